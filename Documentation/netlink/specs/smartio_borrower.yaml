@@ -1,0 +1,196 @@
+# SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
+
+name: smartio-borrower
+protocol: genetlink
+uapi-header: linux/smartio_borrower.h
+
+doc: |
+  The PCI functions that peers offer to this node. A loan is one IOMMU group of
+  the lender; a command that names any of its functions acts on all of them.
+
+  Every command but device-get needs CAP_SYS_ADMIN. It is either refused at
+  once, with an extack message, or acknowledged and carried out in the
+  background. In that case the requesting socket later gets one result message,
+  which has the request's sequence number.
+
+definitions:
+  -
+    type: enum
+    name: state
+    entries:
+      -
+        name: available
+        doc: Free to be borrowed.
+      -
+        name: borrowed
+        doc: Held by this node.
+      -
+        name: busy
+        doc: Held by another node, or kept back by its lender.
+      -
+        name: lost
+        doc: The loan has ended, and the shadow device is not yet removed.
+  -
+    type: enum
+    name: interrupts
+    entries:
+      -
+        name: direct
+        doc: The device writes its MSIs across the NTB.
+      -
+        name: relayed
+        doc: The lender takes each MSI and passes it on. Refused by this version.
+
+attribute-sets:
+  -
+    name: device
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: node
+        doc: The lender.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: address
+        doc: The PCI address on the lender, in full, such as 0000:01:00.0.
+        type: string
+        checks:
+          max-len: 16
+      -
+        name: vendor-id
+        type: u32
+      -
+        name: device-id
+        type: u32
+      -
+        name: class
+        doc: Base class, subclass and programming interface.
+        type: u32
+      -
+        name: state
+        type: u32
+        enum: state
+      -
+        name: group
+        doc: A number that the functions of one offer of one node have in common.
+        type: u32
+      -
+        name: local-address
+        doc: The PCI address of the shadow device, while there is one.
+        type: string
+        checks:
+          max-len: 16
+      -
+        name: holder
+        doc: |
+          For a busy device, the node that has it. For a lost one, the driver
+          that has not let go.
+        type: string
+      -
+        name: driver
+        doc: |
+          The only driver that may bind to the named function. A name that no
+          driver has, such as "none", leaves it unbound.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: dma-window
+        doc: The bytes that the loan can have mapped for DMA at one time.
+        type: u64
+      -
+        name: interrupts
+        type: u32
+        enum: interrupts
+      -
+        name: force
+        doc: Cut the device off if its driver does not let go within 5 seconds.
+        type: flag
+      -
+        name: since
+        doc: When this node borrowed it, in seconds since 1970.
+        type: u64
+  -
+    name: result
+    attributes:
+      -
+        name: error
+        doc: Zero, or a positive errno.
+        type: u32
+      -
+        name: message
+        doc: The cause of the error and its remedy.
+        type: string
+      -
+        name: local-address
+        doc: After a borrow, the PCI address of the named function's shadow.
+        type: string
+
+operations:
+  list:
+    -
+      name: device-get
+      doc: List the functions on offer and the lost ones, one message each.
+      attribute-set: device
+      dump:
+        reply: &device-attrs
+          attributes:
+            - node
+            - address
+            - vendor-id
+            - device-id
+            - class
+            - state
+            - group
+            - local-address
+            - holder
+            - dma-window
+            - interrupts
+            - since
+    -
+      name: borrow
+      doc: |
+        Hot-add a peer's function. The result comes after the drivers that are
+        already loaded have been probed.
+      attribute-set: device
+      do:
+        pre: smartio-borrower-nl-pre-doit
+        request:
+          attributes: [node, address, driver, dma-window, interrupts]
+    -
+      name: return
+      doc: |
+        Remove a shadow device, named by node and address or by local-address.
+        The result comes when the lender can lend it again.
+      attribute-set: device
+      do:
+        pre: smartio-borrower-nl-pre-doit
+        request:
+          attributes: [node, address, local-address, force]
+    -
+      name: result
+      doc: The outcome of a command, sent to its requester alone.
+      attribute-set: result
+      event:
+        attributes: [error, message, local-address]
+    -
+      name: device-change-ntf
+      doc: A function came into view or changed its state.
+      attribute-set: device
+      event: *device-attrs
+      mcgrp: monitor
+    -
+      name: device-del-ntf
+      doc: A function went out of view.
+      attribute-set: device
+      event: *device-attrs
+      mcgrp: monitor
+
+mcast-groups:
+  list:
+    -
+      name: monitor

@@ -1,0 +1,216 @@
+# SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
+
+name: smartio-lender
+protocol: genetlink
+uapi-header: linux/smartio_lender.h
+
+doc: |
+  The PCI functions that this node offers to its peers. An offer is one IOMMU
+  group; a command that names any of its functions acts on all of them.
+
+  Every command but offer-get needs CAP_SYS_ADMIN. It is either refused at once,
+  with an extack message, or acknowledged and carried out in the background. In
+  that case the requesting socket later gets one result message, which has the
+  request's sequence number.
+
+definitions:
+  -
+    type: enum
+    name: state
+    entries:
+      -
+        name: offered
+        doc: Reset, and free to be borrowed.
+      -
+        name: lent
+        doc: Held by a borrower.
+      -
+        name: shared
+        doc: Held by several borrowers. Not reported by this version.
+      -
+        name: reserved
+        doc: Kept for an absent borrower. Not reported by this version.
+      -
+        name: quarantined
+        doc: Did not come back from reset; the reason says how.
+
+attribute-sets:
+  -
+    name: offer
+    attributes:
+      -
+        name: pad
+        type: pad
+      -
+        name: address
+        doc: A PCI address in full, such as 0000:01:00.0.
+        type: string
+        checks:
+          max-len: 16
+      -
+        name: vendor-id
+        type: u32
+      -
+        name: device-id
+        type: u32
+      -
+        name: class
+        doc: Base class, subclass and programming interface.
+        type: u32
+      -
+        name: state
+        type: u32
+        enum: state
+      -
+        name: group
+        doc: The IOMMU group, which the functions of one offer have in common.
+        type: u32
+      -
+        name: borrower
+        doc: A node that holds the function.
+        type: string
+        multi-attr: true
+      -
+        name: to
+        doc: A node that may see and borrow it. Without any, all may.
+        type: string
+        multi-attr: true
+        checks:
+          max-len: 63
+      -
+        name: former-driver
+        doc: |
+          The driver to give the function back to. The kernel only keeps it
+          for user space.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: former-override
+        doc: Likewise the driver_override to restore.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: function
+        doc: What to keep about one function of the group.
+        type: nest
+        nested-attributes: function
+        multi-attr: true
+      -
+        name: force
+        doc: |
+          With offer-add, accept a function that cannot be reset. With
+          offer-del, take it from its borrower first.
+        type: flag
+      -
+        name: dry-run
+        doc: Only check. The functions may still have their own drivers.
+        type: flag
+      -
+        name: vendor-config
+        doc: Let the borrower use vendor-specific config space.
+        type: flag
+      -
+        name: reason
+        doc: Why the function is quarantined.
+        type: string
+      -
+        name: since
+        doc: When it entered its state, in seconds since 1970.
+        type: u64
+  -
+    name: function
+    subset-of: offer
+    attributes:
+      -
+        name: address
+      -
+        name: former-driver
+      -
+        name: former-override
+  -
+    name: result
+    attributes:
+      -
+        name: error
+        doc: Zero, or a positive errno.
+        type: u32
+      -
+        name: message
+        doc: The cause of the error and its remedy.
+        type: string
+
+operations:
+  list:
+    -
+      name: offer-get
+      doc: List the offered functions, one message each.
+      attribute-set: offer
+      dump:
+        reply: &offer-attrs
+          attributes:
+            - address
+            - vendor-id
+            - device-id
+            - class
+            - state
+            - group
+            - borrower
+            - to
+            - former-driver
+            - former-override
+            - vendor-config
+            - reason
+            - since
+    -
+      name: offer-add
+      doc: |
+        Reset a function's IOMMU group and offer it. Each of the group's
+        functions, bridges aside, must be bound to the smartio_lender driver.
+      attribute-set: offer
+      do:
+        pre: smartio-lender-nl-pre-doit
+        request:
+          attributes: [address, to, function, force, dry-run, vendor-config]
+    -
+      name: offer-del
+      doc: Withdraw an offer. Its functions stay bound to smartio_lender.
+      attribute-set: offer
+      do:
+        pre: smartio-lender-nl-pre-doit
+        request:
+          attributes: [address, force]
+    -
+      name: reclaim
+      doc: |
+        Take an offer from its borrower, or out of quarantine, reset it and
+        offer it again.
+      attribute-set: offer
+      do:
+        pre: smartio-lender-nl-pre-doit
+        request:
+          attributes: [address]
+    -
+      name: result
+      doc: The outcome of a command, sent to its requester alone.
+      attribute-set: result
+      event:
+        attributes: [error, message]
+    -
+      name: offer-change-ntf
+      doc: A function was offered or changed its state.
+      attribute-set: offer
+      event: *offer-attrs
+      mcgrp: monitor
+    -
+      name: offer-del-ntf
+      doc: A function was withdrawn.
+      attribute-set: offer
+      event: *offer-attrs
+      mcgrp: monitor
+
+mcast-groups:
+  list:
+    -
+      name: monitor

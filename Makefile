@@ -1,0 +1,52 @@
+# SPDX-License-Identifier: GPL-2.0
+
+VERSION := 0.1.0
+KDIR ?= /lib/modules/$(shell uname -r)/build
+BUILD ?= build
+CLUSTER := selftests/cluster/cluster
+
+.PHONY: all modules tools demo cluster test test-all lint clean help
+
+all: modules tools
+
+help:
+	@echo 'make demo       lend a drive between two emulated hosts'
+	@echo 'make cluster    leave two emulated hosts running'
+	@echo 'make test       run the selftests (test-all adds the long ones)'
+	@echo 'make lint       run the linters and type checkers'
+	@echo 'make modules    build the modules against KDIR, into BUILD'
+	@echo 'make tools      build libsmartio and the tools, into BUILD'
+
+# Linux 6.12 puts objects beside their sources. A tree of links keeps the
+# builds for different kernels apart.
+modules:
+	@mkdir -p '$(BUILD)'
+	@find '$(BUILD)' -xtype l -path '*/kernel/*' -delete
+	@cp -rsf '$(CURDIR)/Kbuild' '$(CURDIR)/kernel' '$(BUILD)'
+	$(MAKE) -C '$(KDIR)' M='$(abspath $(BUILD))' modules
+
+-include lib/libsmartio/build.mk
+-include utils/build.mk
+
+demo:
+	@scripts/install-deps demo
+	@selftests/cluster/demo
+
+cluster:
+	@scripts/install-deps demo
+	@$(CLUSTER) up
+
+test:
+	@scripts/install-deps test
+	@selftests/run
+
+test-all:
+	@scripts/install-deps test
+	@selftests/run --all
+
+lint:
+	@scripts/install-deps lint
+	@scripts/lint
+
+clean:
+	rm -rf '$(BUILD)'

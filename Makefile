@@ -25,8 +25,8 @@ modules:
 	@cp -rsf '$(CURDIR)/Kbuild' '$(CURDIR)/kernel' '$(BUILD)'
 	$(MAKE) -C '$(KDIR)' M='$(abspath $(BUILD))' modules
 
--include lib/libsmartio/build.mk
--include utils/build.mk
+include lib/libsmartio/build.mk
+include utils/build.mk
 
 demo:
 	@scripts/install-deps demo

@@ -1,0 +1,312 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Borrow and return. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "netlink.h"
+
+#define NO_DRIVER	"none"
+
+struct smartio_borrow_options {
+	char driver[DRIVER_SIZE];
+	uint64_t dma_window;
+	enum smartio_interrupts interrupts;
+};
+
+struct smartio_loan {
+	char local_address[SMARTIO_ADDRESS_SIZE];
+};
+
+/* A function under both of its names. What is not known yet is empty. */
+struct target {
+	char node[SMARTIO_NODE_SIZE];
+	char address[SMARTIO_ADDRESS_SIZE];
+	char local[SMARTIO_ADDRESS_SIZE];
+};
+
+struct smartio_borrow_options *smartio_borrow_options_new(void)
+{
+	return calloc(1, sizeof(struct smartio_borrow_options));
+}
+
+void smartio_borrow_options_free(struct smartio_borrow_options *options)
+{
+	free(options);
+}
+
+int smartio_borrow_options_set_driver(struct smartio_borrow_options *options, const char *driver)
+{
+	/* The name becomes part of a path in sysfs. */
+	if (driver && (!*driver || *driver == '.' || strpbrk(driver, "/\n") ||
+		       strlen(driver) >= DRIVER_SIZE))
+		return -EINVAL;
+	sio_copy(options->driver, DRIVER_SIZE, driver);
+	return 0;
+}
+
+void smartio_borrow_options_set_dma_window(struct smartio_borrow_options *options, uint64_t size)
+{
+	options->dma_window = size;
+}
+
+int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options,
+					  enum smartio_interrupts interrupts)
+{
+	if ((unsigned int)interrupts > SMARTIO_INTERRUPTS_RELAYED)
+		return -EINVAL;
+	options->interrupts = interrupts;
+	return 0;
+}
+
+const char *smartio_loan_get_local_address(const struct smartio_loan *loan)
+{
+	return loan->local_address;
+}
+
+void smartio_loan_free(struct smartio_loan *loan)
+{
+	free(loan);
+}
+
+static bool put_remote(struct nl_msg *msg, const struct target *target)
+{
+	return sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_NODE, target->node) &&
+	       sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_ADDRESS, target->address);
+}
+
+static int request_borrow(struct smartio_ctx *ctx, struct target *target,
+			  const struct smartio_borrow_options *options)
+{
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROWER_CMD_BORROW);
+	bool ok = msg && put_remote(msg, target) &&
+		  sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_DRIVER, options->driver);
+	struct smartio_list *result;
+	int err;
+
+	if (ok && options->dma_window)
+		ok = !nla_put_u64(msg, SMARTIO_BORROWER_A_DEVICE_DMA_WINDOW, options->dma_window);
+	if (ok && options->interrupts)
+		ok = !nla_put_u32(msg, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS,
+				  options->interrupts - SMARTIO_INTERRUPTS_DIRECT);
+	err = sio_command(ctx, &sio_devices, msg, ok, &result);
+	if (err)
+		return err;
+	sio_copy(target->local, sizeof(target->local),
+		 sio_string(result->records, SMARTIO_BORROWER_A_RESULT_LOCAL_ADDRESS));
+	smartio_list_free(result);
+	return 0;
+}
+
+static int request_return(struct smartio_ctx *ctx, const struct target *target, bool force)
+{
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROWER_CMD_RETURN);
+	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROWER_A_DEVICE_FORCE, force);
+
+	if (ok && *target->node)
+		ok = put_remote(msg, target);
+	else if (ok)
+		ok = sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_LOCAL_ADDRESS, target->local);
+	return sio_command(ctx, &sio_devices, msg, ok, NULL);
+}
+
+/* The local address of a list's entry if it is in the same live loan as @named. */
+static const char *loan_member(const struct smartio_list *devices, size_t index,
+			       const struct smartio_device *named)
+{
+	const struct smartio_device *device = smartio_list_get_device(devices, index);
+
+	if (smartio_device_get_state(device) != SMARTIO_DEVICE_BORROWED ||
+	    smartio_device_get_group(device) != smartio_device_get_group(named) ||
+	    strcmp(smartio_device_get_node(device), smartio_device_get_node(named)) != 0)
+		return NULL;
+	return smartio_device_get_local_address(device);
+}
+
+static bool is_shadow_of(const struct smartio_device *device, const struct target *target)
+{
+	const char *local = smartio_device_get_local_address(device);
+
+	if (!local)
+		return false;
+	if (*target->local)
+		return !strcmp(local, target->local);
+	return !strcmp(smartio_device_get_node(device), target->node) &&
+	       !strcmp(smartio_device_get_address(device), target->address);
+}
+
+/* The target's entry, if it is borrowed and not lost. */
+static const struct smartio_device *find_loan(const struct smartio_list *devices,
+					      const struct target *target)
+{
+	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
+		const struct smartio_device *device = smartio_list_get_device(devices, i);
+
+		if (is_shadow_of(device, target) &&
+		    smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED)
+			return device;
+	}
+	return NULL;
+}
+
+static int bind_named(struct smartio_ctx *ctx, const char *local, const char *driver)
+{
+	char bound[DRIVER_SIZE];
+	int err;
+
+	if (!strcmp(driver, NO_DRIVER) || sio_driver_of(local, bound))
+		return 0;
+	err = *driver ? sio_driver_bind(ctx, local, driver) : sio_driver_probe(ctx, local);
+	if (err == -EIO)
+		sio_set_error(ctx, "%s, or borrow it without a driver by --driver none",
+			      ctx->error);
+	return err;
+}
+
+static int bind_drivers(struct smartio_ctx *ctx, const struct target *target, const char *driver)
+{
+	const struct smartio_device *named;
+	struct smartio_list *devices;
+	int err = smartio_list_devices(ctx, &devices);
+
+	if (err)
+		return err;
+	named = find_loan(devices, target);
+	if (named)
+		err = bind_named(ctx, target->local, driver);
+	else
+		err = sio_fail(ctx, -ENOLINK,
+			       "the loan ended as soon as it began; see smartio-borrow links and dmesg");
+
+	/* The caller did not ask for the siblings, so their drivers may fail. */
+	for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++) {
+		const char *local = loan_member(devices, i, named);
+
+		if (local && strcmp(local, target->local) != 0)
+			sio_driver_probe(ctx, local);
+	}
+	smartio_list_free(devices);
+	return err;
+}
+
+/* By local address, so that a later loan of the same function is not the one to go. */
+static void undo_borrow(struct smartio_ctx *ctx, struct target *target, int cause_err)
+{
+	char cause[MESSAGE_SIZE];
+
+	sio_copy(cause, sizeof(cause), ctx->error);
+	target->node[0] = '\0';
+	if (request_return(ctx, target, true) && cause_err != -ENOLINK)
+		sio_set_error(ctx, "%s; returning it failed too: %s", cause, ctx->error);
+	else
+		sio_set_error(ctx, "%s", cause);
+}
+
+static int borrow(struct smartio_ctx *ctx, struct target *target,
+		  struct smartio_borrow_options options)
+{
+	int err = sio_check_privilege(ctx);
+
+	if (!err && *options.driver && strcmp(options.driver, NO_DRIVER) != 0)
+		err = sio_driver_load(ctx, options.driver);
+	if (!err)
+		err = request_borrow(ctx, target, &options);
+	if (err)
+		return err;
+	err = bind_drivers(ctx, target, options.driver);
+	if (err)
+		undo_borrow(ctx, target, err);
+	return err;
+}
+
+int smartio_borrow(struct smartio_ctx *ctx, const char *device,
+		   const struct smartio_borrow_options *options, struct smartio_loan **loan)
+{
+	static const struct smartio_borrow_options defaults;
+	struct target target = {};
+	struct smartio_loan *new;
+	int err = smartio_parse_remote(ctx, device, target.node, target.address);
+
+	if (err)
+		return err;
+	new = calloc(1, sizeof(*new));
+	err = new ? borrow(ctx, &target, options ? *options : defaults) : sio_no_memory(ctx);
+	if (err || !loan) {
+		smartio_loan_free(new);
+		return sio_blame(ctx, err, device);
+	}
+	sio_copy(new->local_address, sizeof(new->local_address), target.local);
+	*loan = new;
+	return 0;
+}
+
+/* Shadow devices are never in domain 0000, so a missing domain stands for any. */
+static int find_domain(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		       struct target *target)
+{
+	const char *found = NULL;
+
+	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
+		const struct smartio_device *device = smartio_list_get_device(devices, i);
+		const char *local = smartio_device_get_local_address(device);
+
+		if (!local || strcmp(strchr(local, ':'), strchr(target->local, ':')) != 0)
+			continue;
+		if (found)
+			return sio_fail(ctx, -ENOTUNIQ, "could be %s or %s; give the domain too",
+					found, local);
+		found = local;
+	}
+	if (!found)
+		return sio_fail(ctx, -ENOENT, "not a borrowed device; see smartio-borrow list");
+	sio_copy(target->local, sizeof(target->local), found);
+	return 0;
+}
+
+/* A device that is lost or not borrowed passes: the kernel has the answer for it. */
+static int check_loan(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		      const struct target *target)
+{
+	const struct smartio_device *named = find_loan(devices, target);
+	int err = 0;
+
+	for (size_t i = 0; named && !err && i < smartio_list_get_count(devices); i++) {
+		const char *local = loan_member(devices, i, named);
+
+		if (local)
+			err = sio_check_disks(ctx, local);
+	}
+	return err == -EBUSY ? sio_fail(ctx, err, "%s, or use --force", ctx->error) : err;
+}
+
+static int give_back(struct smartio_ctx *ctx, struct target *target, bool any_domain,
+		     unsigned int flags)
+{
+	struct smartio_list *devices = NULL;
+	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE);
+
+	if (!err)
+		err = sio_check_privilege(ctx);
+	if (!err)
+		err = smartio_list_devices(ctx, &devices);
+	if (!err && any_domain)
+		err = find_domain(ctx, devices, target);
+	if (!err && !(flags & SMARTIO_FORCE))
+		err = check_loan(ctx, devices, target);
+	smartio_list_free(devices);
+	return err ? err : request_return(ctx, target, flags & SMARTIO_FORCE);
+}
+
+int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags)
+{
+	struct target target = {};
+	bool any_domain = false;
+	int err;
+
+	if (strchr(device, '/')) {
+		err = smartio_parse_remote(ctx, device, target.node, target.address);
+	} else {
+		err = smartio_parse_address(ctx, device, target.local);
+		any_domain = strchr(device, ':') == strrchr(device, ':');
+	}
+	return err ? err : sio_blame(ctx, give_back(ctx, &target, any_domain, flags), device);
+}

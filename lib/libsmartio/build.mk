@@ -1,0 +1,41 @@
+# SPDX-License-Identifier: LGPL-2.1-or-later
+
+CFLAGS ?= -O2 -g
+PKG_CONFIG ?= pkg-config
+USER_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
+	-D_GNU_SOURCE -DSMARTIO_VERSION='"$(VERSION)"'
+
+LIB_DIR := lib/libsmartio
+LIB_PACKAGES := libnl-genl-3.0 libkmod mount libudev
+LIB_CFLAGS = $(USER_CFLAGS) -Ikernel/include/uapi $(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
+LIB_SOURCES := $(wildcard $(LIB_DIR)/*.c)
+LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
+LIB_SONAME := libsmartio.so.1
+
+.PHONY: tools
+tools: $(BUILD)/lib/libsmartio.so $(BUILD)/lib/pkgconfig/libsmartio.pc $(BUILD)/include/smartio.h
+
+$(LIB_OBJECTS): $(BUILD)/obj/%.o: %.c $(LIB_DIR)/build.mk Makefile
+	@mkdir -p $(@D)
+	@echo '  CC      $<'
+	@$(CC) $(LIB_CFLAGS) $(CPPFLAGS) $(CFLAGS) -fPIC -MMD -MP -c -o $@ $<
+
+$(BUILD)/lib/$(LIB_SONAME): $(LIB_OBJECTS) $(LIB_DIR)/libsmartio.sym
+	@mkdir -p $(@D)
+	@echo '  LD      $@'
+	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(LIB_SONAME) \
+		-Wl,--version-script,$(LIB_DIR)/libsmartio.sym,--no-undefined-version \
+		-o $@ $(LIB_OBJECTS) $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))
+
+$(BUILD)/lib/libsmartio.so: $(BUILD)/lib/$(LIB_SONAME)
+	@ln -sf $(LIB_SONAME) $@
+
+$(BUILD)/include/smartio.h: $(LIB_DIR)/smartio.h
+	@install -D -m 644 $< $@
+
+$(BUILD)/lib/pkgconfig/libsmartio.pc: $(LIB_DIR)/libsmartio.pc.in Makefile
+	@mkdir -p $(@D)
+	@sed -e 's|@LIBDIR@|$${pcfiledir}/..|' -e 's|@INCLUDEDIR@|$${pcfiledir}/../../include|' \
+		-e 's|@VERSION@|$(VERSION)|' $< >$@
+
+-include $(LIB_OBJECTS:.o=.d)

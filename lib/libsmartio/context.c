@@ -1,0 +1,81 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The context and its error message. */
+#include <libudev.h>
+#include <linux/capability.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+const char *smartio_version(void)
+{
+	return SMARTIO_VERSION;
+}
+
+struct smartio_ctx *smartio_ctx_new(void)
+{
+	return calloc(1, sizeof(struct smartio_ctx));
+}
+
+void smartio_ctx_free(struct smartio_ctx *ctx)
+{
+	if (!ctx)
+		return;
+	udev_hwdb_unref(ctx->hwdb);
+	free(ctx);
+}
+
+const char *smartio_ctx_get_error(const struct smartio_ctx *ctx)
+{
+	return ctx->error;
+}
+
+void sio_set_error(struct smartio_ctx *ctx, const char *format, ...)
+{
+	char text[MESSAGE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	vsnprintf(text, sizeof(text), format, args);
+	va_end(args);
+
+	/* Messages quote peers and users, and must stay one harmless line. */
+	for (unsigned char *c = (unsigned char *)text; *c; c++) {
+		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) {
+			c[0] = '?';
+			c[1] = '?';
+		} else if (*c < ' ' || *c == 0x7f) {
+			*c = '?';
+		}
+	}
+	sio_copy(ctx->error, sizeof(ctx->error), text);
+}
+
+/* The kernel checks too, but locks are taken and modules loaded before it is asked. */
+int sio_check_privilege(struct smartio_ctx *ctx)
+{
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct data[_LINUX_CAPABILITY_U32S_3] = {};
+
+	if (!syscall(SYS_capget, &header, data) &&
+	    data[CAP_TO_INDEX(CAP_SYS_ADMIN)].effective & CAP_TO_MASK(CAP_SYS_ADMIN))
+		return 0;
+	return sio_fail(ctx, -EPERM, "not permitted without CAP_SYS_ADMIN; run this as root");
+}
+
+int sio_check_flags(struct smartio_ctx *ctx, unsigned int flags, unsigned int known)
+{
+	if (flags & ~known)
+		return sio_fail(ctx, -EINVAL, "flags %#x are unknown to libsmartio %s",
+				flags & ~known, SMARTIO_VERSION);
+	return 0;
+}
+
+/* Copies what fits, taking NULL as empty, and tells whether that was all. */
+bool sio_copy(char *to, size_t size, const char *from)
+{
+	return (size_t)snprintf(to, size, "%s", from ? from : "") < size;
+}

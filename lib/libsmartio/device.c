@@ -1,0 +1,89 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* A function that a peer offers to this node. */
+#include "netlink.h"
+
+const char *smartio_device_state_name(enum smartio_device_state state)
+{
+	static const char * const names[] = {
+		[SMARTIO_DEVICE_AVAILABLE] = "available",
+		[SMARTIO_DEVICE_BORROWED] = "borrowed",
+		[SMARTIO_DEVICE_BUSY] = "busy",
+		[SMARTIO_DEVICE_LOST] = "lost",
+	};
+
+	return sio_name(names, ARRAY_SIZE(names), state);
+}
+
+const char *smartio_interrupts_name(enum smartio_interrupts interrupts)
+{
+	static const char * const names[] = {
+		[SMARTIO_INTERRUPTS_DEFAULT] = "default",
+		[SMARTIO_INTERRUPTS_DIRECT] = "direct",
+		[SMARTIO_INTERRUPTS_RELAYED] = "relayed",
+	};
+
+	return sio_name(names, ARRAY_SIZE(names), interrupts);
+}
+
+/* The public values are the kernel's. */
+enum smartio_device_state smartio_device_get_state(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_STATE);
+}
+
+const char *smartio_device_get_node(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_NODE);
+}
+
+const char *smartio_device_get_address(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_ADDRESS);
+}
+
+uint32_t smartio_device_get_vendor_id(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_VENDOR_ID);
+}
+
+uint32_t smartio_device_get_device_id(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_DEVICE_ID);
+}
+
+uint32_t smartio_device_get_class(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_CLASS);
+}
+
+uint32_t smartio_device_get_group(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_GROUP);
+}
+
+const char *smartio_device_get_local_address(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_LOCAL_ADDRESS);
+}
+
+const char *smartio_device_get_holder(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_HOLDER);
+}
+
+uint64_t smartio_device_get_dma_window(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_DMA_WINDOW);
+}
+
+uint64_t smartio_device_get_since(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_SINCE);
+}
+
+enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device)
+{
+	if (!sio_has(device, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS))
+		return SMARTIO_INTERRUPTS_DEFAULT;
+	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS);
+}

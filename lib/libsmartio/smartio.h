@@ -1,0 +1,370 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * libsmartio: lend and borrow PCI functions across non-transparent bridges.
+ *
+ * Errors. A function that takes a context and returns int gives a negative
+ * errno on failure, and leaves a line of text for smartio_ctx_get_error().
+ * The library never prints and never exits.
+ *
+ * Ownership. What comes from a _new function, or through a pointer to a
+ * pointer, is the caller's to pass to the matching _free function. Those accept
+ * NULL. What comes from a _get function lives as long as the object it was
+ * taken from.
+ *
+ * Threads. One thread at a time may use a context and its monitors. Separate
+ * contexts are independent.
+ *
+ * Growth. Later releases add values to the enums, so expect unknown ones.
+ *
+ * Node names, and the reasons and messages that quote them, are chosen by
+ * peers. Escape them before they reach a terminal or a shell.
+ */
+#ifndef SMARTIO_H
+#define SMARTIO_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Buffer sizes for a PCI address and a node's name, with the final NUL. */
+#define SMARTIO_ADDRESS_SIZE	32
+#define SMARTIO_NODE_SIZE	64
+
+/* A flag for smartio_stop() and smartio_return(). */
+#define SMARTIO_FORCE		0x1U
+
+struct smartio_ctx;
+struct smartio_list;
+struct smartio_link;
+struct smartio_offer;
+struct smartio_device;
+struct smartio_lend_options;
+struct smartio_borrow_options;
+struct smartio_loan;
+struct smartio_monitor;
+struct smartio_event;
+
+/* Contexts */
+
+/* The release of the library in use, such as "1.2.0". */
+const char *smartio_version(void);
+
+/* A new context, or NULL without memory. The modules need not be loaded. */
+struct smartio_ctx *smartio_ctx_new(void);
+void smartio_ctx_free(struct smartio_ctx *ctx);
+
+/*
+ * The latest failure as one line without control characters: the device, the
+ * cause and the remedy. Meaningful until the next call with this context.
+ */
+const char *smartio_ctx_get_error(const struct smartio_ctx *ctx);
+
+/* Names and numbers */
+
+/*
+ * Parse a count of bytes with an optional K, M, G, T, KiB, MiB, GiB or TiB, all
+ * powers of 1024, in either case. Returns 0, or -EINVAL.
+ */
+int smartio_parse_size(struct smartio_ctx *ctx, const char *text, uint64_t *size);
+
+/*
+ * Turn [DOMAIN:]BUS:SLOT.FUNCTION, in either case, into the full form that
+ * sysfs uses. The domain defaults to 0000. Returns 0, or -EINVAL.
+ */
+int smartio_parse_address(struct smartio_ctx *ctx, const char *text,
+			  char address[SMARTIO_ADDRESS_SIZE]);
+
+/* Split NODE/ADDRESS, giving the address in full. Returns 0, or -EINVAL. */
+int smartio_parse_remote(struct smartio_ctx *ctx, const char *text,
+			 char node[SMARTIO_NODE_SIZE], char address[SMARTIO_ADDRESS_SIZE]);
+
+/*
+ * Find the local PCI function behind @device: a PCI address, the path of a
+ * device node or of a link to one, or the name of a network interface or disk.
+ *
+ * Returns 0; -ENODEV if the address or path leads to no function; -ENOTUNIQ
+ * for a drive with several controllers; -EINVAL if @device is none of these.
+ */
+int smartio_resolve(struct smartio_ctx *ctx, const char *device,
+		    char address[SMARTIO_ADDRESS_SIZE]);
+
+/*
+ * Names from udev's hardware database, or NULL if it has none. Each is valid
+ * until the next look-up with this context.
+ */
+const char *smartio_lookup_vendor(struct smartio_ctx *ctx, uint32_t vendor_id);
+const char *smartio_lookup_model(struct smartio_ctx *ctx, uint32_t vendor_id, uint32_t device_id);
+const char *smartio_lookup_class(struct smartio_ctx *ctx, uint32_t class_code);
+
+/* Lists */
+
+/*
+ * Take a sorted snapshot of this node's links, of the functions that it offers,
+ * or of those that its peers offer to it. No privilege is needed.
+ *
+ * Returns 0, or -ENOPKG if the module is not loaded. Every other function that
+ * talks to the kernel can fail in that way too.
+ */
+int smartio_list_links(struct smartio_ctx *ctx, struct smartio_list **list);
+int smartio_list_offers(struct smartio_ctx *ctx, struct smartio_list **list);
+int smartio_list_devices(struct smartio_ctx *ctx, struct smartio_list **list);
+void smartio_list_free(struct smartio_list *list);
+
+size_t smartio_list_get_count(const struct smartio_list *list);
+
+/* An entry, or NULL past the end or in a list of another kind. */
+const struct smartio_link *smartio_list_get_link(const struct smartio_list *list, size_t index);
+const struct smartio_offer *smartio_list_get_offer(const struct smartio_list *list, size_t index);
+const struct smartio_device *smartio_list_get_device(const struct smartio_list *list, size_t index);
+
+/* Links: this node's connections to its peers */
+
+enum smartio_link_state {
+	SMARTIO_LINK_DOWN,		/* The NTB has no link. */
+	SMARTIO_LINK_CONNECTING,	/* The peer has not answered yet. */
+	SMARTIO_LINK_UP,		/* Ready for loans. */
+	SMARTIO_LINK_REFUSED,		/* The peer is unusable; see the reason. */
+};
+
+/* Fetch the name under which peers know this node. Returns 0 or an error. */
+int smartio_node_name(struct smartio_ctx *ctx, char node[SMARTIO_NODE_SIZE]);
+
+/* "down", "connecting", "up", "refused", or else "unknown". */
+const char *smartio_link_state_name(enum smartio_link_state state);
+
+enum smartio_link_state smartio_link_get_state(const struct smartio_link *link);
+/* The local NTB's PCI address, and which of its peers this link leads to. */
+const char *smartio_link_get_ntb(const struct smartio_link *link);
+uint32_t smartio_link_get_port(const struct smartio_link *link);
+/* The peer's name, or NULL before the first handshake. */
+const char *smartio_link_get_node(const struct smartio_link *link);
+/* Why the link is not up, or NULL. */
+const char *smartio_link_get_reason(const struct smartio_link *link);
+/* The agreed wire protocol version, or 0 unless the link is up. */
+uint32_t smartio_link_get_version(const struct smartio_link *link);
+/* The bytes in this node's inbound window, and how many of them are taken. */
+uint64_t smartio_link_get_window_size(const struct smartio_link *link);
+uint64_t smartio_link_get_window_used(const struct smartio_link *link);
+/* Counts of control messages. Heartbeats are counted apart from the rest. */
+uint64_t smartio_link_get_messages_sent(const struct smartio_link *link);
+uint64_t smartio_link_get_messages_received(const struct smartio_link *link);
+uint64_t smartio_link_get_heartbeats_sent(const struct smartio_link *link);
+uint64_t smartio_link_get_heartbeats_received(const struct smartio_link *link);
+
+/* Offers: local functions that peers may borrow */
+
+enum smartio_offer_state {
+	SMARTIO_OFFER_OFFERED,		/* Free to be borrowed. */
+	SMARTIO_OFFER_LENT,		/* One borrower has it. */
+	SMARTIO_OFFER_SHARED,		/* Several borrowers have it. */
+	SMARTIO_OFFER_RESERVED,		/* Kept for an absent borrower. */
+	SMARTIO_OFFER_QUARANTINED,	/* Its reset failed; see the reason. */
+};
+
+/* "offered", "lent", "shared", "reserved", "quarantined", or else "unknown". */
+const char *smartio_offer_state_name(enum smartio_offer_state state);
+
+enum smartio_offer_state smartio_offer_get_state(const struct smartio_offer *offer);
+const char *smartio_offer_get_address(const struct smartio_offer *offer);
+uint32_t smartio_offer_get_vendor_id(const struct smartio_offer *offer);
+uint32_t smartio_offer_get_device_id(const struct smartio_offer *offer);
+/* Base class, subclass and programming interface, such as 0x010802. */
+uint32_t smartio_offer_get_class(const struct smartio_offer *offer);
+/* Functions with the same group are lent together. */
+uint32_t smartio_offer_get_group(const struct smartio_offer *offer);
+/* The nodes that hold it, from index 0 until NULL. */
+const char *smartio_offer_get_borrower(const struct smartio_offer *offer, size_t index);
+/* Likewise the nodes that may borrow it. If there is none, all may. */
+const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, size_t index);
+/*
+ * The driver that smartio_stop() gives it to. NULL if it had none; "*" if that
+ * is not known, in which case any matching driver gets it.
+ */
+const char *smartio_offer_get_former_driver(const struct smartio_offer *offer);
+/* Whether a borrower may use vendor-specific config space. */
+bool smartio_offer_get_vendor_config(const struct smartio_offer *offer);
+/* Why it is quarantined, or NULL. */
+const char *smartio_offer_get_reason(const struct smartio_offer *offer);
+/* When it entered its state, in seconds since 1970. */
+uint64_t smartio_offer_get_since(const struct smartio_offer *offer);
+
+/* Lending */
+
+/* Options with every default, or NULL without memory. */
+struct smartio_lend_options *smartio_lend_options_new(void);
+void smartio_lend_options_free(struct smartio_lend_options *options);
+
+/*
+ * Limit the offer to the nodes so added. Returns 0, -ENOMEM, or -EINVAL for an
+ * empty or overlong name.
+ */
+int smartio_lend_options_add_node(struct smartio_lend_options *options, const char *node);
+/* Accept a device that is in use or has no reset, and nodes not yet seen. */
+void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force);
+/* Let borrowers use vendor-specific config space, which cannot be filtered. */
+void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow);
+
+/*
+ * The next three functions name @device as smartio_resolve() does, act on its
+ * whole IOMMU group, and fail with -EPERM without CAP_SYS_ADMIN. While drivers
+ * are being changed, the calling thread has SIGHUP, SIGINT, SIGQUIT and SIGTERM
+ * blocked, and other processes' calls to lend or stop wait.
+ */
+
+/*
+ * Take a device from its driver and offer it. @options may be NULL. After a
+ * failure each function has its driver again.
+ *
+ * Returns 0; -EBUSY if this host uses the device; -ENXIO for an unknown node;
+ * or the kernel's refusal.
+ */
+int smartio_lend(struct smartio_ctx *ctx, const char *device,
+		 const struct smartio_lend_options *options);
+
+/*
+ * Withdraw an offer and wait for the former drivers to bind. A device that is
+ * lent needs SMARTIO_FORCE in @flags. This also tidies up after a process that
+ * was killed in smartio_lend().
+ *
+ * Returns 0 or an error. If a former driver does not bind, the call fails and
+ * the offer is gone nevertheless.
+ */
+int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags);
+
+/*
+ * Take a device from its borrower or out of quarantine, and reset it. It stays
+ * on offer. @flags must be 0. Returns 0 or an error.
+ */
+int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags);
+
+/* Devices: functions that peers offer to this node */
+
+enum smartio_device_state {
+	SMARTIO_DEVICE_AVAILABLE,	/* Free to be borrowed. */
+	SMARTIO_DEVICE_BORROWED,	/* This node has it. */
+	SMARTIO_DEVICE_BUSY,		/* Another node has it, or its lender keeps it. */
+	SMARTIO_DEVICE_LOST,		/* The loan is over; the shadow device remains. */
+};
+
+enum smartio_interrupts {
+	SMARTIO_INTERRUPTS_DEFAULT,	/* The kernel chooses; or not borrowed. */
+	SMARTIO_INTERRUPTS_DIRECT,	/* The device signals this node itself. */
+	SMARTIO_INTERRUPTS_RELAYED,	/* The lender passes each one on. */
+};
+
+/* "available", "borrowed", "busy", "lost", or else "unknown". */
+const char *smartio_device_state_name(enum smartio_device_state state);
+/* "default", "direct", "relayed", or else "unknown". */
+const char *smartio_interrupts_name(enum smartio_interrupts interrupts);
+
+enum smartio_device_state smartio_device_get_state(const struct smartio_device *device);
+/* The lender, and the function's PCI address there. */
+const char *smartio_device_get_node(const struct smartio_device *device);
+const char *smartio_device_get_address(const struct smartio_device *device);
+uint32_t smartio_device_get_vendor_id(const struct smartio_device *device);
+uint32_t smartio_device_get_device_id(const struct smartio_device *device);
+/* Base class, subclass and programming interface, such as 0x010802. */
+uint32_t smartio_device_get_class(const struct smartio_device *device);
+/* One node's functions with the same group are borrowed together. */
+uint32_t smartio_device_get_group(const struct smartio_device *device);
+/* The shadow device's PCI address on this node, or NULL. */
+const char *smartio_device_get_local_address(const struct smartio_device *device);
+/* The node that has a busy device, the driver that holds a lost one, or NULL. */
+const char *smartio_device_get_holder(const struct smartio_device *device);
+/* The bytes that the loan can map for DMA at once, or 0 without a loan. */
+uint64_t smartio_device_get_dma_window(const struct smartio_device *device);
+enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device);
+/* When this node borrowed it, in seconds since 1970, or 0. */
+uint64_t smartio_device_get_since(const struct smartio_device *device);
+
+/* Borrowing */
+
+/* Options with every default, or NULL without memory. */
+struct smartio_borrow_options *smartio_borrow_options_new(void);
+void smartio_borrow_options_free(struct smartio_borrow_options *options);
+
+/*
+ * Bind the named function to this PCI driver, given by its own name or its
+ * module's. "none" leaves it unbound, and NULL restores the default, which is
+ * any driver that matches. Returns 0, or -EINVAL if no driver can be so named.
+ */
+int smartio_borrow_options_set_driver(struct smartio_borrow_options *options, const char *driver);
+/* The bytes that the loan can map for DMA at once. With 0 the kernel chooses. */
+void smartio_borrow_options_set_dma_window(struct smartio_borrow_options *options, uint64_t size);
+/* Returns 0, or -EINVAL for a value that this release does not know. */
+int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options,
+					  enum smartio_interrupts interrupts);
+
+/*
+ * Hot-add @device, given as NODE/ADDRESS, with the rest of its group. Loads the
+ * drivers' modules and waits until they have bound. @options and @loan may be
+ * NULL.
+ *
+ * Returns 0; -EPERM without CAP_SYS_ADMIN; -ENOENT for an unknown driver; -EIO
+ * if there is a driver and it did not bind, in which case the device has been
+ * returned; or the kernel's refusal.
+ */
+int smartio_borrow(struct smartio_ctx *ctx, const char *device,
+		   const struct smartio_borrow_options *options, struct smartio_loan **loan);
+
+/* The PCI address on this node of the function that was asked for. */
+const char *smartio_loan_get_local_address(const struct smartio_loan *loan);
+/* Frees the description alone: the device stays borrowed. */
+void smartio_loan_free(struct smartio_loan *loan);
+
+/*
+ * Give back @device, named as NODE/ADDRESS or by its local address, with the
+ * rest of its group, and wait until it can be borrowed again. SMARTIO_FORCE in
+ * @flags overrides its users and cuts off a driver that does not let go.
+ *
+ * Returns 0; -EPERM without CAP_SYS_ADMIN; -EBUSY if a disk of it is mounted or
+ * otherwise claimed; -ENOTUNIQ if a local address without a domain fits several
+ * devices; or the kernel's refusal.
+ */
+int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags);
+
+/* Events */
+
+enum smartio_event_type {
+	SMARTIO_EVENT_CHANGE,	/* A link, offer or device appeared or changed. */
+	SMARTIO_EVENT_REMOVE,	/* It is gone. */
+	/*
+	 * Events may be missing, because the reader fell behind or a module was
+	 * just loaded. List again to catch up.
+	 */
+	SMARTIO_EVENT_LOST,
+};
+
+/*
+ * Start collecting the events of every module that is loaded now or later. Only
+ * ntb_map must be there already. No privilege is needed. To miss nothing, do
+ * this first and list afterwards. @ctx must outlive the monitor.
+ *
+ * Returns 0 or an error.
+ */
+int smartio_monitor_new(struct smartio_ctx *ctx, struct smartio_monitor **monitor);
+void smartio_monitor_free(struct smartio_monitor *monitor);
+
+/* A descriptor to poll for POLLIN. Do not read or close it. */
+int smartio_monitor_get_fd(const struct smartio_monitor *monitor);
+
+/* Never waits. Returns 1 with an event, 0 if there is none, or an error. */
+int smartio_monitor_read(struct smartio_monitor *monitor, struct smartio_event **event);
+void smartio_event_free(struct smartio_event *event);
+
+enum smartio_event_type smartio_event_get_type(const struct smartio_event *event);
+
+/* What the event is about. At most one of these is not NULL. */
+const struct smartio_link *smartio_event_get_link(const struct smartio_event *event);
+const struct smartio_offer *smartio_event_get_offer(const struct smartio_event *event);
+const struct smartio_device *smartio_event_get_device(const struct smartio_event *event);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif /* SMARTIO_H */

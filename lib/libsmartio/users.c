@@ -1,0 +1,295 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * What on this host would suffer if a PCI function went away. Each check fails
+ * with -EBUSY and a message that names the user and how to end that use.
+ */
+#include <fcntl.h>
+#include <libmount/libmount.h>
+#include <net/if.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "internal.h"
+
+/* A disk or a partition. */
+struct volume {
+	const char *sysfs;
+	char node[NAME_MAX + sizeof("/dev/")];
+	dev_t number;
+};
+
+typedef int volume_check(struct smartio_ctx *ctx, const struct volume *volume);
+
+static bool belongs_to(const char *path, const char *address)
+{
+	char owner[SMARTIO_ADDRESS_SIZE];
+
+	return sio_owner(path, owner) && !strcmp(owner, address);
+}
+
+static bool is_node_of(const char *path, const struct volume *volume)
+{
+	struct stat st;
+
+	return path && !stat(path, &st) && S_ISBLK(st.st_mode) && st.st_rdev == volume->number;
+}
+
+/* Btrfs and swap report no device number, so the source counts as well. */
+static struct libmnt_fs *find_entry(struct libmnt_table *table, const struct volume *volume)
+{
+	struct libmnt_iter *iter = mnt_new_iter(MNT_ITER_FORWARD);
+	struct libmnt_fs *fs, *found = NULL;
+
+	while (iter && !found && !mnt_table_next_fs(table, iter, &fs)) {
+		const char *source = mnt_fs_get_srcpath(fs);
+
+		if (mnt_fs_get_devno(fs) == volume->number ||
+		    (source && !strncmp(source, "/dev/", 5) && is_node_of(source, volume)))
+			found = fs;
+	}
+	mnt_free_iter(iter);
+	return found;
+}
+
+static int check_mounts(struct smartio_ctx *ctx, const struct volume *volume, const char *file,
+			const char *where)
+{
+	struct libmnt_table *table = mnt_new_table_from_file(file);
+	struct libmnt_fs *fs = table ? find_entry(table, volume) : NULL;
+	int err = 0;
+
+	if (fs)
+		err = sio_fail(ctx, -EBUSY, "%s is mounted on %s%s; unmount it",
+			       volume->node, mnt_fs_get_target(fs), where);
+	mnt_unref_table(table);
+	return err;
+}
+
+static int check_own_mounts(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	return check_mounts(ctx, volume, "/proc/self/mountinfo", "");
+}
+
+static int check_swap(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	struct libmnt_table *table = mnt_new_table();
+	int err = 0;
+
+	if (table && !mnt_table_parse_swaps(table, "/proc/swaps") && find_entry(table, volume))
+		err = sio_fail(ctx, -EBUSY, "%s is in use as swap; run swapoff %s",
+			       volume->node, volume->node);
+	mnt_unref_table(table);
+	return err;
+}
+
+static int check_holders(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	char name[NAME_MAX];
+	glob_t holders;
+	int err = 0;
+
+	if (sio_glob(&holders, "%s/holders/*", volume->sysfs))
+		return sio_no_memory(ctx);
+	if (holders.gl_pathc) {
+		if (sio_read(name, sizeof(name), "%s/dm/name", holders.gl_pathv[0]))
+			sio_copy(name, sizeof(name), basename(holders.gl_pathv[0]));
+		err = sio_fail(ctx, -EBUSY, "%s is part of the volume %s; deactivate that",
+			       volume->node, name);
+	}
+	globfree(&holders);
+	return err;
+}
+
+/* Reads one mount table per run of processes that share a namespace. */
+static int check_other_mounts(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	char file[PATH_MAX], where[80], space[64], previous[64] = "";
+	glob_t processes;
+	int err = 0;
+
+	if (sio_glob(&processes, "/proc/[0-9]*"))
+		return sio_no_memory(ctx);
+	for (size_t i = 0; !err && i < processes.gl_pathc; i++) {
+		const char *process = processes.gl_pathv[i];
+
+		if (!sio_link_name(space, sizeof(space), "%s/ns/mnt", process) ||
+		    !strcmp(space, previous))
+			continue;
+		sio_copy(previous, sizeof(previous), space);
+		snprintf(file, sizeof(file), "%s/mountinfo", process);
+		snprintf(where, sizeof(where), " in the mount namespace of process %s",
+			 basename(process));
+		err = check_mounts(ctx, volume, file, where);
+	}
+	globfree(&processes);
+	return err;
+}
+
+/*
+ * The kernel refuses an exclusive open while anything claims the disk or one of
+ * its partitions. That is the real test; the other checks give the user a name.
+ */
+static int check_claim(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	int fd, err;
+
+	if (sio_exists("%s/partition", volume->sysfs))
+		return 0;
+	if (!is_node_of(volume->node, volume))
+		return sio_fail(ctx, -EBUSY,
+				"%s is missing, so its users are unknown; mount devtmpfs on /dev",
+				volume->node);
+
+	fd = open(volume->node, O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);
+	if (fd >= 0) {
+		close(fd);
+		return 0;
+	}
+	err = errno;
+	if (err == ENXIO || err == ENOMEDIUM || err == ENODEV)
+		return 0;
+	if (err != EBUSY)
+		return sio_fail(ctx, -EBUSY, "cannot tell whether %s is in use (%s); check that",
+				volume->node, strerror(err));
+	return sio_fail(ctx, -EBUSY,
+			"%s is held exclusively by a program or a hidden mount; end that use",
+			volume->node);
+}
+
+static int check_volume(struct smartio_ctx *ctx, const char *sysfs, volume_check *check)
+{
+	struct volume volume = { .sysfs = sysfs };
+	unsigned long major;
+	char text[32], *colon;
+
+	if (sio_read(text, sizeof(text), "%s/dev", sysfs))
+		return 0;
+	major = strtoul(text, &colon, 10);
+	volume.number = makedev(major, strtoul(colon + 1, NULL, 10));
+
+	/* sysfs writes the slashes of a node's name as '!'. */
+	snprintf(volume.node, sizeof(volume.node), "/dev/%s", basename(sysfs));
+	for (char *c = strchr(volume.node, '!'); c; c = strchr(c, '!'))
+		*c = '/';
+	return check(ctx, &volume);
+}
+
+/* Runs a check on a disk and on its partitions. */
+static int check_disk(struct smartio_ctx *ctx, const char *name, volume_check *check)
+{
+	char disk[PATH_MAX], subsystem[16], namespace[16];
+	glob_t partitions;
+	int err;
+
+	/* The users of an NVMe path are those of the multipath disk that it serves. */
+	if (sscanf(name, "nvme%15[0-9]c%*[0-9]n%15[0-9]", subsystem, namespace) == 2)
+		snprintf(disk, sizeof(disk), "/sys/block/nvme%sn%s", subsystem, namespace);
+	else
+		snprintf(disk, sizeof(disk), "/sys/block/%s", name);
+
+	if (sio_glob(&partitions, "%s/%s*", disk, basename(disk)))
+		return sio_no_memory(ctx);
+	err = check_volume(ctx, disk, check);
+	for (size_t i = 0; !err && i < partitions.gl_pathc; i++)
+		err = check_volume(ctx, partitions.gl_pathv[i], check);
+	globfree(&partitions);
+	return err;
+}
+
+static int check_disk_users(struct smartio_ctx *ctx, const char *name)
+{
+	int err = check_disk(ctx, name, check_own_mounts);
+
+	if (!err)
+		err = check_disk(ctx, name, check_swap);
+	if (!err)
+		err = check_disk(ctx, name, check_holders);
+	if (err)
+		return err;
+
+	/* Searching every process is slow, and only improves the message. */
+	err = check_disk(ctx, name, check_claim);
+	if (err)
+		check_disk(ctx, name, check_other_mounts);
+	return err;
+}
+
+static int check_interface(struct smartio_ctx *ctx, const char *name)
+{
+	char flags[32];
+
+	sio_read(flags, sizeof(flags), "/sys/class/net/%s/flags", name);
+	if (strtoul(flags, NULL, 16) & IFF_UP)
+		return sio_fail(ctx, -EBUSY, "interface %s is up; run ip link set %s down",
+				name, name);
+	return 0;
+}
+
+/* Runs a check on each device in @directory that is behind the function, at any depth. */
+static int check_children(struct smartio_ctx *ctx, const char *address, const char *directory,
+			  int (*check)(struct smartio_ctx *ctx, const char *name))
+{
+	glob_t all;
+	int err = 0;
+
+	if (sio_glob(&all, "%s/*", directory))
+		return sio_no_memory(ctx);
+	for (size_t i = 0; !err && i < all.gl_pathc; i++)
+		if (belongs_to(all.gl_pathv[i], address))
+			err = check(ctx, basename(all.gl_pathv[i]));
+	globfree(&all);
+	return err;
+}
+
+/* An interface in another network namespace leaves an empty net directory in our sysfs. */
+static int check_hidden_interface(struct smartio_ctx *ctx, const char *address, const char *below)
+{
+	glob_t directories, interfaces;
+	int err = 0;
+
+	if (sio_glob(&directories, PCI_DEVICES "/%s/%snet", address, below))
+		return sio_no_memory(ctx);
+	for (size_t i = 0; !err && i < directories.gl_pathc; i++) {
+		if (sio_glob(&interfaces, "%s/*", directories.gl_pathv[i])) {
+			err = sio_no_memory(ctx);
+			break;
+		}
+		if (!interfaces.gl_pathc)
+			err = sio_fail(ctx, -EBUSY,
+				       "its interface is in another network namespace; move it back");
+		globfree(&interfaces);
+	}
+	globfree(&directories);
+	return err;
+}
+
+/* The users that would lose data. */
+int sio_check_disks(struct smartio_ctx *ctx, const char *address)
+{
+	return check_children(ctx, address, "/sys/block", check_disk_users);
+}
+
+int sio_check_users(struct smartio_ctx *ctx, const char *address)
+{
+	char driver[DRIVER_SIZE];
+	int err;
+
+	/* Vendors' variants of vfio-pci have names such as mlx5_vfio_pci. */
+	if (sio_driver_of(address, driver) && strstr(driver, "vfio"))
+		return sio_fail(ctx, -EBUSY,
+				"bound to %s, so a guest or a program may be using it; unbind it",
+				driver);
+
+	err = sio_check_disks(ctx, address);
+	if (!err)
+		err = check_children(ctx, address, "/sys/class/net", check_interface);
+	if (!err)
+		err = check_hidden_interface(ctx, address, "");
+	if (!err)
+		err = check_hidden_interface(ctx, address, "virtio*/");
+	return err;
+}

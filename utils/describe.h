@@ -1,0 +1,21 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Links, offers and devices as JSON objects. Scripts rely on these keys. */
+#ifndef DESCRIBE_H
+#define DESCRIBE_H
+
+#include "cli.h"
+#include "output.h"
+
+void describe_text(struct json_object *object, const char *key, const char *text);
+void describe_link(struct json_object *object, const struct smartio_link *link);
+void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
+		    const struct smartio_offer *offer);
+void describe_device(struct json_object *object, struct smartio_ctx *ctx,
+		     const struct smartio_device *device);
+
+/* Fetches a list and prints it as a table or as JSON. Returns the exit status. */
+int describe_list(const struct cli_call *call,
+		  int (*fetch)(struct smartio_ctx *ctx, struct smartio_list **list),
+		  const struct column *columns, bool json);
+
+#endif /* DESCRIBE_H */

@@ -1,0 +1,176 @@
+// SPDX-License-Identifier: GPL-2.0
+/* smartio-borrow: use the PCI devices that peers offer. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "describe.h"
+#include "monitor.h"
+
+enum { OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_FORCE, OPT_JSON };
+
+static const struct cli_option options[] = {
+	[OPT_DRIVER] = { "driver", "NAME" },
+	[OPT_DMA_WINDOW] = { "dma-window", "SIZE" },
+	[OPT_INTERRUPTS] = { "interrupts", "direct|relayed" },
+	[OPT_FORCE] = { "force", NULL },
+	[OPT_JSON] = { "json", NULL },
+};
+
+/* Malformed text is misuse, unlike the failures that come later. */
+static int check_operand(const struct cli_call *call, bool may_be_local)
+{
+	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
+	int err;
+
+	if (may_be_local && !strchr(call->operand, '/'))
+		err = smartio_parse_address(call->ctx, call->operand, address);
+	else
+		err = smartio_parse_remote(call->ctx, call->operand, node, address);
+	return cli_parse_result(call, err);
+}
+
+static int set_dma_window(const struct cli_call *call, struct smartio_borrow_options *borrow)
+{
+	const char *text = call->options[OPT_DMA_WINDOW];
+	uint64_t size;
+
+	if (smartio_parse_size(call->ctx, text, &size))
+		return cli_error(EXIT_MISUSE, "--dma-window %s", smartio_ctx_get_error(call->ctx));
+	if (!size)
+		return cli_error(EXIT_MISUSE,
+				 "--dma-window %s: the window cannot be empty; give a size such as 256M",
+				 text);
+	smartio_borrow_options_set_dma_window(borrow, size);
+	return EXIT_SUCCESS;
+}
+
+static int set_interrupts(const char *text, struct smartio_borrow_options *borrow)
+{
+	for (int mode = SMARTIO_INTERRUPTS_DIRECT; mode <= SMARTIO_INTERRUPTS_RELAYED; mode++)
+		if (!strcmp(text, smartio_interrupts_name(mode)) &&
+		    !smartio_borrow_options_set_interrupts(borrow, mode))
+			return EXIT_SUCCESS;
+	return cli_error(EXIT_MISUSE, "--interrupts %s: no such mode; give direct or relayed",
+			 text);
+}
+
+static int run_borrow(const struct cli_call *call)
+{
+	struct smartio_borrow_options *borrow = cli_need(smartio_borrow_options_new());
+	struct smartio_loan *loan = NULL;
+	int status = check_operand(call, false);
+
+	if (!status && smartio_borrow_options_set_driver(borrow, call->options[OPT_DRIVER]))
+		status = cli_error(EXIT_MISUSE,
+				   "--driver '%s': not a driver's name; give one such as vfio-pci, or none",
+				   call->options[OPT_DRIVER]);
+	if (!status && call->options[OPT_DMA_WINDOW])
+		status = set_dma_window(call, borrow);
+	if (!status && call->options[OPT_INTERRUPTS])
+		status = set_interrupts(call->options[OPT_INTERRUPTS], borrow);
+	if (!status)
+		status = cli_result(call, smartio_borrow(call->ctx, call->operand, borrow, &loan));
+	if (!status)
+		puts(smartio_loan_get_local_address(loan));
+	smartio_loan_free(loan);
+	smartio_borrow_options_free(borrow);
+	return status;
+}
+
+static int run_return(const struct cli_call *call)
+{
+	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
+	int status = check_operand(call, true);
+
+	return status ? status : cli_result(call, smartio_return(call->ctx, call->operand, flags));
+}
+
+static int run_list(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "DEVICE", "device", COLUMN_TEXT },
+		{ "ID", "vendor_id", COLUMN_IDS },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "LOCAL", "local_address", COLUMN_TEXT },
+		{ "HOLDER", "holder", COLUMN_TEXT },
+		{ "NAME", "device_name", COLUMN_NAME },
+		{}
+	};
+
+	return describe_list(call, smartio_list_devices, columns, call->options[OPT_JSON]);
+}
+
+static int run_links(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "NODE", "node", COLUMN_TEXT },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "NTB", "ntb", COLUMN_TEXT },
+		{ "PORT", "port", COLUMN_TEXT },
+		{ "WINDOW", "window_size", COLUMN_SIZE },
+		{ "USED", "window_used", COLUMN_SIZE },
+		{ "FREE", "window_free", COLUMN_SIZE },
+		{ "REASON", "reason", COLUMN_TEXT },
+		{}
+	};
+
+	return describe_list(call, smartio_list_links, columns, call->options[OPT_JSON]);
+}
+
+static int run_monitor(const struct cli_call *call)
+{
+	return monitor_events(call, call->options[OPT_JSON]);
+}
+
+static const struct cli_verb verbs[] = {
+	{
+		.operand = "NODE/ADDRESS",
+		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS),
+		.summary = "Borrow a device, wait for its driver, and print its local address.",
+		.details =
+		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n\n"
+		"  --driver NAME      bind this driver instead of the usual one; none binds none\n"
+		"  --dma-window SIZE  how much memory it can have mapped at once, such as 256M\n"
+		"  --interrupts MODE  direct from the device, or relayed by the lender\n",
+		.run = run_borrow,
+	}, {
+		.name = "return",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS",
+		.options = BIT(OPT_FORCE),
+		.summary = "Give a device back, and wait until it can be borrowed again.",
+		.details = "  --force  even if its disks are in use or its driver does not let go\n",
+		.run = run_return,
+	}, {
+		.name = "list",
+		.options = BIT(OPT_JSON),
+		.summary = "Show the devices that peers offer to this host.",
+		.details = "  --json  print an array of objects instead of a table\n",
+		.run = run_list,
+	}, {
+		.name = "links",
+		.options = BIT(OPT_JSON),
+		.summary = "Show the peers, the state of each link, and its window space.",
+		.details = "  --json  print an array of objects, with message counters too\n",
+		.run = run_links,
+	}, {
+		.name = "monitor",
+		.options = BIT(OPT_JSON),
+		.summary = "Print a line whenever a link, a device or an offer changes.",
+		.details = "  --json  print each event as an object\n",
+		.run = run_monitor,
+	},
+};
+
+int main(int argc, char **argv)
+{
+	static const struct cli_tool tool = {
+		.name = "smartio-borrow",
+		.purpose = "Use another host's PCI devices as if they were plugged into this one.",
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.verbs = verbs,
+		.verb_count = ARRAY_SIZE(verbs),
+	};
+
+	return cli_main(&tool, argc, argv);
+}

@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0
+/* smartio-lend: offer this host's PCI devices to its peers. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "describe.h"
+
+enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_JSON };
+
+static const struct cli_option options[] = {
+	[OPT_TO] = { "to", "NODE[,NODE]" },
+	[OPT_FORCE] = { "force", NULL },
+	[OPT_VENDOR_CONFIG] = { "allow-vendor-config", NULL },
+	[OPT_JSON] = { "json", NULL },
+};
+
+/* Tells text that names no device at all, which is misuse, from a failure. */
+static int check_operand(const struct cli_call *call)
+{
+	char address[SMARTIO_ADDRESS_SIZE];
+
+	return cli_parse_result(call, smartio_resolve(call->ctx, call->operand, address));
+}
+
+static int add_nodes(struct smartio_lend_options *lend, const char *list)
+{
+	char *copy = cli_need(strdup(list)), *rest = copy;
+	int err = 0;
+
+	while (!err && rest)
+		err = smartio_lend_options_add_node(lend, strsep(&rest, ","));
+	free(copy);
+	if (err == -ENOMEM)
+		cli_need(NULL);
+	if (err)
+		return cli_error(EXIT_MISUSE,
+				 "--to '%s': not a list of nodes; give names of 1 to %d bytes, with commas between",
+				 list, SMARTIO_NODE_SIZE - 1);
+	return EXIT_SUCCESS;
+}
+
+static int run_lend(const struct cli_call *call)
+{
+	struct smartio_lend_options *lend = cli_need(smartio_lend_options_new());
+	int status = EXIT_SUCCESS;
+
+	smartio_lend_options_set_force(lend, call->options[OPT_FORCE]);
+	smartio_lend_options_set_vendor_config(lend, call->options[OPT_VENDOR_CONFIG]);
+	if (call->options[OPT_TO])
+		status = add_nodes(lend, call->options[OPT_TO]);
+	if (!status)
+		status = check_operand(call);
+	if (!status)
+		status = cli_result(call, smartio_lend(call->ctx, call->operand, lend));
+	smartio_lend_options_free(lend);
+	return status;
+}
+
+static int run_stop(const struct cli_call *call)
+{
+	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
+	int status = check_operand(call);
+
+	return status ? status : cli_result(call, smartio_stop(call->ctx, call->operand, flags));
+}
+
+static int run_reclaim(const struct cli_call *call)
+{
+	int status = check_operand(call);
+
+	return status ? status : cli_result(call, smartio_reclaim(call->ctx, call->operand, 0));
+}
+
+static int run_list(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "ADDRESS", "address", COLUMN_TEXT },
+		{ "ID", "vendor_id", COLUMN_IDS },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "BORROWERS", "borrowers", COLUMN_TEXT },
+		{ "ONLY-TO", "to", COLUMN_TEXT },
+		{ "SINCE", "since", COLUMN_TIME },
+		{ "NAME", "device_name", COLUMN_NAME },
+		{}
+	};
+
+	return describe_list(call, smartio_list_offers, columns, call->options[OPT_JSON]);
+}
+
+static const struct cli_verb verbs[] = {
+	{
+		.operand = "DEVICE",
+		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_VENDOR_CONFIG),
+		.summary = "Take a device from its driver and offer it.",
+		.details =
+		"DEVICE is a PCI address (03:00.0), a device node (/dev/nvme0n1) or a network\n"
+		"interface (eth1). The rest of its IOMMU group is offered with it.\n\n"
+		"  --to NODE[,NODE]       only these nodes may see and borrow it\n"
+		"  --force                even if it is in use or has no reset, or NODE is unknown\n"
+		"  --allow-vendor-config  let borrowers use vendor-specific config space\n",
+		.run = run_lend,
+	}, {
+		.name = "stop",
+		.operand = "DEVICE",
+		.options = BIT(OPT_FORCE),
+		.summary = "Withdraw an offer and give the device back to its former driver.",
+		.details = "  --force  even if it is lent; the borrower sees it unplugged\n",
+		.run = run_stop,
+	}, {
+		.name = "reclaim",
+		.operand = "DEVICE",
+		.summary = "Take a device from its borrower or out of quarantine; keep it on offer.",
+		.details = "The borrower sees it unplugged, and loses data not yet written.\n",
+		.run = run_reclaim,
+	}, {
+		.name = "list",
+		.options = BIT(OPT_JSON),
+		.summary = "Show what this host offers, and who has it.",
+		.details = "  --json  print an array of objects instead of a table\n",
+		.run = run_list,
+	},
+};
+
+int main(int argc, char **argv)
+{
+	static const struct cli_tool tool = {
+		.name = "smartio-lend",
+		.purpose = "Offer this host's PCI devices to the hosts that share an NTB with it.",
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.verbs = verbs,
+		.verb_count = ARRAY_SIZE(verbs),
+	};
+
+	return cli_main(&tool, argc, argv);
+}

@@ -23,3 +23,7 @@ $(UTILS): $(BUILD)/bin/%: $(BUILD)/obj/utils/%.o $(UTILS_SHARED) $(BUILD)/lib/li
 		-L$(BUILD)/lib -lsmartio $(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
 
 -include $(UTILS_OBJECTS:.o=.d)
+
+tidy: $(UTILS_SOURCES:%=tidy/%)
+tidy/utils/%.c:
+	@$(CLANG_TIDY) $(@:tidy/%=%) -- $(UTILS_CFLAGS)

@@ -182,9 +182,9 @@ static int run_verb(const struct cli_verb *verb, struct cli_call *call, char **w
 		call->operand = *words++;
 		if (!call->operand || !*call->operand)
 			return misuse("missing", "", verb->operand);
+		if (*words && !verb->name && !strpbrk(call->operand, "/:0123456789"))
+			return misuse("unknown verb", "", call->operand);
 	}
-	if (*words && !verb->name && !strpbrk(call->operand, "/:0123456789"))
-		return misuse("unknown verb", "", call->operand);
 	if (*words)
 		return misuse("unexpected argument", "", *words);
 	for (size_t i = 0; i < tool->option_count; i++)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
-#include <inttypes.h>
 #include <libsmartcols.h>
 #include <locale.h>
+#include <stdint.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
@@ -101,7 +101,7 @@ static void print_size(FILE *stream, uint64_t bytes)
 	if (bytes % (1ULL << shift))
 		fprintf(stream, "%.1f", (double)bytes / (double)(1ULL << shift));
 	else
-		fprintf(stream, "%" PRIu64, bytes >> shift);
+		fprintf(stream, "%ju", (uintmax_t)(bytes >> shift));
 	fputc(units[shift / 10], stream);
 }
 
@@ -160,9 +160,11 @@ void output_table(struct json_object *rows, const struct column *columns)
 	scols_table_enable_noencoding(table, 1);
 	scols_table_set_termforce(table, SCOLS_TERMFORCE_NEVER);
 	scols_table_set_column_separator(table, "  ");
-	for (const struct column *column = columns; column->heading; column++)
-		cli_need(scols_table_new_column(table, column->heading, 0,
-						column->format == COLUMN_SIZE ? SCOLS_FL_RIGHT : 0));
+	for (const struct column *column = columns; column->heading; column++) {
+		int flags = column->format == COLUMN_SIZE ? SCOLS_FL_RIGHT : 0;
+
+		cli_need(scols_table_new_column(table, column->heading, 0, flags));
+	}
 
 	for (size_t i = 0; i < json_object_array_length(rows); i++) {
 		struct libscols_line *line = cli_need(scols_table_new_line(table, NULL));

@@ -138,7 +138,7 @@ static const struct cli_verb verbs[] = {
 		.operand = "NODE/ADDRESS|LOCAL_ADDRESS",
 		.options = BIT(OPT_FORCE),
 		.summary = "Give a device back, and wait until it can be borrowed again.",
-		.details = "  --force  even if its disks are in use or its driver does not let go\n",
+		.details = "  --force  even if its disks are in use or its driver holds on\n",
 		.run = run_return,
 	}, {
 		.name = "list",

@@ -110,7 +110,7 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "reclaim",
 		.operand = "DEVICE",
-		.summary = "Take a device from its borrower or out of quarantine; keep it on offer.",
+		.summary = "Take a device from its borrower or from quarantine; keep it on offer.",
 		.details = "The borrower sees it unplugged, and loses data not yet written.\n",
 		.run = run_reclaim,
 	}, {

@@ -39,3 +39,10 @@ $(BUILD)/lib/pkgconfig/libsmartio.pc: $(LIB_DIR)/libsmartio.pc.in Makefile
 		-e 's|@VERSION@|$(VERSION)|' $< >$@
 
 -include $(LIB_OBJECTS:.o=.d)
+
+# One file a run: clang-tidy 14 misjudges va_list in every file after the first.
+CLANG_TIDY ?= clang-tidy --quiet
+.PHONY: tidy
+tidy: $(LIB_SOURCES:%=tidy/%)
+tidy/$(LIB_DIR)/%.c:
+	@$(CLANG_TIDY) $(@:tidy/%=%) -- $(LIB_CFLAGS)

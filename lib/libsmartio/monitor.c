@@ -6,12 +6,14 @@
 
 #include "netlink.h"
 
-static const struct family * const families[] = { &sio_links, &sio_offers, &sio_devices };
+#define FAMILIES	3
+
+static const struct family * const families[FAMILIES] = { &sio_links, &sio_offers, &sio_devices };
 
 struct smartio_monitor {
 	struct smartio_ctx *ctx;
 	struct nl_sock *sock;
-	int ids[ARRAY_SIZE(families)];	/* Not positive while a module is absent. */
+	int ids[FAMILIES];	/* Not positive while a module is absent. */
 };
 
 struct smartio_event {
@@ -44,7 +46,7 @@ static int subscribe(struct smartio_monitor *monitor)
 	if (err)
 		return err;
 	err = join(monitor, control, "nlctrl", "notify");
-	for (size_t i = ARRAY_SIZE(families); !err && i--;) {
+	for (size_t i = FAMILIES; !err && i--;) {
 		monitor->ids[i] = sio_family_id(monitor->ctx, control, families[i]);
 		if (monitor->ids[i] >= 0)
 			err = join(monitor, control, families[i]->name, families[i]->group);
@@ -109,7 +111,7 @@ static bool announces_module(struct nlmsghdr *message)
 	if (message->nlmsg_type != GENL_ID_CTRL || genlmsg_hdr(message)->cmd != CTRL_CMD_NEWFAMILY)
 		return false;
 	name = sio_string(&record, CTRL_ATTR_FAMILY_NAME);
-	for (size_t i = 0; name && i < ARRAY_SIZE(families); i++)
+	for (size_t i = 0; name && i < FAMILIES; i++)
 		if (!strcmp(name, families[i]->name))
 			return true;
 	return false;
@@ -124,7 +126,7 @@ static int decode(struct smartio_monitor *monitor, struct nlmsghdr *message,
 	if (announces_module(message))
 		return report_gap(monitor, event);
 
-	for (size_t i = 0; i < ARRAY_SIZE(families); i++) {
+	for (size_t i = 0; i < FAMILIES; i++) {
 		const struct family *family = families[i];
 
 		if (message->nlmsg_type != monitor->ids[i] ||

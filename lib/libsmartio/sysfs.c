@@ -10,12 +10,17 @@
 #include "internal.h"
 
 /* An overlong path becomes an empty one, which names nothing. */
-#define format_path(path, last) do {						\
+__printf(2, 0) static void vformat_path(char path[PATH_MAX], const char *format, va_list args)
+{
+	if (vsnprintf(path, PATH_MAX, format, args) >= PATH_MAX)
+		*path = '\0';
+}
+
+#define format_path(path, format) do {						\
 	va_list args;								\
 										\
-	va_start(args, last);							\
-	if (vsnprintf(path, PATH_MAX, format, args) >= PATH_MAX)		\
-		*(path) = '\0';							\
+	va_start(args, format);							\
+	vformat_path(path, format, args);					\
 	va_end(args);								\
 } while (0)
 

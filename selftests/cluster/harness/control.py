@@ -1,0 +1,111 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The commands that act on a running cluster: faults, counters and logs."""
+
+import itertools
+import json
+import struct
+import sys
+from argparse import Namespace
+
+from . import machine, power, qmp, remote, state
+from .errors import Failure, Misuse
+
+# The layout of struct ntb_stats
+COUNTERS = ["reads", "posted_writes", "msis", "doorbells", "dma_bytes"]
+
+
+def _answers(node: str) -> bool:
+    """Tell whether a node is in a state to bring its links up."""
+    try:
+        return remote.capture(node, "test -d /sys/module/ntb_map", 10)[0] == 0
+    except remote.Unreachable:
+        return False
+
+
+def _set_cut(args: Namespace, is_cut: bool) -> None:
+    ends = [state.check_node(node) for node in args.ends]
+    if ends[0] == ends[1]:
+        raise Misuse("a link joins two different nodes")
+    # A node that starts later reads the mark.
+    mark = state.file(state.link_name(*ends), "cut")
+    if is_cut:
+        mark.touch()
+    else:
+        mark.unlink(missing_ok=True)
+    for node, peer in itertools.permutations(ends):
+        if state.is_running(node):
+            qmp.set_property(node, machine.ntb_path(peer), "cut", is_cut)
+
+
+def cut(args: Namespace) -> None:
+    _set_cut(args, True)
+
+
+def mend(args: Namespace) -> None:
+    _set_cut(args, False)
+
+
+def freeze(args: Namespace) -> None:
+    qmp.set_property(state.check_node(args.node), "/machine", "frozen", True)
+    state.file(args.node, "frozen").touch()
+
+
+def thaw(args: Namespace) -> None:
+    qmp.set_property(state.check_node(args.node), "/machine", "frozen", False)
+    state.file(args.node, "frozen").unlink(missing_ok=True)
+
+
+def kill(args: Namespace) -> None:
+    power.stop(state.check_node(args.node))
+
+
+def reboot(args: Namespace) -> None:
+    node, old_boot = state.check_node(args.node), 0
+    console_start = state.file(node, "console").stat().st_size
+    if state.is_running(node):
+        old_boot = remote.boot_state(node)[0]
+        qmp.request(node, {"execute": "system_reset"})
+        state.file(node, "frozen").unlink(missing_ok=True)
+    else:
+        power.start(node)
+    power.wait_for_boot(node, old_boot, console_start)
+
+    if not state.config()["bare"]:
+        peers = [peer for peer in state.nodes() if peer != node
+                 and not state.file(state.link_name(node, peer),
+                                    "cut").exists() and _answers(peer)]
+        power.wait_for_links(node, peers)
+        for peer in peers:
+            power.wait_for_links(peer, [node])
+
+
+def stats(args: Namespace) -> None:
+    rows = []
+    for node, peer in itertools.permutations(state.nodes(), 2):
+        counts = struct.unpack(f"={len(COUNTERS)}Q", state.file(
+            f"{node}-{peer}", "stats").read_bytes())
+        rows.append({"from": node, "to": peer, **dict(zip(COUNTERS, counts))})
+    if args.json:
+        print(json.dumps(rows, indent=2))
+        return
+    line = "{:6} {:6}" + " {:>14}" * len(COUNTERS)
+    print(line.format("from", "to", *COUNTERS).upper())
+    for row in rows:
+        print(line.format(*row.values()))
+
+
+def console(args: Namespace) -> None:
+    """Print the log, which outlives the cluster."""
+    log = state.file(args.node, "console")
+    if not log.exists():
+        raise Failure(f"{state.check_node(args.node)} has no console log yet")
+    sys.stdout.buffer.write(log.read_bytes().replace(b"\r\n", b"\n"))
+
+
+def monitor(args: Namespace) -> None:
+    node = state.check_node(args.node)
+    try:
+        message = json.loads(args.json)
+    except ValueError as error:
+        raise Misuse(f"the QMP command is not JSON: {error}") from None
+    print(json.dumps(qmp.request(node, message)))

@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The kinds of device that --device offers, as QEMU options.
+
+In the templates, {id} is the device's QEMU ID, {disk} its drive, {net} its
+network back end and {serial} and {mac} are unique within the cluster.
+"""
+
+DISK_BYTES = 1 << 30
+_VIRTIO = "iommu_platform=on,disable-legacy=on"
+
+# The device on the root port comes first; any others hang off it.
+KINDS = {
+    "nvme": ["nvme,drive={disk},serial={serial},max_ioqpairs=8,msix_qsize=9"],
+    "nvme-sriov": [
+        "nvme,subsys={id}-subsys,serial={serial},sriov_max_vfs=2,"
+        "sriov_vq_flexible=8,sriov_vi_flexible=8,max_ioqpairs=12,"
+        "msix_qsize=13",
+        "nvme-ns,bus={id},drive={disk},shared=on,detached=on"],
+    "e1000e": ["e1000e,netdev={net},mac={mac}"],
+    "igb": ["igb,netdev={net},mac={mac}"],
+    "ahci": ["ich9-ahci", "ide-hd,bus={id}.0,drive={disk},serial={serial}"],
+    "xhci": ["qemu-xhci",
+             "usb-storage,bus={id}.0,drive={disk},serial={serial}"],
+    "virtio-blk": ["virtio-blk-pci,drive={disk},serial={serial}," + _VIRTIO],
+    "virtio-gpu": ["virtio-gpu-pci," + _VIRTIO],
+    "bochs-display": ["bochs-display"],
+    "edu": ["edu"],
+}
+
+
+def has_disk(kind: str) -> bool:
+    return any("{disk}" in template for template in KINDS[kind])
+
+
+def is_nic(kind: str) -> bool:
+    return "{net}" in KINDS[kind][0]
+
+
+def options(kind: str, node: int, index: int, nic: int,
+            folder: str) -> list[str]:
+    """Return the options for a node's index-th device.
+
+    nic is the number of NICs in the cluster before this device.
+    """
+    name = f"dev{index}"
+    first, *others = (template.format(
+        id=name, disk=f"{name}-disk", net=f"{name}-net",
+        serial=f"node{node}-{name}", mac=f"52:54:00:00:{node:02x}:{index:02x}")
+        for template in KINDS[kind])
+
+    words = []
+    if has_disk(kind):
+        # The host's page cache outlives a killed node, so flushes can go.
+        words += ["-drive", f"id={name}-disk,if=none,format=raw,cache=unsafe,"
+                  f"discard=unmap,file={folder}node{node}.{name}.img"]
+    if is_nic(kind):
+        role = "server=off,reconnect-ms=200" if nic % 2 else "server=on"
+        words += ["-netdev", f"stream,id={name}-net,{role},addr.type=unix,"
+                  f"addr.path={folder}pair{nic // 2}.net"]
+    if "-subsys" in first:
+        words += ["-device", f"nvme-subsys,id={name}-subsys,"
+                  f"nqn=node{node}-{name}"]
+    words += ["-device", f"{first},id={name},bus=port{index}"]
+    for other in others:
+        words += ["-device", other]
+    return words

@@ -1,0 +1,147 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The commands that make and end a cluster: build, path, up and down."""
+
+import collections
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from argparse import Namespace
+
+from . import (cache, debian, devices, guest, kernels, machine, power, product,
+               progress, qemu_build, state)
+from .errors import Failure, Misuse
+
+NOT_SUPPORTED = {"kernel": "latest", "ntb": "switchtec", "iommu": "amd"}
+# Only these are ever deleted, since the folder is the user's choice.
+RUNTIME_FILES = ["config.json", "initramfs", "pair[0-9]*.net", *(
+    f"node[0-9]*.{kind}" for kind in
+    ("lock", "exec", "qmp", "frozen", "cut", "ntb", "stats", "img"))]
+LOG_FILES = ["node[0-9].console", "node[0-9].log"]
+
+
+def _check_supported(args: Namespace) -> None:
+    for option, value in NOT_SUPPORTED.items():
+        if getattr(args, option, None) == value:
+            raise Misuse(f"--{option} {value} is not supported")
+
+
+def _install_packages() -> None:
+    if subprocess.run([cache.REPO / "scripts/install-deps", "cluster"],
+                      stdout=sys.stderr).returncode:
+        raise Failure("cannot install the packages that the cluster needs")
+
+
+def build(args: Namespace) -> None:
+    _check_supported(args)
+    _install_packages()
+    if args.update:
+        debian.forget_versions()
+    qemu_build.ensure()
+    kernels.ensure(args.kernel)
+
+
+def path(args: Namespace) -> None:
+    _check_supported(args)
+    _install_packages()
+    if args.what == "source":
+        print(kernels.source())
+    elif args.what == "qemu":
+        print(qemu_build.ensure())
+    else:
+        kernel = kernels.ensure(args.kernel)
+        print({"kdir": kernel.kdir, "image": kernel.image,
+               "symvers": kernel.ntb / "Module.symvers"}[args.what])
+
+
+def _remove(patterns: list[str]) -> None:
+    for pattern in patterns:
+        for file in state.folder().glob(pattern):
+            file.unlink()
+    for updates in state.folder().glob("modules/*/updates"):
+        shutil.rmtree(updates.parent)
+        if not any(updates.parent.parent.iterdir()):
+            updates.parent.parent.rmdir()
+
+
+def _check_options(args: Namespace) -> None:
+    _check_supported(args)
+    for node, _ in args.devices + args.qemu_args:
+        state.check_node(node, state.names(args.nodes))
+    for node, kind in args.devices:
+        if kind not in devices.KINDS:
+            raise Misuse(f"unknown device kind '{kind}'; the kinds are "
+                         f"{', '.join(devices.KINDS)}")
+        if [n for n, _ in args.devices].count(node) > machine.MAX_DEVICES:
+            raise Misuse(f"{node} has room for {machine.MAX_DEVICES} devices")
+    if args.window & (args.window - 1):
+        raise Misuse("--window must be a power of two")
+    if args.memory % (1 << 20):
+        raise Misuse("--memory must be a whole number of MiB")
+
+
+def _make_disks(args: Namespace) -> None:
+    counts: collections.Counter[str] = collections.Counter()
+    for node, kind in args.devices:
+        if devices.has_disk(kind):
+            with open(state.file(node, f"dev{counts[node]}.img"), "w") as disk:
+                disk.truncate(devices.DISK_BYTES)
+        counts[node] += 1
+
+
+def _prepare(args: Namespace) -> None:
+    _install_packages()
+    qemu, kernel = qemu_build.ensure(), kernels.ensure(args.kernel)
+    ours = [] if args.bare else product.build(kernel)
+    _remove(RUNTIME_FILES + LOG_FILES)
+    guest.prepare(state.folder(), kernel, ours,
+                  ["ntb_hw_intel", *([] if args.bare else product.LOAD)])
+    _make_disks(args)
+    (state.folder() / "config.json").write_text(json.dumps({
+        **vars(args), "qemu": str(qemu), "image": str(kernel.image),
+        "cwd": os.getcwd()}, indent=2))
+
+
+def _boot(args: Namespace) -> None:
+    nodes = state.nodes()
+    progress.say(f"booting {len(nodes)} emulated nodes on the {args.kernel} "
+                 "kernel")
+    for node in nodes:
+        power.start(node)
+    for node in nodes:
+        power.wait_for_boot(node)
+    if not args.bare:
+        for node in nodes:
+            power.wait_for_links(node, [n for n in nodes if n != node])
+    progress.say(f"{', '.join(nodes)} are up")
+
+
+def up(args: Namespace) -> None:
+    _check_options(args)
+    if not args.devices and not args.qemu_args:
+        args.devices = [("node0", "nvme")]
+    state.folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+    # Being told to stop halfway must not leave nodes behind.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+
+    with cache.locked(state.folder() / "up"):
+        if any(map(state.is_running, state.names(machine.MAX_NODES))):
+            raise Failure(f"a cluster is already up in {state.folder()}; run "
+                          "'cluster down', or set SMARTIO_CLUSTER to another "
+                          "folder")
+        _prepare(args)
+        try:
+            _boot(args)
+        except BaseException:
+            down(args)
+            raise
+
+
+def down(args: Namespace) -> None:
+    """End every node and delete all but the logs."""
+    for node in state.names(machine.MAX_NODES):
+        power.stop(node)
+    if (state.folder() / "up.lock").exists():
+        _remove(RUNTIME_FILES)

@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0
+"""The QEMU command line of a node."""
+
+from typing import Any
+
+from . import devices, state
+
+MAX_NODES = 8
+MAX_DEVICES = 14
+FIRST_NTB_SLOT = 0x08
+FIRST_PORT_SLOT = 0x10
+FIRMWARE = ["/usr/share/seabios", "/usr/share/qemu", "/usr/lib/ipxe/qemu"]
+
+KERNEL_ARGS = [
+    "console=ttyS0", "loglevel=7", "log_buf_len=4M", "printk.devkmsg=on",
+    # Emulated time is too uneven for the kernel's checks of its clocks.
+    "no_timer_check", "tsc=reliable",
+    "mitigations=off",
+    # TCG does not see a peer's DMA overwrite code that it has translated,
+    # but it does see the page being cleared beforehand.
+    "init_on_alloc=1",
+]
+
+
+def ntb_path(peer: str) -> str:
+    return f"/machine/peripheral/ntb-{peer}"
+
+
+def _board(config: dict[str, Any]) -> list[str]:
+    words = [
+        "-nodefaults", "-no-user-config", "-display", "none", "-accel", "tcg",
+        "-machine", "q35,kernel-irqchip=split,memory-backend=ram,"
+        "sata=off,smbus=off,i8042=off",
+        "-object",
+        f"memory-backend-memfd,id=ram,share=on,size={config['memory']}",
+        "-m", f"{config['memory']}B", "-smp", str(config["cpus"]),
+        "-cpu", "max,la57=off,phys-bits=46",
+        # Hot-plug as servers do it, by PCIe's own means.
+        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
+        # DMA to a far BAR is bounced, and by default only a page at a time.
+        "-global", "pci-device.x-max-bounce-buffer-size=64M"]
+    for path in FIRMWARE:
+        words += ["-L", path]
+    if config["iommu"] == "intel":
+        words += ["-device", "intel-iommu,intremap=on,aw-bits=48"]
+    return words
+
+
+def _kernel(node: str, config: dict[str, Any], folder: str) -> list[str]:
+    args = [*KERNEL_ARGS, f"node={node}"]
+    if config["iommu"] == "intel":
+        args.append("intel_iommu=on")
+    if config["kernel"] == "debug":
+        args += ["kasan_multi_shot"]
+    return ["-kernel", config["image"], "-initrd", f"{folder}initramfs",
+            "-append", " ".join([*args, *config["append"]])]
+
+
+def _host_access(node: str, folder: str, agent_fd: int) -> list[str]:
+    return [
+        "-qmp", f"unix:{folder}{node}.qmp,server=on,wait=off",
+        "-chardev", f"file,id=console,path={folder}{node}.console,append=on",
+        "-serial", "chardev:console",
+        "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,"
+        "multidevs=remap",
+        "-device", "virtio-9p-pci,fsdev=host,mount_tag=host,addr=0x06",
+        "-chardev", f"socket,id=agent,fd={agent_fd}",
+        "-device", "virtio-serial-pci,max_ports=2,addr=0x07",
+        "-device", "virtserialport,chardev=agent"]
+
+
+def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
+    words = []
+    for number, peer in enumerate(state.names(config["nodes"])):
+        if peer == node:
+            continue
+        link = state.link_name(node, peer)
+        flags = {"listen": node < peer, "exact": config["exact"],
+                 "start-cut": state.file(link, "cut").exists()}
+        words += ["-device", ",".join([
+            "intel-ntb", f"id=ntb-{peer}",
+            f"addr={FIRST_NTB_SLOT + number:#x}",
+            f"window0={config['window']}", f"socket={folder}{link}.ntb",
+            f"stats={folder}{node}-{peer}.stats",
+            *(f"{flag}=on" for flag, is_set in flags.items() if is_set)])]
+    return words
+
+
+def _root_port(name: str, index: int) -> list[str]:
+    return ["-device", f"pcie-root-port,id={name},chassis={index + 1},"
+            f"addr={FIRST_PORT_SLOT + index:#x}"]
+
+
+def _devices(node: str, config: dict[str, Any], folder: str) -> list[str]:
+    words: list[str] = []
+    index = nics = 0
+    for owner, kind in config["devices"]:
+        if owner == node:
+            words += _root_port(f"port{index}", index)
+            words += devices.options(kind, int(node.removeprefix("node")),
+                                     index, nics, folder)
+            index += 1
+        nics += devices.is_nic(kind)
+    return words + _root_port("spare", index)
+
+
+def command(node: str, folder_fd: int, agent_fd: int) -> list[str]:
+    config, folder = state.config(), state.short_path(folder_fd, "")
+    extra = [word for owner, args in config["qemu_args"] if owner == node
+             for word in args.split()]
+    return [config["qemu"], "-name", node, *_board(config),
+            *_kernel(node, config, folder),
+            *_host_access(node, folder, agent_fd),
+            *_ntbs(node, config, folder), *_devices(node, config, folder),
+            *extra]

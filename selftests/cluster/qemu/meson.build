@@ -1,0 +1,11 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+system_ss.add(files(
+  'cpu-freezer.c',
+  'ntb-cable.c',
+  'ntb-inbound.c',
+  'ntb-intel.c',
+  'ntb-link.c',
+  'ntb-outbound.c',
+  'ntb-window.c',
+))
+specific_ss.add(files('ntb-host.c'))

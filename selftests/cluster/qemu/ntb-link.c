@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The state of a link.  An end is ready when it has a peer, its cable is whole
+ * and its chip has enabled the link; with both ends ready the link trains and
+ * comes up.  Changes travel in the ring, so that the peer sees each of them,
+ * in order with the traffic.
+ */
+#include "qemu/osdep.h"
+#include "qapi/error.h"
+#include "qapi/visitor.h"
+#include "qemu/main-loop.h"
+#include "ntb-shared.h"
+
+/* Long enough for a driver to see the link down between two ups. */
+#define TRAINING_MS	100
+
+static struct ntb_link *cable_to_link(struct ntb_cable *cable)
+{
+	return container_of(cable, struct ntb_link, cable);
+}
+
+static void announce(struct ntb_link *link, enum ntb_packet_type type,
+		     bool value)
+{
+	struct ntb_packet packet = { .type = type, .value = value };
+
+	ntb_send(link, packet, false);
+}
+
+/* The first end to finish takes the other along, ahead of any traffic. */
+static void finish_training(void *opaque)
+{
+	struct ntb_link *link = opaque;
+
+	if (link->up || !link->near_ready || !link->far_ready)
+		return;
+	timer_del(link->training);
+	link->up = true;
+	announce(link, NTB_PACKET_TRAINED, true);
+	link->chip->link_changed(link);
+}
+
+static void update(struct ntb_link *link)
+{
+	bool ready = link->cable.attached && link->enabled && !link->cut;
+
+	if (ready != link->near_ready) {
+		link->near_ready = ready;
+		qatomic_set(&ntb_near(link)->ready, ready);
+		announce(link, NTB_PACKET_READY, ready);
+	}
+
+	if (!link->near_ready || !link->far_ready) {
+		timer_del(link->training);
+		if (link->up) {
+			link->up = false;
+			link->chip->link_changed(link);
+		}
+	} else if (!link->up && !timer_pending(link->training)) {
+		timer_mod(link->training,
+			  qemu_clock_get_ms(QEMU_CLOCK_REALTIME) + TRAINING_MS);
+	}
+}
+
+void ntb_link_train(struct ntb_link *link, const struct ntb_packet *packet)
+{
+	if (packet->type == NTB_PACKET_TRAINED) {
+		finish_training(link);
+	} else {
+		link->far_ready = packet->value;
+		update(link);
+	}
+}
+
+void ntb_link_enable(struct ntb_link *link, bool enable)
+{
+	link->enabled = enable;
+	update(link);
+}
+
+/* Say where the peer's accesses through @window come out on this host. */
+void ntb_link_set_inbound(struct ntb_link *link, unsigned int window,
+			  uint64_t bus_addr, uint64_t size)
+{
+	struct ntb_translation *shared = &ntb_near(link)->inbound[window];
+
+	link->inbound[window] = (struct ntb_translation) { bus_addr, size };
+	qatomic_set(&shared->bus_addr, bus_addr);
+	qatomic_set(&shared->size, size);
+}
+
+/* Switching the IOMMU or bus mastering on or off changes the memory map. */
+static void on_memory_map(MemoryListener *listener)
+{
+	struct ntb_link *link = container_of(listener, struct ntb_link,
+					     listener);
+
+	ntb_host_describe(&ntb_near(link)->host, link->pci);
+}
+
+static void on_attached(struct ntb_cable *cable)
+{
+	struct ntb_link *link = cable_to_link(cable);
+
+	link->after_write = 0;
+	link->after_device_write = 0;
+	memcpy(ntb_near(link)->inbound, link->inbound, sizeof(link->inbound));
+	ntb_host_describe(&ntb_near(link)->host, link->pci);
+	update(link);
+}
+
+static void on_detached(struct ntb_cable *cable)
+{
+	struct ntb_link *link = cable_to_link(cable);
+
+	link->far_ready = false;
+	update(link);
+}
+
+static void serve_all(void *opaque)
+{
+	ntb_serve(opaque, true);
+}
+
+static void on_kicked(struct ntb_cable *cable)
+{
+	serve_all(cable_to_link(cable));
+}
+
+static const struct ntb_cable_ops cable_ops = {
+	.attached = on_attached,
+	.detached = on_detached,
+	.kicked = on_kicked,
+};
+
+static void set_cut(Object *obj, Visitor *visitor, const char *name,
+		    void *opaque, Error **errp)
+{
+	struct ntb_link *link = opaque;
+
+	if (visit_type_bool(visitor, name, &link->cut, errp))
+		update(link);
+}
+
+static bool map_stats(struct ntb_link *link, Error **errp)
+{
+	size_t size = sizeof(*link->stats);
+	int fd;
+
+	if (!link->stats_path) {
+		link->stats = g_new0(struct ntb_stats, 1);
+		return true;
+	}
+
+	fd = qemu_create(link->stats_path, O_RDWR, 0600, errp);
+	if (fd < 0)
+		return false;
+	link->stats = ftruncate(fd, size) ? MAP_FAILED :
+		mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+	if (link->stats == MAP_FAILED)
+		error_setg_errno(errp, errno, "cannot map %s", link->stats_path);
+	close(fd);
+	return link->stats != MAP_FAILED;
+}
+
+/* A link lasts as long as the process: its chip must not be hot-pluggable. */
+bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
+		      const struct ntb_chip_ops *chip, Error **errp)
+{
+	MemoryRegion *ram = ntb_host_ram();
+
+	if (!map_stats(link, errp) ||
+	    !ntb_cable_init(&link->cable, &cable_ops, sizeof(struct ntb_shared),
+			    ram, errp))
+		return false;
+
+	link->pci = pci;
+	link->chip = chip;
+	link->training = timer_new_ms(QEMU_CLOCK_REALTIME, finish_training,
+				      link);
+	/* Unlike the main context, this one never runs inside a device. */
+	link->serve_later = aio_bh_new(iohandler_get_aio_context(), serve_all,
+				       link);
+	memory_region_init_ram_ptr(&link->far_ram, OBJECT(pci), "ntb-far-ram",
+				   memory_region_size(ram), link->cable.far_ram);
+	address_space_init(&link->far_ram_as, &link->far_ram, "ntb-far-ram");
+	link->listener = (MemoryListener) {
+		.name = "ntb",
+		.commit = on_memory_map,
+	};
+	memory_listener_register(&link->listener, pci_get_address_space(pci));
+	object_property_add(OBJECT(pci), "cut", "bool", NULL, set_cut, NULL,
+			    link);
+	ntb_outbound_add(link);
+	return true;
+}

@@ -1,0 +1,119 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The transaction core: what any NTB does, whatever its registers look like.
+ *
+ * Address spaces, in the order that an access meets them:
+ *   offset      within a window's BAR on the near host
+ *   bus_addr    what the far NTB function puts on its bus: an IOVA, if the far
+ *               host has an IOMMU
+ *   phys        the far host's physical address
+ *   ram_offset  within the far host's RAM, which we map too
+ *
+ * Everything here runs under the BQL.
+ */
+#ifndef NTB_LINK_H
+#define NTB_LINK_H
+
+#include "hw/qdev-properties.h"
+#include "ntb-cable.h"
+#include "ntb-host.h"
+
+#define NTB_WINDOWS	2
+
+/* Targets below NTB_WINDOWS are windows.  The chip defines these two. */
+enum {
+	NTB_TARGET_REGISTER = NTB_WINDOWS,
+	NTB_TARGET_DOORBELL,
+};
+
+/* Counted at the sending end, in a file that 'cluster stats' reads. */
+struct ntb_stats {
+	uint64_t reads;
+	uint64_t posted_writes;	/* other than the next two */
+	uint64_t msis;
+	uint64_t doorbells;
+	uint64_t dma_bytes;
+};
+
+struct ntb_translation {
+	uint64_t bus_addr;
+	uint64_t size;		/* 0 closes the window */
+};
+
+/* Where a device's access to one page of a window goes. */
+enum ntb_route {
+	NTB_ROUTE_NOWHERE,
+	NTB_ROUTE_RAM,
+	NTB_ROUTE_RING,
+};
+
+struct ntb_link;
+
+struct ntb_chip_ops {
+	void (*link_changed)(struct ntb_link *link);
+	/* The peer's accesses to NTB_TARGET_REGISTER and NTB_TARGET_DOORBELL */
+	uint64_t (*register_read)(struct ntb_link *link, uint64_t offset,
+				  unsigned int size);
+	void (*register_write)(struct ntb_link *link, uint64_t offset,
+			       uint64_t value, unsigned int size);
+	void (*doorbell)(struct ntb_link *link, uint64_t bits);
+};
+
+struct ntb_link {
+	struct ntb_cable cable;
+	char *stats_path;
+	bool exact;		/* never walk the far IOMMU's tables ourselves */
+	bool cut;
+
+	PCIDevice *pci;
+	const struct ntb_chip_ops *chip;
+	struct ntb_stats *stats;
+	MemoryRegion far_ram;
+	AddressSpace far_ram_as;
+	struct ntb_translation inbound[NTB_WINDOWS];
+
+	bool enabled;		/* by the chip */
+	bool near_ready;
+	bool far_ready;
+	bool up;
+	QEMUTimer *training;
+
+	/* Ring positions just after the last write that DMA must not pass */
+	uint64_t after_write;
+	uint64_t after_device_write;
+	unsigned int reads_waiting;
+	uint64_t last_tag;
+	bool serving;
+	QEMUBH *serve_later;
+	MemoryListener listener;
+	QSLIST_ENTRY(ntb_link) next;
+};
+
+#define DEFINE_NTB_LINK_PROPERTIES(type, link)				\
+	DEFINE_PROP_STRING("socket", type, link.cable.path),		\
+	DEFINE_PROP_BOOL("listen", type, link.cable.listens, false),	\
+	DEFINE_PROP_STRING("stats", type, link.stats_path),		\
+	DEFINE_PROP_BOOL("exact", type, link.exact, false),		\
+	DEFINE_PROP_BOOL("start-cut", type, link.cut, false)
+
+/* Device DMA names no requester; an MSI or a replayed access names one. */
+static inline bool ntb_from_cpu(MemTxAttrs attrs)
+{
+	return !attrs.unspecified && !attrs.requester_id;
+}
+
+bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
+		      const struct ntb_chip_ops *chip, Error **errp);
+void ntb_link_enable(struct ntb_link *link, bool enable);
+void ntb_link_set_inbound(struct ntb_link *link, unsigned int window,
+			  uint64_t bus_addr, uint64_t size);
+
+void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
+		    uint64_t value, unsigned int size, MemTxAttrs attrs);
+bool ntb_link_read(struct ntb_link *link, unsigned int target, uint64_t offset,
+		   uint64_t *value, unsigned int size, MemTxAttrs attrs);
+enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
+				  uint64_t offset, bool is_write,
+				  uint64_t *ram_offset);
+
+#endif

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+#ifndef NTB_WINDOW_H
+#define NTB_WINDOW_H
+
+#include "ntb-link.h"
+
+#define NTB_WINDOW_MAX_SIZE	BIT_ULL(40)
+
+struct ntb_window {
+	IOMMUMemoryRegion bar;	/* for the chip to register */
+
+	struct ntb_link *link;
+	unsigned int index;
+	MemoryRegion forward;
+	hwaddr forward_phys;
+	MemoryRegion discard;
+	AddressSpace discard_as;
+
+	/* The last DMA counted */
+	uint64_t counted_offset;
+	uint64_t counted_end;
+	bool counted_continued;
+};
+
+void ntb_window_init(struct ntb_window *window, struct ntb_link *link,
+		     unsigned int index, uint64_t size);
+
+#endif

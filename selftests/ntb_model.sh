@@ -1,0 +1,102 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+#
+# Run the kernel's own ntb_test.sh, unmodified, on the unmodified ntb_hw_intel.
+#
+# That script expects to run on one host and to reach the other by ssh, but the
+# nodes share no network.  So it runs here and reaches both by "ssh": it takes
+# any path of the form HOST:/PATH as remote, and DEBUGFS puts every path in
+# that form.  The functions exported below stand in for the commands.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "$0")/lib.sh"
+require_emulated
+
+LOG=$SCRATCH/log
+
+# The script sends some 500 commands, so each node keeps one shell open.
+open_shell()
+{
+	mkfifo "$SCRATCH/$1.in" "$SCRATCH/$1.out"
+	"$SELFTESTS/cluster/cluster" exec --stdin "$1" exec busybox sh \
+		0<>"$SCRATCH/$1.in" 1<>"$SCRATCH/$1.out" &
+	at_exit "kill $!"
+}
+
+ssh()
+{
+	local node=$1 command line
+
+	shift
+	command=${*//node0:/}
+	case $command in
+	cat*/mw[0-9] | cat*/peer_mw[0-9] | modprobe*)	# binary, or not busybox's
+		"$SELFTESTS/cluster/cluster" exec "$node" "$command"
+		return
+		;;
+	esac
+	echo "{ $command; } </dev/null 2>/dev/null; echo \"@\$?\"" >"$SCRATCH/$node.in"
+	while IFS= read -r -t 60 line; do
+		if [[ $line =~ ^(.*)@([0-9]+)$ ]]; then
+			printf %s "${BASH_REMATCH[1]}"
+			return "${BASH_REMATCH[2]}"
+		fi
+		echo "$line"
+	done <"$SCRATCH/$node.out"
+	return 255
+}
+
+modprobe()
+{
+	ssh node0 modprobe "$@"
+}
+
+# It asks whether it is root, which on the nodes it is.
+id()
+{
+	echo 0
+}
+
+run_script()
+{
+	local script pid status=0
+
+	script=$(cluster path source)/tools/testing/selftests/ntb/ntb_test.sh
+	export -f ssh modprobe id
+	export SCRATCH SELFTESTS
+	DEBUGFS=node0:/sys/kernel/debug bash "$script" -r node1 -p 20 -w 1048576 \
+		-m 16384 0000:00:09.0 0000:00:08.0 >"$LOG" 2>&1 &
+	pid=$!
+	wait "$pid" || status=$?
+	rm -f "/tmp/ntb_test.$pid".[AB]
+	cat "$LOG"
+	return "$status"
+}
+
+# The script also succeeds when a part is "Unsupported" or has nothing to do.
+passed()
+{
+	local title=$1 times=$2
+
+	assert_eq "$(awk -v title="^Running $title" '
+		/^Running/ { inside = $0 ~ title }
+		inside && $0 == "  Passed" { count++; inside = 0 }
+		END { print count + 0 }' "$LOG")" "$times"
+}
+
+perf_moved_data()
+{
+	passed "(local|remote) perf" 2
+	assert_eq "$(grep -c 'copied 1048576 bytes' "$LOG")" 2
+}
+
+open_shell node0
+open_shell node1
+check "ntb_test.sh succeeds" run_script
+check "link, from both ends" passed link 2
+check "doorbells, both ways" passed db 2
+check "scratchpads, both ways" passed spad 2
+check "both windows, both ways" passed "mw[01]" 4
+check "pingpong" passed "ping pong" 1
+check "perf, both ways" perf_moved_data
+finish

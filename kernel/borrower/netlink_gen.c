@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
 /* Do not edit directly, auto-generated from: */
-/*	Documentation/netlink/specs/smartio_borrower.yaml */
+/*	Documentation/netlink/specs/smartio_borrow.yaml */
 /* YNL-GEN kernel source */
 
 #include <net/netlink.h>
@@ -8,62 +8,62 @@
 
 #include "netlink_gen.h"
 
-#include <uapi/linux/smartio_borrower.h>
+#include <uapi/linux/smartio_borrow.h>
 
-/* SMARTIO_BORROWER_CMD_BORROW - do */
-static const struct nla_policy smartio_borrower_borrow_nl_policy[SMARTIO_BORROWER_A_DEVICE_INTERRUPTS + 1] = {
-	[SMARTIO_BORROWER_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
-	[SMARTIO_BORROWER_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_BORROWER_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
-	[SMARTIO_BORROWER_A_DEVICE_DMA_WINDOW] = { .type = NLA_U64, },
-	[SMARTIO_BORROWER_A_DEVICE_INTERRUPTS] = NLA_POLICY_MAX(NLA_U32, 1),
+/* SMARTIO_BORROW_CMD_BORROW - do */
+static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_INTERRUPTS + 1] = {
+	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_BORROW_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_BORROW_A_DEVICE_DMA_WINDOW] = { .type = NLA_U64, },
+	[SMARTIO_BORROW_A_DEVICE_INTERRUPTS] = NLA_POLICY_MAX(NLA_U32, 1),
 };
 
-/* SMARTIO_BORROWER_CMD_RETURN - do */
-static const struct nla_policy smartio_borrower_return_nl_policy[SMARTIO_BORROWER_A_DEVICE_FORCE + 1] = {
-	[SMARTIO_BORROWER_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
-	[SMARTIO_BORROWER_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_BORROWER_A_DEVICE_LOCAL_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_BORROWER_A_DEVICE_FORCE] = { .type = NLA_FLAG, },
+/* SMARTIO_BORROW_CMD_RETURN - do */
+static const struct nla_policy smartio_borrow_return_nl_policy[SMARTIO_BORROW_A_DEVICE_FORCE + 1] = {
+	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_BORROW_A_DEVICE_FORCE] = { .type = NLA_FLAG, },
 };
 
-/* Ops table for smartio_borrower */
-static const struct genl_split_ops smartio_borrower_nl_ops[] = {
+/* Ops table for smartio_borrow */
+static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 	{
-		.cmd	= SMARTIO_BORROWER_CMD_DEVICE_GET,
-		.dumpit	= smartio_borrower_nl_device_get_dumpit,
+		.cmd	= SMARTIO_BORROW_CMD_DEVICE_GET,
+		.dumpit	= smartio_borrow_nl_device_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
 	{
-		.cmd		= SMARTIO_BORROWER_CMD_BORROW,
-		.pre_doit	= smartio_borrower_nl_pre_doit,
-		.doit		= smartio_borrower_nl_borrow_doit,
-		.policy		= smartio_borrower_borrow_nl_policy,
-		.maxattr	= SMARTIO_BORROWER_A_DEVICE_INTERRUPTS,
+		.cmd		= SMARTIO_BORROW_CMD_BORROW,
+		.pre_doit	= smartio_borrow_nl_pre_doit,
+		.doit		= smartio_borrow_nl_borrow_doit,
+		.policy		= smartio_borrow_borrow_nl_policy,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
-		.cmd		= SMARTIO_BORROWER_CMD_RETURN,
-		.pre_doit	= smartio_borrower_nl_pre_doit,
-		.doit		= smartio_borrower_nl_return_doit,
-		.policy		= smartio_borrower_return_nl_policy,
-		.maxattr	= SMARTIO_BORROWER_A_DEVICE_FORCE,
+		.cmd		= SMARTIO_BORROW_CMD_RETURN,
+		.pre_doit	= smartio_borrow_nl_pre_doit,
+		.doit		= smartio_borrow_nl_return_doit,
+		.policy		= smartio_borrow_return_nl_policy,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_FORCE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };
 
-static const struct genl_multicast_group smartio_borrower_nl_mcgrps[] = {
-	[SMARTIO_BORROWER_NLGRP_MONITOR] = { "monitor", },
+static const struct genl_multicast_group smartio_borrow_nl_mcgrps[] = {
+	[SMARTIO_BORROW_NLGRP_MONITOR] = { "monitor", },
 };
 
-struct genl_family smartio_borrower_nl_family __ro_after_init = {
-	.name		= SMARTIO_BORROWER_FAMILY_NAME,
-	.version	= SMARTIO_BORROWER_FAMILY_VERSION,
+struct genl_family smartio_borrow_nl_family __ro_after_init = {
+	.name		= SMARTIO_BORROW_FAMILY_NAME,
+	.version	= SMARTIO_BORROW_FAMILY_VERSION,
 	.netnsok	= true,
 	.parallel_ops	= true,
 	.module		= THIS_MODULE,
-	.split_ops	= smartio_borrower_nl_ops,
-	.n_split_ops	= ARRAY_SIZE(smartio_borrower_nl_ops),
-	.mcgrps		= smartio_borrower_nl_mcgrps,
-	.n_mcgrps	= ARRAY_SIZE(smartio_borrower_nl_mcgrps),
+	.split_ops	= smartio_borrow_nl_ops,
+	.n_split_ops	= ARRAY_SIZE(smartio_borrow_nl_ops),
+	.mcgrps		= smartio_borrow_nl_mcgrps,
+	.n_mcgrps	= ARRAY_SIZE(smartio_borrow_nl_mcgrps),
 };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
 /* Do not edit directly, auto-generated from: */
-/*	Documentation/netlink/specs/smartio_lender.yaml */
+/*	Documentation/netlink/specs/smartio_lend.yaml */
 /* YNL-GEN kernel source */
 
 #include <net/netlink.h>
@@ -8,81 +8,81 @@
 
 #include "netlink_gen.h"
 
-#include <uapi/linux/smartio_lender.h>
+#include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-const struct nla_policy smartio_lender_function_nl_policy[SMARTIO_LENDER_A_OFFER_FORMER_OVERRIDE + 1] = {
-	[SMARTIO_LENDER_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_LENDER_A_OFFER_FORMER_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
-	[SMARTIO_LENDER_A_OFFER_FORMER_OVERRIDE] = { .type = NLA_NUL_STRING, .len = 63, },
+const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_FORMER_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE] = { .type = NLA_NUL_STRING, .len = 63, },
 };
 
-/* SMARTIO_LENDER_CMD_OFFER_ADD - do */
-static const struct nla_policy smartio_lender_offer_add_nl_policy[SMARTIO_LENDER_A_OFFER_VENDOR_CONFIG + 1] = {
-	[SMARTIO_LENDER_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_LENDER_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
-	[SMARTIO_LENDER_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lender_function_nl_policy),
-	[SMARTIO_LENDER_A_OFFER_FORCE] = { .type = NLA_FLAG, },
-	[SMARTIO_LENDER_A_OFFER_DRY_RUN] = { .type = NLA_FLAG, },
-	[SMARTIO_LENDER_A_OFFER_VENDOR_CONFIG] = { .type = NLA_FLAG, },
+/* SMARTIO_LEND_CMD_OFFER_ADD - do */
+static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_VENDOR_CONFIG + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
+	[SMARTIO_LEND_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lend_function_nl_policy),
+	[SMARTIO_LEND_A_OFFER_FORCE] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_DRY_RUN] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_VENDOR_CONFIG] = { .type = NLA_FLAG, },
 };
 
-/* SMARTIO_LENDER_CMD_OFFER_DEL - do */
-static const struct nla_policy smartio_lender_offer_del_nl_policy[SMARTIO_LENDER_A_OFFER_FORCE + 1] = {
-	[SMARTIO_LENDER_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
-	[SMARTIO_LENDER_A_OFFER_FORCE] = { .type = NLA_FLAG, },
+/* SMARTIO_LEND_CMD_OFFER_DEL - do */
+static const struct nla_policy smartio_lend_offer_del_nl_policy[SMARTIO_LEND_A_OFFER_FORCE + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_FORCE] = { .type = NLA_FLAG, },
 };
 
-/* SMARTIO_LENDER_CMD_RECLAIM - do */
-static const struct nla_policy smartio_lender_reclaim_nl_policy[SMARTIO_LENDER_A_OFFER_ADDRESS + 1] = {
-	[SMARTIO_LENDER_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+/* SMARTIO_LEND_CMD_RECLAIM - do */
+static const struct nla_policy smartio_lend_reclaim_nl_policy[SMARTIO_LEND_A_OFFER_ADDRESS + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 };
 
-/* Ops table for smartio_lender */
-static const struct genl_split_ops smartio_lender_nl_ops[] = {
+/* Ops table for smartio_lend */
+static const struct genl_split_ops smartio_lend_nl_ops[] = {
 	{
-		.cmd	= SMARTIO_LENDER_CMD_OFFER_GET,
-		.dumpit	= smartio_lender_nl_offer_get_dumpit,
+		.cmd	= SMARTIO_LEND_CMD_OFFER_GET,
+		.dumpit	= smartio_lend_nl_offer_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
 	{
-		.cmd		= SMARTIO_LENDER_CMD_OFFER_ADD,
-		.pre_doit	= smartio_lender_nl_pre_doit,
-		.doit		= smartio_lender_nl_offer_add_doit,
-		.policy		= smartio_lender_offer_add_nl_policy,
-		.maxattr	= SMARTIO_LENDER_A_OFFER_VENDOR_CONFIG,
+		.cmd		= SMARTIO_LEND_CMD_OFFER_ADD,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_offer_add_doit,
+		.policy		= smartio_lend_offer_add_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_VENDOR_CONFIG,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
-		.cmd		= SMARTIO_LENDER_CMD_OFFER_DEL,
-		.pre_doit	= smartio_lender_nl_pre_doit,
-		.doit		= smartio_lender_nl_offer_del_doit,
-		.policy		= smartio_lender_offer_del_nl_policy,
-		.maxattr	= SMARTIO_LENDER_A_OFFER_FORCE,
+		.cmd		= SMARTIO_LEND_CMD_OFFER_DEL,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_offer_del_doit,
+		.policy		= smartio_lend_offer_del_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_FORCE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
-		.cmd		= SMARTIO_LENDER_CMD_RECLAIM,
-		.pre_doit	= smartio_lender_nl_pre_doit,
-		.doit		= smartio_lender_nl_reclaim_doit,
-		.policy		= smartio_lender_reclaim_nl_policy,
-		.maxattr	= SMARTIO_LENDER_A_OFFER_ADDRESS,
+		.cmd		= SMARTIO_LEND_CMD_RECLAIM,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_reclaim_doit,
+		.policy		= smartio_lend_reclaim_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_ADDRESS,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };
 
-static const struct genl_multicast_group smartio_lender_nl_mcgrps[] = {
-	[SMARTIO_LENDER_NLGRP_MONITOR] = { "monitor", },
+static const struct genl_multicast_group smartio_lend_nl_mcgrps[] = {
+	[SMARTIO_LEND_NLGRP_MONITOR] = { "monitor", },
 };
 
-struct genl_family smartio_lender_nl_family __ro_after_init = {
-	.name		= SMARTIO_LENDER_FAMILY_NAME,
-	.version	= SMARTIO_LENDER_FAMILY_VERSION,
+struct genl_family smartio_lend_nl_family __ro_after_init = {
+	.name		= SMARTIO_LEND_FAMILY_NAME,
+	.version	= SMARTIO_LEND_FAMILY_VERSION,
 	.netnsok	= true,
 	.parallel_ops	= true,
 	.module		= THIS_MODULE,
-	.split_ops	= smartio_lender_nl_ops,
-	.n_split_ops	= ARRAY_SIZE(smartio_lender_nl_ops),
-	.mcgrps		= smartio_lender_nl_mcgrps,
-	.n_mcgrps	= ARRAY_SIZE(smartio_lender_nl_mcgrps),
+	.split_ops	= smartio_lend_nl_ops,
+	.n_split_ops	= ARRAY_SIZE(smartio_lend_nl_ops),
+	.mcgrps		= smartio_lend_nl_mcgrps,
+	.n_mcgrps	= ARRAY_SIZE(smartio_lend_nl_mcgrps),
 };

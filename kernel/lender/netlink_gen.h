@@ -1,34 +1,32 @@
 /* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause) */
 /* Do not edit directly, auto-generated from: */
-/*	Documentation/netlink/specs/smartio_lender.yaml */
+/*	Documentation/netlink/specs/smartio_lend.yaml */
 /* YNL-GEN kernel header */
 
-#ifndef _LINUX_SMARTIO_LENDER_GEN_H
-#define _LINUX_SMARTIO_LENDER_GEN_H
+#ifndef _LINUX_SMARTIO_LEND_GEN_H
+#define _LINUX_SMARTIO_LEND_GEN_H
 
 #include <net/netlink.h>
 #include <net/genetlink.h>
 
-#include <uapi/linux/smartio_lender.h>
+#include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-extern const struct nla_policy smartio_lender_function_nl_policy[SMARTIO_LENDER_A_OFFER_FORMER_OVERRIDE + 1];
+extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE + 1];
 
-int smartio_lender_nl_pre_doit(const struct genl_split_ops *ops,
-			       struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops,
+			     struct sk_buff *skb, struct genl_info *info);
 
-int smartio_lender_nl_offer_get_dumpit(struct sk_buff *skb,
-				       struct netlink_callback *cb);
-int smartio_lender_nl_offer_add_doit(struct sk_buff *skb,
-				     struct genl_info *info);
-int smartio_lender_nl_offer_del_doit(struct sk_buff *skb,
-				     struct genl_info *info);
-int smartio_lender_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb,
+				     struct netlink_callback *cb);
+int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info);
 
 enum {
-	SMARTIO_LENDER_NLGRP_MONITOR,
+	SMARTIO_LEND_NLGRP_MONITOR,
 };
 
-extern struct genl_family smartio_lender_nl_family;
+extern struct genl_family smartio_lend_nl_family;
 
-#endif /* _LINUX_SMARTIO_LENDER_GEN_H */
+#endif /* _LINUX_SMARTIO_LEND_GEN_H */

@@ -70,42 +70,42 @@ void smartio_loan_free(struct smartio_loan *loan)
 
 static bool put_remote(struct nl_msg *msg, const struct target *target)
 {
-	return sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_NODE, target->node) &&
-	       sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_ADDRESS, target->address);
+	return sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, target->node) &&
+	       sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS, target->address);
 }
 
 static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 			  const struct smartio_borrow_options *options)
 {
-	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROWER_CMD_BORROW);
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_BORROW);
 	bool ok = msg && put_remote(msg, target) &&
-		  sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_DRIVER, options->driver);
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_DRIVER, options->driver);
 	struct smartio_list *result;
 	int err;
 
 	if (ok && options->dma_window)
-		ok = !nla_put_u64(msg, SMARTIO_BORROWER_A_DEVICE_DMA_WINDOW, options->dma_window);
+		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, options->dma_window);
 	if (ok && options->interrupts)
-		ok = !nla_put_u32(msg, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS,
+		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
 				  options->interrupts - SMARTIO_INTERRUPTS_DIRECT);
 	err = sio_command(ctx, &sio_devices, msg, ok, &result);
 	if (err)
 		return err;
 	sio_copy(target->local, sizeof(target->local),
-		 sio_string(result->records, SMARTIO_BORROWER_A_RESULT_LOCAL_ADDRESS));
+		 sio_string(result->records, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS));
 	smartio_list_free(result);
 	return 0;
 }
 
 static int request_return(struct smartio_ctx *ctx, const struct target *target, bool force)
 {
-	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROWER_CMD_RETURN);
-	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROWER_A_DEVICE_FORCE, force);
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_RETURN);
+	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_FORCE, force);
 
 	if (ok && *target->node)
 		ok = put_remote(msg, target);
 	else if (ok)
-		ok = sio_put_text(msg, SMARTIO_BORROWER_A_DEVICE_LOCAL_ADDRESS, target->local);
+		ok = sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS, target->local);
 	return sio_command(ctx, &sio_devices, msg, ok, NULL);
 }
 

@@ -28,62 +28,62 @@ const char *smartio_interrupts_name(enum smartio_interrupts interrupts)
 /* The public values are the kernel's. */
 enum smartio_device_state smartio_device_get_state(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_STATE);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_STATE);
 }
 
 const char *smartio_device_get_node(const struct smartio_device *device)
 {
-	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_NODE);
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_NODE);
 }
 
 const char *smartio_device_get_address(const struct smartio_device *device)
 {
-	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_ADDRESS);
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_ADDRESS);
 }
 
 uint32_t smartio_device_get_vendor_id(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_VENDOR_ID);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_VENDOR_ID);
 }
 
 uint32_t smartio_device_get_device_id(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_DEVICE_ID);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_DEVICE_ID);
 }
 
 uint32_t smartio_device_get_class(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_CLASS);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CLASS);
 }
 
 uint32_t smartio_device_get_group(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_GROUP);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_GROUP);
 }
 
 const char *smartio_device_get_local_address(const struct smartio_device *device)
 {
-	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_LOCAL_ADDRESS);
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS);
 }
 
 const char *smartio_device_get_holder(const struct smartio_device *device)
 {
-	return sio_string(device, SMARTIO_BORROWER_A_DEVICE_HOLDER);
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_HOLDER);
 }
 
 uint64_t smartio_device_get_dma_window(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_DMA_WINDOW);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW);
 }
 
 uint64_t smartio_device_get_since(const struct smartio_device *device)
 {
-	return sio_number(device, SMARTIO_BORROWER_A_DEVICE_SINCE);
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_SINCE);
 }
 
 enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device)
 {
-	if (!sio_has(device, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS))
+	if (!sio_has(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS))
 		return SMARTIO_INTERRUPTS_DEFAULT;
-	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROWER_A_DEVICE_INTERRUPTS);
+	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS);
 }

@@ -165,24 +165,24 @@ static int check_group(struct smartio_ctx *ctx, const struct group *group)
 
 static bool put_function(struct nl_msg *msg, const struct function *function)
 {
-	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LENDER_A_OFFER_FUNCTION | NLA_F_NESTED);
+	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LEND_A_OFFER_FUNCTION | NLA_F_NESTED);
 
-	return nest && sio_put_text(msg, SMARTIO_LENDER_A_OFFER_ADDRESS, function->address) &&
-	       sio_put_text(msg, SMARTIO_LENDER_A_OFFER_FORMER_DRIVER, function->driver) &&
-	       sio_put_text(msg, SMARTIO_LENDER_A_OFFER_FORMER_OVERRIDE, function->override) &&
+	return nest && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, function->address) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, function->driver) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, function->override) &&
 	       !nla_nest_end(msg, nest);
 }
 
 static int offer_add(struct job *job, const struct smartio_lend_options *options, bool dry_run)
 {
-	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LENDER_CMD_OFFER_ADD);
-	bool ok = msg && sio_put_text(msg, SMARTIO_LENDER_A_OFFER_ADDRESS, job->address) &&
-		  sio_put_flag(msg, SMARTIO_LENDER_A_OFFER_FORCE, options->force) &&
-		  sio_put_flag(msg, SMARTIO_LENDER_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
-		  sio_put_flag(msg, SMARTIO_LENDER_A_OFFER_DRY_RUN, dry_run);
+	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_ADD);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->force) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRY_RUN, dry_run);
 
 	for (size_t i = 0; ok && i < options->node_count; i++)
-		ok = sio_put_text(msg, SMARTIO_LENDER_A_OFFER_TO, options->nodes[i]);
+		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
 	for (size_t i = 0; ok && i < job->group.count; i++)
 		ok = put_function(msg, &job->group.functions[i]);
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
@@ -191,8 +191,8 @@ static int offer_add(struct job *job, const struct smartio_lend_options *options
 static int offer_command(struct job *job, uint8_t cmd, bool force)
 {
 	struct nl_msg *msg = sio_request(&sio_offers, cmd);
-	bool ok = msg && sio_put_text(msg, SMARTIO_LENDER_A_OFFER_ADDRESS, job->address) &&
-		  sio_put_flag(msg, SMARTIO_LENDER_A_OFFER_FORCE, force);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, force);
 
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
 }
@@ -271,7 +271,7 @@ static int stop(struct job *job, unsigned int flags)
 	hold_signals(job);
 	if (!job->group.count)
 		return stop_abandoned(job);
-	err = offer_command(job, SMARTIO_LENDER_CMD_OFFER_DEL, flags & SMARTIO_FORCE);
+	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags & SMARTIO_FORCE);
 	if (err)
 		return err;
 	err = sio_group_give_back(ctx, &job->group);
@@ -297,6 +297,6 @@ int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int fl
 	if (!err)
 		err = sio_check_privilege(ctx);
 	if (!err)
-		err = offer_command(&job, SMARTIO_LENDER_CMD_RECLAIM, false);
+		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, false);
 	return finish(&job, err);
 }

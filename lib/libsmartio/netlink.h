@@ -4,8 +4,8 @@
 #define SMARTIO_NETLINK_H
 
 #include <linux/ntb_map.h>
-#include <linux/smartio_borrower.h>
-#include <linux/smartio_lender.h>
+#include <linux/smartio_borrow.h>
+#include <linux/smartio_lend.h>
 #include <netlink/attr.h>
 #include <netlink/genl/genl.h>
 #include <netlink/msg.h>

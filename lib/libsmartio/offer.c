@@ -18,65 +18,65 @@ const char *smartio_offer_state_name(enum smartio_offer_state state)
 /* The public values are the kernel's. */
 enum smartio_offer_state smartio_offer_get_state(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_STATE);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_STATE);
 }
 
 const char *smartio_offer_get_address(const struct smartio_offer *offer)
 {
-	return sio_string(offer, SMARTIO_LENDER_A_OFFER_ADDRESS);
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_ADDRESS);
 }
 
 uint32_t smartio_offer_get_vendor_id(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_VENDOR_ID);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_VENDOR_ID);
 }
 
 uint32_t smartio_offer_get_device_id(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_DEVICE_ID);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_DEVICE_ID);
 }
 
 uint32_t smartio_offer_get_class(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_CLASS);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_CLASS);
 }
 
 uint32_t smartio_offer_get_group(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_GROUP);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_GROUP);
 }
 
 const char *smartio_offer_get_former_driver(const struct smartio_offer *offer)
 {
-	return sio_string(offer, SMARTIO_LENDER_A_OFFER_FORMER_DRIVER);
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_FORMER_DRIVER);
 }
 
 bool smartio_offer_get_vendor_config(const struct smartio_offer *offer)
 {
-	return sio_has(offer, SMARTIO_LENDER_A_OFFER_VENDOR_CONFIG);
+	return sio_has(offer, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG);
 }
 
 const char *smartio_offer_get_reason(const struct smartio_offer *offer)
 {
-	return sio_string(offer, SMARTIO_LENDER_A_OFFER_REASON);
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_REASON);
 }
 
 uint64_t smartio_offer_get_since(const struct smartio_offer *offer)
 {
-	return sio_number(offer, SMARTIO_LENDER_A_OFFER_SINCE);
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_SINCE);
 }
 
 const char *smartio_offer_get_borrower(const struct smartio_offer *offer, size_t index)
 {
-	return sio_nth_string(offer, SMARTIO_LENDER_A_OFFER_BORROWER, index);
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_BORROWER, index);
 }
 
 const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, size_t index)
 {
-	return sio_nth_string(offer, SMARTIO_LENDER_A_OFFER_TO, index);
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_TO, index);
 }
 
 const char *sio_offer_former_override(const struct smartio_offer *offer)
 {
-	return sio_string(offer, SMARTIO_LENDER_A_OFFER_FORMER_OVERRIDE);
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE);
 }

@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
 
-name: smartio-borrower
+name: smartio-borrow
 protocol: genetlink
-uapi-header: linux/smartio_borrower.h
+uapi-header: linux/smartio_borrow.h
 
 doc: |
   The PCI functions that peers offer to this node. A loan is one IOMMU group of
@@ -158,7 +158,7 @@ operations:
         already loaded have been probed.
       attribute-set: device
       do:
-        pre: smartio-borrower-nl-pre-doit
+        pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, driver, dma-window, interrupts]
     -
@@ -168,7 +168,7 @@ operations:
         The result comes when the lender can lend it again.
       attribute-set: device
       do:
-        pre: smartio-borrower-nl-pre-doit
+        pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, local-address, force]
     -

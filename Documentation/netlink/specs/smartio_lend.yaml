@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause)
 
-name: smartio-lender
+name: smartio-lend
 protocol: genetlink
-uapi-header: linux/smartio_lender.h
+uapi-header: linux/smartio_lend.h
 
 doc: |
   The PCI functions that this node offers to its peers. An offer is one IOMMU
@@ -170,7 +170,7 @@ operations:
         functions, bridges aside, must be bound to the smartio_lender driver.
       attribute-set: offer
       do:
-        pre: smartio-lender-nl-pre-doit
+        pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, to, function, force, dry-run, vendor-config]
     -
@@ -178,7 +178,7 @@ operations:
       doc: Withdraw an offer. Its functions stay bound to smartio_lender.
       attribute-set: offer
       do:
-        pre: smartio-lender-nl-pre-doit
+        pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, force]
     -
@@ -188,7 +188,7 @@ operations:
         offer it again.
       attribute-set: offer
       do:
-        pre: smartio-lender-nl-pre-doit
+        pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address]
     -

@@ -1,0 +1,33 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * Differences between the supported kernels. Kbuild includes this file ahead of
+ * every source file, and no other file tests a version.
+ */
+#ifndef SMARTIO_COMPAT_H
+#define SMARTIO_COMPAT_H
+
+#include <linux/device.h>
+#include <linux/pci.h>
+#include <linux/version.h>
+
+#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
+#error "Linux 6.12 or later is needed"
+#endif
+
+#if !defined(CONFIG_X86_64) || !defined(CONFIG_IOMMU_DMA) || !defined(CONFIG_PCI_MSI)
+#error "An x86-64 kernel with CONFIG_IOMMU_DMA and CONFIG_PCI_MSI is needed"
+#endif
+
+/* Stable kernels gained this at different points, so Kbuild looks for it. */
+#ifndef HAVE_DEVICE_SET_DRIVER_OVERRIDE
+static inline int device_set_driver_override(struct device *dev, const char *s)
+{
+	return driver_set_override(dev, &to_pci_dev(dev)->driver_override, s, strlen(s));
+}
+#endif
+
+#ifndef HAVE_NTB_GET_DMA_DEV
+#define ntb_get_dma_dev(ntb) (&(ntb)->pdev->dev)
+#endif
+
+#endif /* SMARTIO_COMPAT_H */

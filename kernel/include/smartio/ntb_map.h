@@ -1,0 +1,131 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * What ntb_map gives its clients: peers to talk to, space in this node's window
+ * for a peer to reach, and ranges of the peer's window to reach in turn.
+ *
+ * Address spaces:
+ *   window offset  a position in one node's inbound data window
+ *   IOVA           that position as the node's IOMMU sees it, for its NTB
+ *   aperture       that position as a physical address on the other node
+ */
+#ifndef SMARTIO_NTB_MAP_H
+#define SMARTIO_NTB_MAP_H
+
+#include <linux/list.h>
+#include <linux/types.h>
+#include <smartio/text.h>
+#include <smartio/wire_link.h>
+
+struct iommu_domain;
+struct ntb_map_link;
+struct pci_dev;
+struct resource;
+
+/*
+ * The node at the far end of a link, for one epoch. After the link has been
+ * down, the same node is a new peer, and all that is said to the old one is
+ * discarded. Clients may read these fields; none of them changes.
+ */
+struct ntb_map_peer {
+	char name[WIRE_NAME_SIZE];	/* printable, but chosen by the peer */
+	u64 boot_id;
+	u64 features;			/* that both nodes have */
+	struct pci_dev *ntb;		/* the local NTB, which identifies the link */
+	u64 window_size;		/* of this node's window */
+	phys_addr_t msi_aperture;	/* leads to the peer's interrupt range */
+};
+
+/**
+ * struct ntb_map_client - the handler of one service, on all links
+ * @service: an enum wire_service
+ * @peer_up: optional; messages can be sent from now on
+ * @peer_down: must unmap all that @peer could reach, and stop all DMA towards
+ *	it, before returning: the next handshake vouches for that
+ * @receive: handles a private copy of a message, WIRE_BODY_SIZE bytes long. The
+ *	result and @error go back if the sender waits for them. -EPROTO, for a
+ *	message that no correct peer sends, drops the peer.
+ * @serve: optional; answers ntb_map_ask() with interrupts off, under raw locks
+ *
+ * All but @serve may sleep and are called in order for each link. Replies queue
+ * behind them, so they must not wait for anything that waits for a peer.
+ */
+struct ntb_map_client {
+	u8 service;
+	void (*peer_up)(struct ntb_map_peer *peer);
+	void (*peer_down)(struct ntb_map_peer *peer);
+	int (*receive)(struct ntb_map_peer *peer, u8 type, const void *body,
+		       struct smartio_error *error);
+	u64 (*serve)(struct ntb_map_peer *peer, u64 arg0, u64 arg1);
+};
+
+void ntb_map_register(const struct ntb_map_client *client);
+void ntb_map_unregister(const struct ntb_map_client *client);
+
+struct ntb_map_peer *ntb_map_peer_find(const char *name);
+struct ntb_map_peer *ntb_map_peer_get(struct ntb_map_peer *peer);
+void ntb_map_peer_put(struct ntb_map_peer *peer);
+bool ntb_map_peer_is_up(struct ntb_map_peer *peer);
+void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason);
+
+/* Messages */
+void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
+		  const void *body, size_t size);
+int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
+		 const void *body, size_t size, struct smartio_error *error);
+void ntb_map_flush(struct ntb_map_peer *peer);
+int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
+		unsigned int timeout_ms, u64 *answer);
+
+/* A numbered interrupt that the peer's software can raise. */
+struct ntb_map_signal {
+	void (*handler)(struct ntb_map_signal *signal);
+	struct ntb_map_peer *peer;
+	u32 number;
+};
+
+int ntb_map_signal_alloc(struct ntb_map_peer *peer, struct ntb_map_signal *signal);
+void ntb_map_signal_free(struct ntb_map_signal *signal);
+void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number);
+
+int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error);
+bool ntb_map_peer_is_readable(struct ntb_map_peer *peer);
+
+struct ntb_map_range {
+	struct list_head node;
+	u64 window_offset;
+	u64 size;
+};
+
+/*
+ * Part of this node's window. Its owner maps and unmaps pages at @iova in
+ * @domain, and must be done with both when peer_down() returns.
+ */
+struct ntb_map_region {
+	struct ntb_map_range range;
+	struct ntb_map_peer *peer;
+	struct iommu_domain *domain;
+	dma_addr_t iova;
+};
+
+int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *region,
+			 u64 size, u64 align, const char *purpose,
+			 struct smartio_error *error);
+void ntb_map_region_free(struct ntb_map_region *region);
+
+/*
+ * Part of the peer's window that a CPU or a device of this node may still
+ * access. The other node puts nothing new there while the import lasts, in
+ * this epoch or a later one, even if it reboots.
+ */
+struct ntb_map_import {
+	struct ntb_map_range range;
+	struct ntb_map_peer *peer;
+	struct resource *bar;		/* of the local NTB; contains @aperture */
+	phys_addr_t aperture;
+};
+
+int ntb_map_import(struct ntb_map_peer *peer, struct ntb_map_import *import,
+		   u64 window_offset, u64 size, struct smartio_error *error);
+void ntb_map_unimport(struct ntb_map_import *import);
+
+#endif /* SMARTIO_NTB_MAP_H */

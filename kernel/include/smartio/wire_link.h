@@ -1,0 +1,135 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The wire protocol, lower half: scratchpads, the control area and the messages
+ * that set up a link. Documentation/protocol.rst gives the rules.
+ */
+#ifndef SMARTIO_WIRE_LINK_H
+#define SMARTIO_WIRE_LINK_H
+
+#include <linux/build_bug.h>
+#include <linux/sizes.h>
+#include <linux/stddef.h>
+#include <linux/types.h>
+
+#define WIRE_VERSION_MIN	1
+#define WIRE_VERSION_MAX	1
+#define WIRE_FEATURES		0ULL
+
+#define WIRE_MAGIC		0x4f49544e
+#define WIRE_NAME_SIZE		64
+#define WIRE_HEARTBEAT_MS	200
+#define WIRE_MSI_WINDOW_SIZE	SZ_1M
+
+enum wire_spad {
+	WIRE_SPAD_MAGIC,
+	WIRE_SPAD_WINDOWS,
+	WIRE_SPAD_NONCE,
+	WIRE_SPAD_ECHO,
+	WIRE_SPAD_COUNT
+};
+
+/* Fields of WIRE_SPAD_WINDOWS */
+#define WIRE_WINDOWS_DATA_INDEX	0x000000ffU
+#define WIRE_WINDOWS_MSI_INDEX	0x0000ff00U
+#define WIRE_WINDOWS_DATA_ORDER	0x00ff0000U
+
+enum wire_doorbell {
+	WIRE_DOORBELL_RING,	/* or a scratchpad changed */
+	WIRE_DOORBELL_MAILBOX,
+	WIRE_DOORBELL_SIGNAL,
+	WIRE_DOORBELL_COUNT
+};
+
+enum wire_service {
+	WIRE_SERVICE_LINK,
+	WIRE_SERVICE_LENDER,
+	WIRE_SERVICE_BORROWER,
+	WIRE_SERVICE_COUNT
+};
+
+#define WIRE_BODY_SIZE		232
+
+struct wire_message {
+	__le64 epoch;		/* sender's nonce << 32 | receiver's nonce */
+	__le32 sequence;
+	__le32 tag;		/* not zero: a reply with this tag is wanted */
+	u8 version;
+	u8 service;
+	u8 type;
+	u8 reserved[5];
+	u8 body[WIRE_BODY_SIZE];
+};
+
+#define WIRE_RING_SLOTS		128
+#define WIRE_SIGNALS		1024
+#define WIRE_CONTROL_SIZE	SZ_64K
+
+/*
+ * The start of each node's data window. Only the peer writes it, except that
+ * the owner clears signals. A stamp is the owner's nonce << 32 | a count, so
+ * that what an earlier epoch left behind means nothing.
+ */
+struct wire_control {
+	__le64 heartbeat_stamp;
+	__le64 produced_stamp;	/* messages put into this ring */
+	__le64 consumed_stamp;	/* messages taken from the writer's ring */
+	__le64 request_stamp;
+	__le64 request_service;
+	__le64 request_args[2];
+	__le64 answer_stamp;
+	__le64 answer;
+	u8 reserved[SZ_4K - 9 * 8];
+	__le32 signals[WIRE_SIGNALS];
+	struct wire_message ring[WIRE_RING_SLOTS];
+};
+
+static_assert(sizeof(struct wire_message) == 256);
+static_assert(offsetof(struct wire_control, ring) == SZ_8K);
+static_assert(sizeof(struct wire_control) <= WIRE_CONTROL_SIZE);
+
+/* The mailbox's answer when nothing serves the request. */
+#define WIRE_ANSWER_NONE	(~0ULL)
+
+enum wire_link_type {
+	WIRE_LINK_HELLO = 1,	/* struct wire_hello */
+	WIRE_LINK_REFUSE,	/* struct wire_reply */
+	WIRE_LINK_READY,
+	WIRE_LINK_HOLD,		/* struct wire_range */
+	WIRE_LINK_RELEASE,	/* struct wire_range */
+	WIRE_LINK_REPLY,	/* struct wire_reply */
+	WIRE_LINK_PING,
+};
+
+struct wire_hello {
+	__le64 boot_id;
+	__le64 features;
+	u8 version_min;
+	u8 version_max;
+	u8 reserved[6];
+	char name[WIRE_NAME_SIZE];
+};
+
+struct wire_range {
+	__le64 window_offset;
+	__le64 size;
+};
+
+enum wire_status {
+	WIRE_OK,
+	WIRE_FAILED,
+	WIRE_UNSUPPORTED,
+	WIRE_NOT_FOUND,
+	WIRE_BUSY,
+	WIRE_NO_SPACE,
+	WIRE_NO_MEMORY,
+	WIRE_INVALID,
+	WIRE_NO_SERVICE,
+	WIRE_STATUS_COUNT
+};
+
+struct wire_reply {
+	__le32 status;
+	char text[WIRE_BODY_SIZE - 4];
+};
+
+#endif /* SMARTIO_WIRE_LINK_H */

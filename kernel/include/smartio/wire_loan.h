@@ -1,0 +1,154 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The wire protocol, upper half: what a lender and a borrower say to each
+ * other. Documentation/protocol.rst gives the rules.
+ */
+#ifndef SMARTIO_WIRE_LOAN_H
+#define SMARTIO_WIRE_LOAN_H
+
+#include <smartio/wire_link.h>
+
+#define WIRE_FUNCTIONS_MAX	32	/* in one loan */
+#define WIRE_RESERVED_MAX	32	/* ranges of device addresses in one loan */
+#define WIRE_OFFERS_MAX		1024	/* functions offered over one link */
+#define WIRE_BARS		7	/* six, and the expansion ROM */
+#define WIRE_ROM		6
+#define WIRE_CONFIG_DWORDS	1024
+#define WIRE_NO_SIGNAL		0xffff
+
+/* To WIRE_SERVICE_LENDER */
+enum wire_lender_type {
+	WIRE_QUERY = 1,
+	WIRE_BORROW,		/* struct wire_borrow */
+	WIRE_MAP,		/* struct wire_map */
+	WIRE_INTX,		/* struct wire_intx */
+	WIRE_RETURN,		/* struct wire_loan */
+};
+
+/* To WIRE_SERVICE_BORROWER */
+enum wire_borrower_type {
+	WIRE_OFFER = 1,		/* struct wire_offer */
+	WIRE_WITHDRAW,		/* struct wire_offer; only the address counts */
+	WIRE_GRANT,		/* struct wire_grant */
+	WIRE_FUNCTION,		/* struct wire_function */
+	WIRE_CONFIG,		/* struct wire_config */
+	WIRE_RESERVED,		/* struct wire_reserved */
+	WIRE_FENCED,		/* struct wire_end */
+	WIRE_SETTLED,		/* struct wire_end */
+};
+
+/*
+ * An address is a function's place on the lender: domain << 16 | bus << 8 |
+ * devfn. The borrower numbers its loans, and uses no number twice.
+ */
+struct wire_loan {
+	__le64 loan;
+};
+
+#define WIRE_OFFER_BUSY		0x01
+
+struct wire_offer {
+	__le64 address;
+	__le32 group;
+	__le32 class;
+	__le16 vendor_id;
+	__le16 device_id;
+	u8 flags;
+	u8 reserved[3];
+	char holder[WIRE_NAME_SIZE];
+};
+
+enum wire_interrupts {
+	WIRE_INTERRUPTS_DIRECT,
+	WIRE_INTERRUPTS_RELAYED,
+};
+
+struct wire_borrow {
+	__le64 loan;
+	__le64 address;
+	u8 interrupts;
+	u8 reserved[7];
+};
+
+struct wire_grant {
+	__le64 loan;
+	__le64 msi_device_addr;	/* where the device finds the MSI window */
+	u8 functions;
+	u8 reserved[7];
+};
+
+struct wire_bar {
+	__le64 bus_addr;
+	__le64 size;		/* zero: there is none */
+	__le64 window_offset;	/* in the lender's window */
+};
+
+#define WIRE_NO_PROBE		0xff
+
+struct wire_function {
+	__le64 loan;
+	u8 devfn;
+	u8 probe_bar;		/* has a register that is safe to read */
+	__le16 unmask_signal;	/* or WIRE_NO_SIGNAL, if INTx is not relayed */
+	__le32 probe_offset;
+	struct wire_bar bars[WIRE_BARS];
+};
+
+#define WIRE_DWORD_LIVE		0x0001	/* every access goes to the lender */
+
+struct wire_dword {
+	__le16 index;
+	__le16 flags;
+	__le32 value;
+	__le32 writable;	/* bits that the borrower's copy lets change */
+};
+
+#define WIRE_CONFIG_BATCH	18
+
+/* A dword that is never sent reads as zero. */
+struct wire_config {
+	__le64 loan;
+	u8 devfn;
+	u8 count;
+	u8 reserved[6];
+	struct wire_dword dwords[WIRE_CONFIG_BATCH];
+};
+
+/* Device addresses that cannot be used for DMA. */
+struct wire_reserved {
+	__le64 loan;
+	__le64 device_addr;
+	__le64 size;
+};
+
+struct wire_map {
+	__le64 loan;
+	__le64 device_addr;
+	__le64 window_offset;	/* in the borrower's window */
+	__le64 size;
+};
+
+struct wire_intx {
+	__le64 loan;
+	u8 devfn;
+	u8 reserved;
+	__le16 signal;
+	u8 reserved2[4];
+};
+
+struct wire_end {
+	__le64 loan;
+	char text[128];		/* FENCED: why. SETTLED: empty, or what failed. */
+};
+
+/* A config access in the mailbox: the loan, then these fields. */
+#define WIRE_ACCESS_VALUE	0x00000000ffffffffULL
+#define WIRE_ACCESS_OFFSET	0x00000fff00000000ULL
+#define WIRE_ACCESS_SIZE	0x0000700000000000ULL
+#define WIRE_ACCESS_WRITE	0x0000800000000000ULL
+#define WIRE_ACCESS_DEVFN	0x00ff000000000000ULL
+
+static_assert(sizeof(struct wire_function) <= WIRE_BODY_SIZE);
+static_assert(sizeof(struct wire_config) <= WIRE_BODY_SIZE);
+
+#endif /* SMARTIO_WIRE_LOAN_H */

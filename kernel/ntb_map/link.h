@@ -1,0 +1,258 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A link is one NTB and what lies behind it. Its life is a series of epochs.
+ * An epoch begins when each node has seen the other echo its fresh nonce, and
+ * ends at the first sign of trouble; nothing is ever resent or resumed.
+ *
+ * Anything may end the epoch, in any context, with ntb_map_link_fail(). All
+ * else that changes a link's state happens in its worker.
+ */
+#ifndef NTB_MAP_LINK_H
+#define NTB_MAP_LINK_H
+
+#include <linux/io.h>
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/ntb.h>
+#include <linux/rwsem.h>
+#include <linux/timer.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <smartio/ntb_map.h>
+#include <uapi/linux/ntb_map.h>
+
+#include "space.h"
+
+#define NTB_MAP_PIDX		NTB_DEF_PEER_IDX
+#define NTB_MAP_DOORBELLS	GENMASK_ULL(WIRE_DOORBELL_COUNT - 1, 0)
+
+/* What the peer reaches on this node. */
+struct ntb_map_inbound {
+	struct iommu_domain *domain;	/* the NTB's default domain */
+	dma_addr_t iova;		/* of window offset 0 */
+	u64 size;			/* zero until the IOVAs are reserved */
+	phys_addr_t placeholder;
+	int data_index;
+	int msi_index;
+	bool data_open;
+	bool msi_open;			/* under the link's lock */
+	struct wire_control *control;
+};
+
+/* What this node reaches on the peer. It changes only between epochs. */
+struct ntb_map_outbound {
+	struct resource *bar;
+	phys_addr_t aperture;
+	u64 size;
+	phys_addr_t msi_aperture;
+	struct wire_control __iomem *control;
+	const char *claims[PCI_STD_NUM_BARS];	/* the hardware driver's, by name */
+};
+
+struct ntb_map_ring {
+	spinlock_t lock;		/* all below but @consumed */
+	u32 produced;
+	struct list_head backlog;	/* what did not fit into the peer's ring */
+	unsigned int backlog_count;
+	struct delayed_work backlog_work;
+	struct list_head calls;		/* that wait for a reply */
+	u32 last_tag;
+	u32 consumed;			/* worker only */
+};
+
+struct ntb_map_mailbox {
+	raw_spinlock_t ask_lock;	/* one question at a time */
+	u32 asked;
+	raw_spinlock_t serve_lock;	/* one answer at a time */
+	u64 served_stamp;
+};
+
+/*
+ * Lock order:
+ *	ntb_map_sem
+ *	  the clients' mutexes
+ *	    ntb_map_link.lock
+ *	      ntb_map_ring.lock
+ * and, with interrupts off:
+ *	pci_lock, interrupt descriptor locks
+ *	  ntb_map_mailbox.ask_lock
+ *	    ntb_map_mailbox.serve_lock, of any link
+ *	      the clients' raw locks
+ */
+struct ntb_map_link {
+	struct kref ref;
+	struct list_head node;		/* in ntb_map_links */
+	struct ntb_dev *ntb;		/* valid in the worker and during an epoch */
+	struct pci_dev *pdev;
+	struct work_struct work;
+	struct timer_list timer;
+	unsigned long flags;
+
+	/* Our nonce << 32 | the peer's. Zero between epochs. */
+	atomic64_t epoch;
+	const char *failure;		/* why the last one ended */
+
+	/* Worker only */
+	u32 nonce;
+	u32 peer_nonce;
+	bool started;			/* an epoch began and is not cleaned up */
+	unsigned long retry_at;
+	struct ntb_map_peer *greeted;	/* from HELLO until the clean-up */
+	unsigned long rate_since;
+	unsigned int rate_count;
+
+	/* Timer only */
+	u64 heartbeat_seen;
+	unsigned long last_tick;
+	unsigned long silence;
+
+	/* What the clients know. Set by the worker, which holds ntb_map_sem. */
+	struct ntb_map_peer __rcu *peer;
+	u8 version;
+
+	struct mutex lock;		/* from here to @import_count */
+	enum ntb_map_link_state state;
+	char name[WIRE_NAME_SIZE];
+	struct smartio_error reason;
+	struct ntb_map_space space;
+	struct ntb_map_range control_range;
+	struct list_head holds;		/* the peer's imports */
+	unsigned int hold_count;
+	struct list_head imports;
+	u64 imports_epoch;		/* in which the peer has been told of them */
+	unsigned int import_count;
+
+	struct ntb_map_inbound in;
+	struct ntb_map_outbound out;
+	struct ntb_map_ring ring;
+	struct ntb_map_mailbox mailbox;
+	struct xarray signals;
+
+	atomic64_t messages_sent;
+	atomic64_t messages_received;
+	atomic64_t heartbeats_sent;
+	atomic64_t heartbeats_received;
+};
+
+enum {
+	NTB_MAP_FLAPPED,	/* the hardware reported a link event */
+	NTB_MAP_REPUBLISH,	/* time to write the scratchpads again */
+	NTB_MAP_STOPPING,
+};
+
+struct ntb_map_peer_private {
+	struct ntb_map_peer public;
+	struct kref ref;
+	struct ntb_map_link *link;
+	u64 epoch;
+	struct rcu_head rcu;
+};
+
+static inline struct ntb_map_peer_private *ntb_map_private(struct ntb_map_peer *peer)
+{
+	return container_of(peer, struct ntb_map_peer_private, public);
+}
+
+static inline u64 ntb_map_epoch(struct ntb_map_link *link)
+{
+	return atomic64_read_acquire(&link->epoch);
+}
+
+/* Each node's nonce is the upper half of the stamps that it receives. */
+static inline u64 ntb_map_stamp_out(u64 epoch, u32 count)
+{
+	return epoch << 32 | count;
+}
+
+static inline bool ntb_map_stamp_is_current(u64 stamp, u64 epoch)
+{
+	return upper_32_bits(stamp) == upper_32_bits(epoch);
+}
+
+/* Read a word of the control area, and order what follows after it. */
+static inline u64 ntb_map_read_control(const __le64 *word)
+{
+	u64 value = le64_to_cpu(READ_ONCE(*word));
+
+	dma_rmb();
+	return value;
+}
+
+static inline void ntb_map_doorbell(struct ntb_map_link *link, enum wire_doorbell bit)
+{
+	ntb_peer_db_set(link->ntb, BIT_ULL(bit));
+}
+
+/* main.c */
+extern struct workqueue_struct *ntb_map_wq;
+extern char ntb_map_node_name[WIRE_NAME_SIZE];
+extern u64 ntb_map_boot_id;
+
+/* link.c */
+struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb);
+int ntb_map_link_start(struct ntb_map_link *link);
+void ntb_map_link_stop(struct ntb_map_link *link);
+void ntb_map_link_put(struct ntb_map_link *link);
+void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, const char *reason);
+void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state state,
+			    const char *reason);
+void ntb_map_link_refuse(struct ntb_map_link *link, const char *reason);
+
+/* handshake.c */
+void ntb_map_handshake_reset(struct ntb_map_link *link);
+void ntb_map_handshake_poll(struct ntb_map_link *link);
+bool ntb_map_handshake_holds(struct ntb_map_link *link);
+void ntb_map_handshake_withdraw(struct ntb_map_link *link);
+int ntb_map_handshake_receive(struct ntb_map_link *link, u64 epoch,
+			      const struct wire_message *message);
+
+/* peer.c */
+extern struct rw_semaphore ntb_map_sem;
+extern struct list_head ntb_map_links;
+extern const struct ntb_map_client __rcu *ntb_map_clients[WIRE_SERVICE_COUNT];
+void ntb_map_links_add(struct ntb_map_link *link);
+void ntb_map_links_del(struct ntb_map_link *link);
+struct ntb_map_peer *ntb_map_peer_alloc(struct ntb_map_link *link, u64 epoch);
+int ntb_map_peer_claim_name(struct ntb_map_peer *peer, struct smartio_error *error);
+void ntb_map_peer_publish(struct ntb_map_link *link);
+void ntb_map_peer_retire(struct ntb_map_link *link);
+int ntb_map_peer_deliver(struct ntb_map_link *link, const struct wire_message *message,
+			 struct smartio_error *error);
+
+/* ring.c */
+void ntb_map_ring_init(struct ntb_map_ring *ring);
+void ntb_map_ring_reset(struct ntb_map_link *link);
+void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type,
+		       u32 tag, const void *body, size_t size);
+bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message);
+
+/* message.c */
+void ntb_map_receive(struct ntb_map_link *link);
+void ntb_map_abort_calls(struct ntb_map_link *link);
+
+/* mailbox.c */
+void ntb_map_mailbox_serve(struct ntb_map_link *link);
+
+/* signal.c */
+void ntb_map_signals_dispatch(struct ntb_map_link *link);
+
+/* window.c */
+int ntb_map_windows_init(struct ntb_map_link *link);
+void ntb_map_windows_exit(struct ntb_map_link *link);
+int ntb_map_window_open(struct ntb_map_link *link, struct smartio_error *error);
+void ntb_map_window_close(struct ntb_map_link *link);
+void ntb_map_msi_close(struct ntb_map_link *link);
+int ntb_map_aperture_select(struct ntb_map_link *link, u32 windows,
+			    struct smartio_error *error);
+
+/* region.c */
+int ntb_map_hold(struct ntb_map_link *link, const struct wire_range *range);
+int ntb_map_release(struct ntb_map_link *link, const struct wire_range *range);
+void ntb_map_holds_clear(struct ntb_map_link *link);
+void ntb_map_imports_announce(struct ntb_map_link *link, u64 epoch);
+void ntb_map_imports_wait(struct ntb_map_link *link);
+
+/* netlink.c */
+void ntb_map_notify(struct ntb_map_link *link, u8 cmd);
+
+#endif /* NTB_MAP_LINK_H */

@@ -1,0 +1,158 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The NTB client that turns each free NTB into a link. */
+#include <linux/module.h>
+#include <linux/panic_notifier.h>
+#include <linux/random.h>
+#include <linux/rculist.h>
+#include <linux/utsname.h>
+
+#include "link.h"
+#include "netlink_gen.h"
+
+struct workqueue_struct *ntb_map_wq;
+u64 ntb_map_boot_id;
+
+char ntb_map_node_name[WIRE_NAME_SIZE];
+module_param_string(node_name, ntb_map_node_name, sizeof(ntb_map_node_name), 0444);
+MODULE_PARM_DESC(node_name, "The name under which peers know this node (default: the host name)");
+
+static const char *ntb_map_shortcoming(struct ntb_dev *ntb)
+{
+	if (!ntb->pdev)
+		return "it is not a PCI device";
+	if (ntb_peer_port_count(ntb) != 1)
+		return "it has more than one peer";
+	if (!ntb->ops->mw_set_trans)
+		return "it has no inbound translation";
+	if (ntb_spad_count(ntb) < WIRE_SPAD_COUNT)
+		return "it has too few scratchpads";
+	if (~ntb_db_valid_mask(ntb) & NTB_MAP_DOORBELLS)
+		return "it has too few doorbells";
+	if (ntb_spad_is_unsafe(ntb) || ntb_db_is_unsafe(ntb))
+		return "its scratchpads or doorbells can hang the system";
+	return NULL;
+}
+
+static int ntb_map_probe(struct ntb_client *client, struct ntb_dev *ntb)
+{
+	const char *shortcoming = ntb_map_shortcoming(ntb);
+	struct ntb_map_link *link;
+	int err;
+
+	if (shortcoming) {
+		dev_err(&ntb->dev, "cannot use this NTB: %s\n", shortcoming);
+		return -ENODEV;
+	}
+
+	link = ntb_map_link_create(ntb);
+	if (!link)
+		return -ENOMEM;
+
+	err = ntb_map_windows_init(link);
+	if (err)
+		goto err_put;
+
+	dev_set_drvdata(&ntb->dev, link);
+	ntb_map_links_add(link);
+	err = ntb_map_link_start(link);
+	if (err)
+		goto err_del;
+	return 0;
+
+err_del:
+	ntb_map_links_del(link);
+	ntb_map_windows_exit(link);
+err_put:
+	ntb_map_link_put(link);
+	return err;
+}
+
+static void ntb_map_remove(struct ntb_client *client, struct ntb_dev *ntb)
+{
+	struct ntb_map_link *link = dev_get_drvdata(&ntb->dev);
+
+	ntb_map_link_stop(link);
+	ntb_map_links_del(link);
+	ntb_map_imports_wait(link);
+	ntb_map_windows_exit(link);
+	ntb_map_link_put(link);
+}
+
+/*
+ * The next kernel must not find a window open. Shadow devices were added after
+ * the NTB, so their drivers have already shut them down.
+ */
+static void ntb_map_shutdown(struct device *dev)
+{
+	ntb_map_link_stop(dev_get_drvdata(dev));
+}
+
+/* Closing a window may sleep, but without bus mastering nothing comes in. */
+static int ntb_map_panic(struct notifier_block *nb, unsigned long event, void *data)
+{
+	struct ntb_map_link *link;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(link, &ntb_map_links, node) {
+		if (atomic64_xchg(&link->epoch, 0))
+			ntb_map_handshake_withdraw(link);
+		pci_clear_master(link->pdev);
+	}
+	return NOTIFY_DONE;
+}
+
+static struct notifier_block ntb_map_panic_notifier = {
+	.notifier_call = ntb_map_panic,
+};
+
+static struct ntb_client ntb_map_ntb_client = {
+	.ops = {
+		.probe = ntb_map_probe,
+		.remove = ntb_map_remove,
+	},
+};
+
+static int __init ntb_map_init(void)
+{
+	int err;
+
+	if (!ntb_map_node_name[0])
+		strscpy(ntb_map_node_name, init_utsname()->nodename);
+	ntb_map_boot_id = get_random_u64();
+
+	ntb_map_wq = alloc_workqueue("ntb_map", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	if (!ntb_map_wq)
+		return -ENOMEM;
+
+	err = genl_register_family(&ntb_map_nl_family);
+	if (err)
+		goto err_wq;
+
+	err = ntb_register_client(&ntb_map_ntb_client);
+	if (err)
+		goto err_family;
+
+	/* Registration clears the driver structure. */
+	ntb_map_ntb_client.drv.shutdown = ntb_map_shutdown;
+	atomic_notifier_chain_register(&panic_notifier_list, &ntb_map_panic_notifier);
+	return 0;
+
+err_family:
+	genl_unregister_family(&ntb_map_nl_family);
+err_wq:
+	destroy_workqueue(ntb_map_wq);
+	return err;
+}
+module_init(ntb_map_init);
+
+static void __exit ntb_map_exit(void)
+{
+	atomic_notifier_chain_unregister(&panic_notifier_list, &ntb_map_panic_notifier);
+	ntb_unregister_client(&ntb_map_ntb_client);
+	genl_unregister_family(&ntb_map_nl_family);
+	destroy_workqueue(ntb_map_wq);
+}
+module_exit(ntb_map_exit);
+
+MODULE_DESCRIPTION("Links, windows and control channels over NTBs");
+MODULE_LICENSE("GPL");

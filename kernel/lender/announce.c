@@ -1,0 +1,139 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who may see an offer, and telling them about it. */
+#include <linux/iommu.h>
+#include <linux/slab.h>
+
+#include "lender.h"
+
+/* A peer that has asked for the offers. */
+struct subscriber {
+	struct list_head node;
+	struct ntb_map_peer *peer;
+	unsigned long serial;	/* ascending along the list */
+};
+
+static LIST_HEAD(subscribers);
+static unsigned long last_serial;
+
+bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer)
+{
+	struct lender_allowed *allowed;
+	unsigned int i;
+
+	lockdep_assert_held(&lender_lock);
+	for (i = 0; i < offer->allowed_count; i++) {
+		allowed = &offer->allowed[i];
+		if (strcmp(allowed->name, peer->name))
+			continue;
+		if (!allowed->ntb)
+			allowed->ntb = pci_dev_get(peer->ntb);
+		return allowed->ntb == peer->ntb;
+	}
+	return !offer->allowed_count;
+}
+
+void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
+{
+	struct lender_function *function;
+
+	if (!lender_offer_allows(offer, peer))
+		return;
+
+	for_each_function(function, offer) {
+		struct wire_offer body = {
+			.address = cpu_to_le64(smartio_address_of(function->pdev)),
+			.group = cpu_to_le32(iommu_group_id(offer->group)),
+			.class = cpu_to_le32(function->pdev->class),
+			.vendor_id = cpu_to_le16(function->pdev->vendor),
+			.device_id = cpu_to_le16(function->pdev->device),
+			.flags = offer->state == OFFER_FREE ? 0 : WIRE_OFFER_BUSY,
+		};
+
+		if (offer->loan)
+			strscpy(body.holder, offer->loan->peer->name);
+		ntb_map_send(peer, WIRE_SERVICE_BORROWER,
+			     list_empty(&offer->node) ? WIRE_WITHDRAW : WIRE_OFFER,
+			     &body, sizeof(body));
+	}
+}
+
+/* Tell peers and local listeners how the offer stands, or that it is gone. */
+void lender_announce(struct lender_offer *offer)
+{
+	struct subscriber *subscriber;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node)
+		lender_announce_to(offer, subscriber->peer);
+	lender_notify(offer);
+}
+
+static struct subscriber *find_subscriber(struct ntb_map_peer *peer)
+{
+	struct subscriber *subscriber;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node)
+		if (subscriber->peer == peer)
+			return subscriber;
+	return NULL;
+}
+
+/* Send the peer all offers, now and as they change. */
+int lender_subscribe(struct ntb_map_peer *peer)
+{
+	struct subscriber *subscriber = find_subscriber(peer);
+	struct lender_offer *offer;
+
+	if (!subscriber) {
+		subscriber = kzalloc(sizeof(*subscriber), GFP_KERNEL);
+		if (!subscriber) {
+			ntb_map_peer_drop(peer, "out of memory");
+			return -ENOMEM;
+		}
+		subscriber->peer = ntb_map_peer_get(peer);
+		subscriber->serial = ++last_serial;
+		list_add_tail(&subscriber->node, &subscribers);
+	}
+
+	list_for_each_entry(offer, &lender_offers, node)
+		lender_announce_to(offer, peer);
+	return 0;
+}
+
+void lender_unsubscribe(struct ntb_map_peer *peer)
+{
+	struct subscriber *subscriber = find_subscriber(peer);
+
+	if (!subscriber)
+		return;
+	list_del(&subscriber->node);
+	ntb_map_peer_put(peer);
+	kfree(subscriber);
+}
+
+static struct ntb_map_peer *next_peer(unsigned long *serial)
+{
+	struct subscriber *subscriber;
+
+	guard(mutex)(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node) {
+		if (subscriber->serial > *serial) {
+			*serial = subscriber->serial;
+			return ntb_map_peer_get(subscriber->peer);
+		}
+	}
+	return NULL;
+}
+
+/* So that a script that goes on to another node finds the change there. */
+void lender_announce_flush(void)
+{
+	struct ntb_map_peer *peer;
+	unsigned long serial = 0;
+
+	while ((peer = next_peer(&serial))) {
+		ntb_map_flush(peer);
+		ntb_map_peer_put(peer);
+	}
+}

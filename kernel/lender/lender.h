@@ -1,0 +1,233 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An offer is one IOMMU group, taken from its drivers and kept clean. A loan is
+ * one borrower's use of it. Between loans the group's DMA is blocked and no peer
+ * can reach its BARs.
+ *
+ * Address spaces, beside those of ntb_map.h:
+ *   bus address     what a BAR register holds
+ *   device address  what the device puts on the bus for DMA or an MSI
+ */
+#ifndef LENDER_H
+#define LENDER_H
+
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <smartio/address.h>
+#include <smartio/ntb_map.h>
+#include <smartio/wire_loan.h>
+
+#include "filter.h"
+
+/* Below 4 GiB for 32-bit MSI, and just past the lender's own interrupt range. */
+#define LENDER_MSI_DEVICE_ADDR	0xfef00000
+#define LENDER_DRIVER_SIZE	64
+#define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
+
+struct lender_function {
+	struct lender_offer *offer;
+	struct pci_dev *pdev;
+	char former_driver[LENDER_DRIVER_SIZE];
+	char former_override[LENDER_DRIVER_SIZE];
+	struct pci_saved_state *clean_state;
+	u16 former_devctl;
+	void *rom;			/* a copy, in vmalloc space */
+
+	/* During a loan */
+	struct ntb_map_region slots[WIRE_BARS];
+	struct ntb_map_signal unmask_signal;
+	u16 intx_signal;		/* the borrower's, once the IRQ is requested */
+
+	raw_spinlock_t lock;		/* these three, and the real config space */
+	struct lender_loan *loan;
+	bool resetting;			/* at the borrower's request */
+	struct filter filter;
+};
+
+enum lender_state {
+	OFFER_FREE,
+	OFFER_LENT,
+	OFFER_CLEANING,			/* fenced, and waiting for its reset */
+	OFFER_QUARANTINED,
+};
+
+/* A name is only a label, so the first link that shows it keeps the right. */
+struct lender_allowed {
+	char name[WIRE_NAME_SIZE];
+	struct pci_dev *ntb;
+};
+
+/*
+ * Lock order:
+ *	a function's device lock, when the driver core calls; else only tried
+ *	  lender_admin_lock
+ *	    lender_lock
+ *	      ntb_map's locks
+ *	        lender_function.lock
+ *
+ * lender_admin_lock is held while an offer is made or taken apart, which
+ * includes resets. lender_lock covers the lists and each offer's state; it is
+ * never held across a reset or a wait for a peer.
+ */
+struct lender_offer {
+	struct kref ref;
+	struct list_head node;		/* in lender_offers; empty once withdrawn */
+	struct iommu_group *group;
+	bool force;
+	bool vendor_config;
+	struct lender_allowed *allowed;
+	unsigned int allowed_count;
+
+	enum lender_state state;
+	time64_t since;
+	struct lender_loan *loan;	/* until it has been cleaned up after */
+	struct smartio_error reason;	/* for the quarantine */
+	unsigned long cleanings;	/* finished so far */
+	bool unbinding;			/* resets must not wait for device locks */
+	struct work_struct reset_work;
+
+	unsigned int function_count;
+	struct lender_function *functions[WIRE_FUNCTIONS_MAX];
+};
+
+#define for_each_function(function, offer) \
+	for (unsigned int __i = 0; __i < (offer)->function_count && \
+	     ((function) = (offer)->functions[__i]); __i++)
+
+struct lender_range {
+	u64 device_addr;
+	u64 size;
+};
+
+/* Device addresses that lead, over some link, into some node's window. */
+struct lender_extent {
+	struct list_head node;
+	u64 device_addr;
+	struct ntb_map_import import;
+};
+
+struct lender_loan {
+	struct list_head node;		/* in lender_loans; RCU for config accesses */
+	struct rcu_head rcu;
+	struct lender_offer *offer;
+	struct ntb_map_peer *peer;
+	u64 id;
+	struct iommu_domain *domain;
+	struct list_head extents;
+	unsigned int reserved_count;
+	struct lender_range reserved[WIRE_RESERVED_MAX];	/* ascending, disjoint */
+};
+
+static inline struct lender_function *lender_function_by_devfn(struct lender_offer *offer,
+							       u8 devfn)
+{
+	struct lender_function *function;
+
+	for_each_function(function, offer)
+		if (function->pdev->devfn == devfn)
+			return function;
+	return NULL;
+}
+
+/* main.c */
+extern struct pci_driver lender_driver;
+extern struct workqueue_struct *lender_wq;
+extern struct workqueue_struct *lender_command_wq;
+
+/* check.c */
+int lender_check_group(struct pci_dev *pdev, bool force, struct pci_dev **members,
+		       struct smartio_error *error);
+int lender_check_pages(struct lender_offer *offer, struct smartio_error *error);
+int lender_check_dma(struct pci_dev *pdev, struct smartio_error *error);
+
+/* offer.c */
+struct lender_former {
+	u64 address;
+	char driver[LENDER_DRIVER_SIZE];
+	char override[LENDER_DRIVER_SIZE];
+};
+
+struct lender_terms {
+	u64 address;
+	bool force;
+	bool dry_run;
+	bool vendor_config;
+	unsigned int allowed_count;
+	struct lender_allowed allowed[LENDER_ALLOWED_MAX];
+	unsigned int former_count;
+	struct lender_former former[WIRE_FUNCTIONS_MAX];
+};
+
+extern struct mutex lender_lock;
+extern struct list_head lender_offers;
+struct lender_offer *lender_offer_find(u64 address);
+int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error);
+int lender_offer_del(u64 address, bool force, struct smartio_error *error);
+int lender_offer_reclaim(u64 address, struct smartio_error *error);
+void lender_offer_unbind(struct pci_dev *pdev);
+void lender_offer_shutdown(struct pci_dev *pdev);
+void lender_offer_set_state(struct lender_offer *offer, enum lender_state state);
+
+/* function.c */
+struct lender_function *lender_function_alloc(struct lender_offer *offer, struct pci_dev *pdev);
+void lender_function_free(struct lender_function *function);
+int lender_function_take(struct lender_function *function, struct smartio_error *error);
+int lender_function_survey(struct lender_function *function, struct smartio_error *error);
+void lender_function_release(struct lender_function *function);
+int lender_function_map_bars(struct lender_function *function, struct ntb_map_peer *peer,
+			     struct smartio_error *error);
+void lender_function_unmap_bars(struct lender_function *function);
+
+/* reset.c */
+bool lender_can_reset_alone(struct pci_dev *pdev);
+bool lender_can_reset_bus(struct pci_dev **members, unsigned int count);
+bool lender_function_responds(struct lender_function *function);
+int lender_reset_function(struct lender_function *function, bool locked,
+			  struct smartio_error *error);
+int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
+		       struct smartio_error *error);
+
+/* announce.c */
+bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer);
+void lender_announce(struct lender_offer *offer);
+void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer);
+int lender_subscribe(struct ntb_map_peer *peer);
+void lender_unsubscribe(struct ntb_map_peer *peer);
+void lender_announce_flush(void);
+
+/* loan.c */
+extern const struct ntb_map_client lender_client;
+extern struct list_head lender_loans;
+struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id);
+void lender_loan_end(struct lender_offer *offer, const char *why);
+void lender_loan_settle(struct lender_loan *loan, const char *failure);
+
+/* describe.c */
+int lender_describe(struct lender_loan *loan);
+
+/* dma.c */
+int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error);
+int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
+		   struct smartio_error *error);
+void lender_dma_detach(struct lender_loan *loan);
+
+/* config.c */
+void lender_config_init(struct lender_function *function);
+void lender_config_open(struct lender_function *function, struct lender_loan *loan);
+void lender_config_close(struct lender_function *function);
+void lender_config_reset_done(struct lender_function *function);
+u64 lender_config_serve(struct ntb_map_peer *peer, u64 id, u64 access);
+
+/* intx.c */
+bool lender_intx_can_relay(struct pci_dev *pdev);
+int lender_intx_prepare(struct lender_function *function, struct ntb_map_peer *peer);
+int lender_intx_start(struct lender_function *function, u16 signal,
+		      struct smartio_error *error);
+void lender_intx_stop(struct lender_function *function);
+
+/* netlink.c */
+void lender_notify(struct lender_offer *offer);
+
+#endif /* LENDER_H */

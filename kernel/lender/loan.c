@@ -1,0 +1,224 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A loan's life on the lender, driven by the borrower's messages. */
+#include <linux/rculist.h>
+#include <linux/slab.h>
+
+#include "lender.h"
+
+LIST_HEAD(lender_loans);
+
+/* Under lender_lock or RCU. Only loans that have not ended are found. */
+struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id)
+{
+	struct lender_loan *loan;
+
+	list_for_each_entry_rcu(loan, &lender_loans, node, lockdep_is_held(&lender_lock))
+		if (loan->peer == peer && loan->id == id)
+			return loan;
+	return NULL;
+}
+
+/* Cut every path between the device and the borrower. This needs no memory. */
+static void fence(struct lender_loan *loan)
+{
+	struct lender_function *function;
+
+	lender_dma_detach(loan);
+	for_each_function(function, loan->offer) {
+		lender_config_close(function);
+		lender_intx_stop(function);
+		lender_function_unmap_bars(function);
+	}
+}
+
+static void send_end(struct lender_loan *loan, u8 type, const char *text)
+{
+	struct wire_end body = { .loan = cpu_to_le64(loan->id) };
+
+	strscpy(body.text, text);
+	ntb_map_send(loan->peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
+}
+
+/* End the offer's loan, if it has one. @why is for the borrower's log. */
+void lender_loan_end(struct lender_offer *offer, const char *why)
+{
+	struct lender_loan *loan = offer->loan;
+
+	lockdep_assert_held(&lender_lock);
+	if (offer->state != OFFER_LENT)
+		return;
+
+	list_del_rcu(&loan->node);
+	fence(loan);
+	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->peer->name, why);
+	send_end(loan, WIRE_FENCED, why);
+	lender_offer_set_state(offer, OFFER_CLEANING);
+}
+
+static void loan_free(struct lender_loan *loan)
+{
+	ntb_map_peer_put(loan->peer);
+	kfree_rcu(loan, rcu);
+}
+
+/* The device has been reset after an ended loan, or @failure says why not. */
+void lender_loan_settle(struct lender_loan *loan, const char *failure)
+{
+	send_end(loan, WIRE_SETTLED, failure);
+	loan_free(loan);
+}
+
+static int check_free(struct lender_offer *offer, struct smartio_error *error)
+{
+	switch (offer->state) {
+	case OFFER_FREE:
+		return 0;
+	case OFFER_LENT:
+		return smartio_fail(error, -EBUSY,
+				    "it is already borrowed by %s; return it there, or reclaim it on its lender",
+				    offer->loan->peer->name);
+	case OFFER_CLEANING:
+		return smartio_fail(error, -EBUSY,
+				    "it is being reset after its last user; try again");
+	default:
+		return smartio_fail(error, -EIO, "its lender has quarantined it: %.190s",
+				    offer->reason.text);
+	}
+}
+
+static int open_loan(struct lender_loan *loan, struct smartio_error *error)
+{
+	struct lender_function *function;
+	int err;
+
+	/* Again, because a neighbour may have been hot-added. */
+	err = lender_check_pages(loan->offer, error);
+	if (err)
+		return err;
+
+	for_each_function(function, loan->offer) {
+		if (!lender_function_responds(function))
+			return smartio_fail(error, -EIO,
+					    "it does not answer its own host; reclaim it there to reset it");
+		err = lender_function_map_bars(function, loan->peer, error) ?:
+		      lender_intx_prepare(function, loan->peer);
+		if (err)
+			return err;
+		lender_config_open(function, loan);
+	}
+	return lender_dma_attach(loan, error) ?: lender_describe(loan);
+}
+
+static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *body,
+			  struct smartio_error *error)
+{
+	struct lender_offer *offer = lender_offer_find(le64_to_cpu(body->address));
+	struct lender_loan *loan;
+	int err;
+
+	if (lender_loan_find(peer, le64_to_cpu(body->loan)))
+		return -EPROTO;
+
+	/* One answer for both, so that a peer cannot probe for hidden offers. */
+	if (!offer || !lender_offer_allows(offer, peer))
+		return smartio_fail(error, -ENODEV,
+				    "it is not offered to this node; smartio-borrow list shows what is");
+	if (body->interrupts != WIRE_INTERRUPTS_DIRECT)
+		return smartio_fail(error, -EOPNOTSUPP,
+				    "its lender cannot relay MSIs; use direct interrupts");
+	err = check_free(offer, error);
+	if (err)
+		return err;
+
+	loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+	if (!loan)
+		return -ENOMEM;
+	loan->offer = offer;
+	loan->peer = ntb_map_peer_get(peer);
+	loan->id = le64_to_cpu(body->loan);
+	INIT_LIST_HEAD(&loan->extents);
+
+	/* The borrower's copy of the offer must be there before the description. */
+	lender_announce_to(offer, peer);
+	err = open_loan(loan, error);
+	if (err) {
+		fence(loan);
+		loan_free(loan);
+		return err;
+	}
+
+	list_add_rcu(&loan->node, &lender_loans);
+	offer->loan = loan;
+	pci_info(offer->functions[0]->pdev, "lent to %s\n", peer->name);
+	lender_offer_set_state(offer, OFFER_LENT);
+	return 0;
+}
+
+static int receive_intx(struct lender_loan *loan, const struct wire_intx *body,
+			struct smartio_error *error)
+{
+	struct lender_function *function = lender_function_by_devfn(loan->offer, body->devfn);
+
+	if (!function)
+		return -EPROTO;
+	return lender_intx_start(function, le16_to_cpu(body->signal), error);
+}
+
+static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
+			  struct smartio_error *error)
+{
+	const struct wire_loan *about = body;
+	struct lender_loan *loan;
+
+	guard(mutex)(&lender_lock);
+	switch (type) {
+	case WIRE_QUERY:
+		return lender_subscribe(peer);
+	case WIRE_BORROW:
+		return receive_borrow(peer, body, error);
+	case WIRE_MAP:
+	case WIRE_INTX:
+	case WIRE_RETURN:
+		break;
+	default:
+		return -EOPNOTSUPP;
+	}
+
+	/* No fault of the peer's: its message may have crossed ours. */
+	loan = lender_loan_find(peer, le64_to_cpu(about->loan));
+	if (!loan)
+		return smartio_fail(error, -ENODEV, "its lender has ended the loan");
+
+	if (type == WIRE_MAP)
+		return lender_dma_map(loan, body, error);
+	if (type == WIRE_INTX)
+		return receive_intx(loan, body, error);
+	lender_loan_end(loan->offer, "the borrower returned it");
+	return 0;
+}
+
+/* The peer may have asked before this module was there to hear it. */
+static void lender_peer_up(struct ntb_map_peer *peer)
+{
+	guard(mutex)(&lender_lock);
+	lender_subscribe(peer);
+}
+
+static void lender_peer_down(struct ntb_map_peer *peer)
+{
+	struct lender_loan *loan, *next;
+
+	guard(mutex)(&lender_lock);
+	lender_unsubscribe(peer);
+	list_for_each_entry_safe(loan, next, &lender_loans, node)
+		if (loan->peer == peer)
+			lender_loan_end(loan->offer, "the link went down");
+}
+
+const struct ntb_map_client lender_client = {
+	.service = WIRE_SERVICE_LENDER,
+	.peer_up = lender_peer_up,
+	.peer_down = lender_peer_down,
+	.receive = lender_receive,
+	.serve = lender_config_serve,
+};

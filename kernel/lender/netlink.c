@@ -1,0 +1,217 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The smartio-lend family; see Documentation/netlink/specs/smartio_lend.yaml. */
+#include <linux/iommu.h>
+#include <smartio/genl.h>
+
+#include "lender.h"
+#include "netlink_gen.h"
+
+static_assert((int)SMARTIO_LEND_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
+static_assert((int)SMARTIO_LEND_A_RESULT_MESSAGE == SMARTIO_A_RESULT_MESSAGE);
+
+struct command {
+	struct smartio_request request;
+	u8 cmd;
+	struct lender_terms terms;
+};
+
+static enum smartio_lend_state public_state(const struct lender_offer *offer)
+{
+	if (offer->loan)
+		return SMARTIO_LEND_STATE_LENT;
+	return offer->state == OFFER_FREE ? SMARTIO_LEND_STATE_OFFERED :
+					    SMARTIO_LEND_STATE_QUARANTINED;
+}
+
+static int put_text(struct sk_buff *skb, int type, const char *text)
+{
+	return text[0] ? nla_put_string(skb, type, text) : 0;
+}
+
+static int fill_function(struct sk_buff *skb, void *object)
+{
+	const struct lender_function *function = object;
+	const struct lender_offer *offer = function->offer;
+	const struct pci_dev *pdev = function->pdev;
+	unsigned int i;
+
+	lockdep_assert_held(&lender_lock);
+	for (i = 0; i < offer->allowed_count; i++)
+		if (nla_put_string(skb, SMARTIO_LEND_A_OFFER_TO, offer->allowed[i].name))
+			return -EMSGSIZE;
+
+	return nla_put_string(skb, SMARTIO_LEND_A_OFFER_ADDRESS, pci_name(pdev)) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_VENDOR_ID, pdev->vendor) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_DEVICE_ID, pdev->device) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_CLASS, pdev->class) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_STATE, public_state(offer)) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_GROUP, iommu_group_id(offer->group)) ||
+	       nla_put_u64_64bit(skb, SMARTIO_LEND_A_OFFER_SINCE, offer->since,
+				 SMARTIO_LEND_A_OFFER_PAD) ||
+	       (offer->loan &&
+		nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, offer->loan->peer->name)) ||
+	       (offer->vendor_config && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG)) ||
+	       put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, function->former_driver) ||
+	       put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, function->former_override) ||
+	       put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text);
+}
+
+void lender_notify(struct lender_offer *offer)
+{
+	u8 cmd = list_empty(&offer->node) ? SMARTIO_LEND_CMD_OFFER_DEL_NTF :
+					    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF;
+	struct lender_function *function;
+
+	for_each_function(function, offer)
+		smartio_genl_notify(&smartio_lend_nl_family, cmd, fill_function, function);
+}
+
+/* The function with the lowest address from @address on. */
+static struct lender_function *next_function(u64 address)
+{
+	struct lender_function *function, *best = NULL;
+	struct lender_offer *offer;
+
+	list_for_each_entry(offer, &lender_offers, node)
+		for_each_function(function, offer)
+			if (smartio_address_of(function->pdev) >= address &&
+			    (!best ||
+			     smartio_address_of(function->pdev) < smartio_address_of(best->pdev)))
+				best = function;
+	return best;
+}
+
+/* In order of address, which also gives a place to resume at. */
+int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct lender_function *function;
+
+	guard(mutex)(&lender_lock);
+	while ((function = next_function(cb->args[0]))) {
+		if (smartio_genl_put(skb, genl_info_dump(cb), fill_function, function))
+			return -EMSGSIZE;
+		cb->args[0] = smartio_address_of(function->pdev) + 1;
+	}
+	return 0;
+}
+
+int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *skb,
+			       struct genl_info *info)
+{
+	return smartio_genl_permit(skb, info);
+}
+
+static int parse_former(const struct nlattr *nest, struct lender_former *former,
+			struct netlink_ext_ack *extack)
+{
+	struct nlattr *attrs[ARRAY_SIZE(smartio_lend_function_nl_policy)];
+	int err;
+
+	err = nla_parse_nested(attrs, ARRAY_SIZE(attrs) - 1, nest,
+			       smartio_lend_function_nl_policy, extack);
+	if (err)
+		return err;
+	if (NL_REQ_ATTR_CHECK(extack, nest, attrs, SMARTIO_LEND_A_OFFER_ADDRESS))
+		return -EINVAL;
+
+	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER])
+		nla_strscpy(former->driver, attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER],
+			    sizeof(former->driver));
+	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE])
+		nla_strscpy(former->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE],
+			    sizeof(former->override));
+	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &former->address, extack);
+}
+
+static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
+		      struct netlink_ext_ack *extack)
+{
+	switch (nla_type(attr)) {
+	case SMARTIO_LEND_A_OFFER_ADDRESS:
+		return smartio_address_get(attr, &terms->address, extack);
+	case SMARTIO_LEND_A_OFFER_TO:
+		if (terms->allowed_count == LENDER_ALLOWED_MAX) {
+			NL_SET_ERR_MSG_FMT(extack, "an offer can name at most %d nodes",
+					   LENDER_ALLOWED_MAX);
+			return -E2BIG;
+		}
+		nla_strscpy(terms->allowed[terms->allowed_count++].name, attr, WIRE_NAME_SIZE);
+		break;
+	case SMARTIO_LEND_A_OFFER_FUNCTION:
+		if (terms->former_count == WIRE_FUNCTIONS_MAX) {
+			NL_SET_ERR_MSG_FMT(extack, "an offer can have at most %d functions",
+					   WIRE_FUNCTIONS_MAX);
+			return -E2BIG;
+		}
+		return parse_former(attr, &terms->former[terms->former_count++], extack);
+	case SMARTIO_LEND_A_OFFER_FORCE:
+		terms->force = true;
+		break;
+	case SMARTIO_LEND_A_OFFER_DRY_RUN:
+		terms->dry_run = true;
+		break;
+	case SMARTIO_LEND_A_OFFER_VENDOR_CONFIG:
+		terms->vendor_config = true;
+		break;
+	}
+	return 0;
+}
+
+static void run_command(struct work_struct *work)
+{
+	struct command *command = container_of(work, struct command, request.work);
+	struct smartio_error *error = &command->request.error;
+	const struct lender_terms *terms = &command->terms;
+	int err;
+
+	if (command->cmd == SMARTIO_LEND_CMD_OFFER_ADD)
+		err = lender_offer_add(terms, error);
+	else if (command->cmd == SMARTIO_LEND_CMD_OFFER_DEL)
+		err = lender_offer_del(terms->address, terms->force, error);
+	else
+		err = lender_offer_reclaim(terms->address, error);
+
+	if (!err && !terms->dry_run)
+		lender_announce_flush();
+	smartio_request_finish(&command->request, err);
+	kvfree(command);
+}
+
+/* Each command's policy has already turned away the attributes that are not its own. */
+static int start_command(struct genl_info *info)
+{
+	struct command *command;
+	const struct nlattr *attr;
+	int remaining, err = 0;
+
+	if (GENL_REQ_ATTR_CHECK(info, SMARTIO_LEND_A_OFFER_ADDRESS))
+		return -EINVAL;
+
+	command = kvzalloc(sizeof(*command), GFP_KERNEL);
+	if (!command)
+		return -ENOMEM;
+	command->cmd = info->genlhdr->cmd;
+
+	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, remaining)
+		err = err ?: parse_term(attr, &command->terms, info->extack);
+	err = err ?: smartio_request_start(&command->request, info, SMARTIO_LEND_CMD_RESULT,
+					   lender_command_wq, run_command);
+	if (err)
+		kvfree(command);
+	return err;
+}
+
+int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(info);
+}
+
+int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(info);
+}
+
+int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(info);
+}

@@ -1,0 +1,113 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the other nodes offer. It is only for show: the lender decides each borrow. */
+#include <linux/slab.h>
+#include <uapi/linux/smartio_borrow.h>
+
+#include "borrower.h"
+
+LIST_HEAD(borrower_catalog);
+
+struct catalog_entry *catalog_find(struct pci_dev *ntb, u64 address)
+{
+	struct catalog_entry *entry;
+
+	lockdep_assert_held(&borrower_lock);
+	list_for_each_entry(entry, &borrower_catalog, node)
+		if (entry->ntb == ntb && entry->address == address)
+			return entry;
+	return NULL;
+}
+
+/* Announce the entry's new state, and free it if nothing is left to show. */
+void catalog_changed(struct catalog_entry *entry)
+{
+	lockdep_assert_held(&borrower_lock);
+	if (entry->offered || entry->shadow) {
+		borrower_notify(entry, SMARTIO_BORROW_CMD_DEVICE_CHANGE_NTF);
+		return;
+	}
+	borrower_notify(entry, SMARTIO_BORROW_CMD_DEVICE_DEL_NTF);
+	list_del(&entry->node);
+	pci_dev_put(entry->ntb);
+	kfree(entry);
+}
+
+static struct catalog_entry *catalog_add(struct ntb_map_peer *peer, u64 address)
+{
+	static unsigned long last_serial;
+	struct catalog_entry *entry;
+	unsigned int count = 0;
+
+	list_for_each_entry(entry, &borrower_catalog, node)
+		count += entry->ntb == peer->ntb && entry->offered;
+	if (count >= WIRE_OFFERS_MAX)
+		return ERR_PTR(-EPROTO);
+
+	entry = kzalloc(sizeof(*entry), GFP_KERNEL);
+	if (!entry)
+		return ERR_PTR(-ENOMEM);
+	entry->serial = ++last_serial;
+	entry->ntb = pci_dev_get(peer->ntb);
+	entry->address = address;
+	list_add_tail(&entry->node, &borrower_catalog);
+	return entry;
+}
+
+int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
+{
+	u64 address = le64_to_cpu(offer->address);
+	struct catalog_entry *entry, before;
+
+	if (address > SMARTIO_ADDRESS_MAX)
+		return -EPROTO;
+
+	entry = catalog_find(peer->ntb, address) ?: catalog_add(peer, address);
+	if (IS_ERR(entry)) {
+		/* It would never be offered again; a new epoch starts afresh. */
+		if (PTR_ERR(entry) == -ENOMEM)
+			ntb_map_peer_drop(peer, "out of memory");
+		return PTR_ERR(entry);
+	}
+
+	memcpy(&before, entry, sizeof(before));
+	entry->offered = true;
+	entry->busy = offer->flags & WIRE_OFFER_BUSY;
+	entry->group = le32_to_cpu(offer->group);
+	entry->class = le32_to_cpu(offer->class) & GENMASK(23, 0);
+	entry->vendor_id = le16_to_cpu(offer->vendor_id);
+	entry->device_id = le16_to_cpu(offer->device_id);
+	strscpy_pad(entry->lender, peer->name);
+	memset(entry->holder, 0, sizeof(entry->holder));
+	smartio_copy_text(entry->holder, sizeof(entry->holder), offer->holder,
+			  sizeof(offer->holder));
+
+	/* While there is a shadow, that is what the entry shows. */
+	if (!entry->shadow && memcmp(&before, entry, sizeof(before)))
+		catalog_changed(entry);
+	return 0;
+}
+
+static void withdraw(struct catalog_entry *entry)
+{
+	entry->offered = false;
+	if (!entry->shadow)
+		catalog_changed(entry);
+}
+
+void catalog_withdraw(struct ntb_map_peer *peer, u64 address)
+{
+	struct catalog_entry *entry = catalog_find(peer->ntb, address);
+
+	if (entry)
+		withdraw(entry);
+}
+
+void catalog_withdraw_all(struct ntb_map_peer *peer)
+{
+	struct catalog_entry *entry, *next;
+
+	lockdep_assert_held(&borrower_lock);
+	list_for_each_entry_safe(entry, next, &borrower_catalog, node)
+		if (entry->ntb == peer->ntb)
+			withdraw(entry);
+}

@@ -1,0 +1,180 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The borrow and return commands: start the work, wait for it, and say how it went. */
+#include "borrower.h"
+
+/* How long drivers get to let go, where a command does not wait for ever. */
+#define GRACE	(5 * HZ)
+
+/* The loan that has this function, or has asked for it. */
+static struct loan *find_loan(struct pci_dev *ntb, u64 address)
+{
+	struct catalog_entry *entry = catalog_find(ntb, address);
+	struct loan *loan;
+
+	if (entry && entry->shadow)
+		return entry->shadow->loan;
+	list_for_each_entry(loan, &borrower_loans, node)
+		if (loan->peer->ntb == ntb && loan->terms.address == address)
+			return loan;
+	return NULL;
+}
+
+static bool wait_until_finished(struct loan *loan)
+{
+	return wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_FINISHED), GRACE);
+}
+
+static int still_held(struct loan *loan, struct smartio_error *error)
+{
+	char driver[BORROWER_DRIVER_SIZE];
+
+	if (!shadow_bus_holder(loan, driver))
+		return smartio_fail(error, -EBUSY, "its last loan is still being ended; try again");
+	return smartio_fail(error, -EBUSY,
+			    "the %s driver has not let go of it; stop what uses the device",
+			    driver);
+}
+
+static int already_borrowed(struct loan *loan, u64 address, struct smartio_error *error)
+{
+	char text[SMARTIO_ADDRESS_SIZE];
+
+	if (loan_is(loan, LOAN_ENDING))
+		return still_held(loan, error);
+	if (!loan_is(loan, LOAN_VISIBLE))
+		return smartio_fail(error, -EBUSY, "it is already being borrowed by this node");
+	return smartio_fail(error, -EBUSY,
+			    "it is already borrowed by this node, as %s; return it first",
+			    smartio_address_format(text, loan_local_address(loan, address)));
+}
+
+/* A loan that has just been lost is usually gone in a moment. */
+static void wait_for_predecessor(struct ntb_map_peer *peer, u64 address)
+{
+	struct loan *loan;
+
+	scoped_guard(mutex, &borrower_lock) {
+		loan = find_loan(peer->ntb, address);
+		if (!loan || !loan_is(loan, LOAN_ENDING))
+			return;
+		loan_get(loan);
+	}
+	wait_until_finished(loan);
+	loan_put(loan);
+}
+
+static struct loan *start_loan(struct ntb_map_peer *peer, const struct loan_terms *terms,
+			       struct smartio_error *error)
+{
+	struct loan *loan;
+
+	guard(mutex)(&borrower_lock);
+	if (!ntb_map_peer_is_up(peer))
+		return ERR_PTR(smartio_fail(error, -ENOLINK, "the link to %s went down",
+					    peer->name));
+	loan = find_loan(peer->ntb, terms->address);
+	if (loan)
+		return ERR_PTR(already_borrowed(loan, terms->address, error));
+	return loan_start(peer, terms);
+}
+
+static int borrow_outcome(struct loan *loan, struct smartio_error *error)
+{
+	guard(mutex)(&borrower_lock);
+	if (loan_is(loan, LOAN_CUT_OFF))
+		return smartio_fail(error, -ENOLINK, "the loan ended as it began: %.200s",
+				    loan->end_reason.text);
+	if (loan->setup_result) {
+		*error = loan->setup_error;
+		return loan->setup_result;
+	}
+	if (loan_is(loan, LOAN_ENDING))
+		return smartio_fail(error, -ECANCELED, "another command returned it");
+	return 0;
+}
+
+int borrower_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms,
+		    u64 *local_address, struct smartio_error *error)
+{
+	struct loan *loan;
+	int err;
+
+	wait_for_predecessor(peer, terms->address);
+	loan = start_loan(peer, terms, error);
+	if (IS_ERR(loan))
+		return PTR_ERR(loan);
+
+	/* A driver whose device vanishes under its probe can take minutes to notice. */
+	wait_event_idle(borrower_wait, loan_is(loan, LOAN_SET_UP) || loan_is(loan, LOAN_CUT_OFF));
+	err = borrow_outcome(loan, error);
+	if (err)
+		wait_until_finished(loan);
+	else
+		*local_address = loan_local_address(loan, terms->address);
+	loan_put(loan);
+	return err;
+}
+
+static bool is_target(const struct catalog_entry *entry, const struct return_target *target)
+{
+	if (!entry->shadow || !loan_is(entry->shadow->loan, LOAN_VISIBLE))
+		return false;
+	if (!target->local)
+		return entry->address == target->address && !strcmp(entry->lender, target->lender);
+
+	/* Once the shadow is gone, its address may be another loan's. */
+	return !loan_is(entry->shadow->loan, LOAN_SHADOW_GONE) &&
+	       loan_local_address(entry->shadow->loan, entry->address) == target->address;
+}
+
+static struct loan *end_target(const struct return_target *target)
+{
+	struct catalog_entry *entry;
+
+	guard(mutex)(&borrower_lock);
+	list_for_each_entry(entry, &borrower_catalog, node) {
+		if (is_target(entry, target)) {
+			loan_end(entry->shadow->loan);
+			return loan_get(entry->shadow->loan);
+		}
+	}
+	return NULL;
+}
+
+static int wait_for_return(struct loan *loan, bool force, struct smartio_error *error)
+{
+	if (force &&
+	    !wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_SHADOW_GONE), GRACE)) {
+		guard(mutex)(&borrower_lock);
+		loan_cut_off(loan, "it was returned by force");
+	}
+
+	wait_event_idle(borrower_wait, loan_is(loan, LOAN_FINISHED) || loan_is(loan, LOAN_CUT_OFF));
+	if (wait_until_finished(loan))
+		return 0;
+	if (!force && !loan_is(loan, LOAN_SHADOW_GONE))
+		return still_held(loan, error);
+
+	/* The shadow may stay lost, but its lender can have the device back. */
+	wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_SETTLED), 12 * GRACE);
+	if (!loan_is(loan, LOAN_LENDER_SETTLED))
+		return smartio_fail(error, -ETIMEDOUT, "its lender has not finished resetting it");
+	return 0;
+}
+
+int borrower_return(const struct return_target *target, struct smartio_error *error)
+{
+	struct loan *loan = end_target(target);
+	int err;
+
+	if (!loan)
+		return smartio_fail(error, -ENOENT,
+				    "this node has not borrowed it; smartio-borrow list shows what it has");
+
+	err = wait_for_return(loan, target->force, error);
+	if (!err && loan->lender_failure.text[0])
+		err = smartio_fail(error, -EIO, "it was returned, but is now quarantined: %.200s",
+				   loan->lender_failure.text);
+	loan_put(loan);
+	return err;
+}

@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A shadow's config space. The lender has marked the dwords that depend on the
+ * device; the rest are answered from a local image. Callers may hold raw locks,
+ * and follow a write with MMIO, so forwarding spins and writes are not posted.
+ */
+#include <linux/bitfield.h>
+#include <linux/module.h>
+
+#include "borrower.h"
+
+#define CONFIG_TIMEOUT_MIN	10
+#define CONFIG_TIMEOUT_MAX	10000
+
+static unsigned int config_timeout_ms = 1000;
+
+static int set_config_timeout(const char *value, const struct kernel_param *kp)
+{
+	return param_set_uint_minmax(value, kp, CONFIG_TIMEOUT_MIN, CONFIG_TIMEOUT_MAX);
+}
+
+static const struct kernel_param_ops config_timeout_ops = {
+	.set = set_config_timeout,
+	.get = param_get_uint,
+};
+module_param_cb(config_timeout_ms, &config_timeout_ops, &config_timeout_ms, 0644);
+MODULE_PARM_DESC(config_timeout_ms, "Time after which an unanswered config access ends its loan (default: 1000)");
+
+static int forward(struct loan *loan, u8 devfn, int offset, int size, bool write, u32 *value)
+{
+	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, devfn) |
+		     FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size);
+	u64 answer;
+
+	if (write)
+		access |= WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *value);
+
+	/* The driver's idea of the device may now be wrong, so the loan cannot go on. */
+	if (ntb_map_ask(loan->peer, WIRE_SERVICE_LENDER, loan->id, access,
+			READ_ONCE(config_timeout_ms), &answer) || answer > U32_MAX) {
+		loan_fail(loan);
+		return PCIBIOS_DEVICE_NOT_FOUND;
+	}
+	*value = answer & GENMASK(size * 8 - 1, 0);
+	return PCIBIOS_SUCCESSFUL;
+}
+
+static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bool write,
+			 u32 *value)
+{
+	unsigned int index = offset / 4, shift = offset % 4 * 8;
+	u32 lanes = GENMASK(size * 8 - 1, 0) << shift, changed;
+	struct described_function *described;
+	struct shadow_function *function;
+	struct loan *loan;
+
+	if (index >= WIRE_CONFIG_DWORDS)
+		return PCIBIOS_BAD_REGISTER_NUMBER;
+
+	guard(rcu)();
+	loan = shadow_bus_loan(bus);
+	function = loan ? loan_function(loan, devfn) : NULL;
+	if (!function || READ_ONCE(loan->dead))
+		return PCIBIOS_DEVICE_NOT_FOUND;
+
+	described = function->described;
+	if (test_bit(index, described->live))
+		return forward(loan, devfn, offset, size, write, value);
+
+	guard(raw_spinlock_irqsave)(&loan->lock);
+	if (write) {
+		changed = lanes & described->writable[index];
+		described->image[index] &= ~changed;
+		described->image[index] |= *value << shift & changed;
+	} else {
+		*value = (described->image[index] & lanes) >> shift;
+	}
+	return PCIBIOS_SUCCESSFUL;
+}
+
+static int shadow_read(struct pci_bus *bus, unsigned int devfn, int offset, int size, u32 *value)
+{
+	PCI_SET_ERROR_RESPONSE(value);
+	return access_config(bus, devfn, offset, size, false, value);
+}
+
+static int shadow_write(struct pci_bus *bus, unsigned int devfn, int offset, int size, u32 value)
+{
+	return access_config(bus, devfn, offset, size, true, &value);
+}
+
+struct pci_ops shadow_config_ops = {
+	.read = shadow_read,
+	.write = shadow_write,
+};

@@ -1,0 +1,71 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Set-up of the module that hot-adds other hosts' PCI devices. */
+#include <linux/module.h>
+
+#include "borrower.h"
+#include "netlink_gen.h"
+
+/* Loans and commands can wait for ever, and must not crowd out each other or a fence. */
+struct workqueue_struct *borrower_wq;
+struct workqueue_struct *borrower_urgent_wq;
+struct workqueue_struct *borrower_command_wq;
+
+static void destroy_workqueues(void)
+{
+	if (borrower_command_wq)
+		destroy_workqueue(borrower_command_wq);
+	if (borrower_urgent_wq)
+		destroy_workqueue(borrower_urgent_wq);
+	if (borrower_wq)
+		destroy_workqueue(borrower_wq);
+}
+
+static int __init borrower_init(void)
+{
+	int err = -ENOMEM;
+
+	borrower_wq = alloc_workqueue("smartio_loan", WQ_UNBOUND, 0);
+	borrower_urgent_wq = alloc_workqueue("smartio_fence", WQ_UNBOUND | WQ_HIGHPRI, 0);
+	borrower_command_wq = alloc_workqueue("smartio_borrow", WQ_UNBOUND, 0);
+	if (!borrower_wq || !borrower_urgent_wq || !borrower_command_wq)
+		goto err_workqueues;
+
+	err = shadow_iommu_init();
+	if (err)
+		goto err_workqueues;
+
+	err = shadow_bus_init();
+	if (err)
+		goto err_iommu;
+
+	/* Before the client, whose first messages cause events. */
+	err = genl_register_family(&smartio_borrow_nl_family);
+	if (err)
+		goto err_bus;
+
+	ntb_map_register(&borrower_client);
+	return 0;
+
+err_bus:
+	shadow_bus_exit();
+err_iommu:
+	shadow_iommu_exit();
+err_workqueues:
+	destroy_workqueues();
+	return err;
+}
+module_init(borrower_init);
+
+/* Each loan pins the module, so none is left. */
+static void __exit borrower_exit(void)
+{
+	ntb_map_unregister(&borrower_client);
+	genl_unregister_family(&smartio_borrow_nl_family);
+	destroy_workqueues();
+	shadow_bus_exit();
+	shadow_iommu_exit();
+}
+module_exit(borrower_exit);
+
+MODULE_DESCRIPTION("Borrow PCI devices from other hosts over NTBs");
+MODULE_LICENSE("GPL");

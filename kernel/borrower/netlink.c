@@ -1,0 +1,233 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The smartio-borrow family; see Documentation/netlink/specs/smartio_borrow.yaml. */
+#include <smartio/genl.h>
+
+#include "borrower.h"
+#include "netlink_gen.h"
+
+#define DMA_WINDOW_MIN	SZ_1M
+#define DMA_WINDOW_MAX	SZ_64T
+
+static_assert((int)SMARTIO_BORROW_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
+static_assert((int)SMARTIO_BORROW_A_RESULT_MESSAGE == SMARTIO_A_RESULT_MESSAGE);
+
+struct borrow_command {
+	struct smartio_request request;
+	struct ntb_map_peer *peer;
+	struct loan_terms terms;
+};
+
+struct return_command {
+	struct smartio_request request;
+	struct return_target target;
+};
+
+static int put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, SMARTIO_BORROW_A_DEVICE_PAD);
+}
+
+static int fill_loan(struct sk_buff *skb, const struct catalog_entry *entry)
+{
+	struct loan *loan = entry->shadow->loan;
+	bool lost = loan_is(loan, LOAN_CUT_OFF);
+	char driver[BORROWER_DRIVER_SIZE];
+
+	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE,
+			   lost ? SMARTIO_BORROW_STATE_LOST : SMARTIO_BORROW_STATE_BORROWED) ||
+	       (!loan_is(loan, LOAN_SHADOW_GONE) &&
+		smartio_address_put(skb, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS,
+				    loan_local_address(loan, entry->address))) ||
+	       (lost && shadow_bus_holder(loan, driver) &&
+		nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, driver)) ||
+	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
+			   SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
+	       put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, loan->slice.region.range.size) ||
+	       put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since);
+}
+
+static int fill_offer(struct sk_buff *skb, const struct catalog_entry *entry)
+{
+	bool busy = entry->busy || entry->shadow;
+
+	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE,
+			   busy ? SMARTIO_BORROW_STATE_BUSY : SMARTIO_BORROW_STATE_AVAILABLE) ||
+	       (entry->holder[0] &&
+		nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, entry->holder));
+}
+
+static int fill_entry(struct sk_buff *skb, void *object)
+{
+	const struct catalog_entry *entry = object;
+
+	lockdep_assert_held(&borrower_lock);
+	if (nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_NODE, entry->lender) ||
+	    smartio_address_put(skb, SMARTIO_BORROW_A_DEVICE_ADDRESS, entry->address) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_VENDOR_ID, entry->vendor_id) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_DEVICE_ID, entry->device_id) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_CLASS, entry->class) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group))
+		return -EMSGSIZE;
+
+	if (entry->shadow && loan_is(entry->shadow->loan, LOAN_VISIBLE))
+		return fill_loan(skb, entry);
+	return fill_offer(skb, entry);
+}
+
+void borrower_notify(struct catalog_entry *entry, u8 cmd)
+{
+	smartio_genl_notify(&smartio_borrow_nl_family, cmd, fill_entry, entry);
+}
+
+int smartio_borrow_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
+{
+	struct catalog_entry *entry;
+
+	guard(mutex)(&borrower_lock);
+	list_for_each_entry(entry, &borrower_catalog, node) {
+		if (entry->serial <= cb->args[0])
+			continue;
+		if (smartio_genl_put(skb, genl_info_dump(cb), fill_entry, entry))
+			return -EMSGSIZE;
+		cb->args[0] = entry->serial;
+	}
+	return 0;
+}
+
+int smartio_borrow_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *skb,
+				 struct genl_info *info)
+{
+	return smartio_genl_permit(skb, info);
+}
+
+static int parse_terms(struct genl_info *info, struct loan_terms *terms)
+{
+	const struct nlattr *interrupts = info->attrs[SMARTIO_BORROW_A_DEVICE_INTERRUPTS];
+	const struct nlattr *window = info->attrs[SMARTIO_BORROW_A_DEVICE_DMA_WINDOW];
+	const struct nlattr *driver = info->attrs[SMARTIO_BORROW_A_DEVICE_DRIVER];
+
+	if (interrupts && nla_get_u32(interrupts) != SMARTIO_BORROW_INTERRUPTS_DIRECT) {
+		NL_SET_ERR_MSG_ATTR(info->extack, interrupts,
+				    "MSIs cannot be relayed by this version; use direct interrupts");
+		return -EOPNOTSUPP;
+	}
+	terms->chose_direct = interrupts;
+
+	if (window) {
+		terms->dma_window = nla_get_u64(window);
+		if (terms->dma_window < DMA_WINDOW_MIN || terms->dma_window > DMA_WINDOW_MAX) {
+			NL_SET_ERR_MSG_ATTR(info->extack, window,
+					    "the DMA window must be between 1 MiB and 64 TiB");
+			return -ERANGE;
+		}
+	}
+	if (driver)
+		nla_strscpy(terms->driver, driver, sizeof(terms->driver));
+	return smartio_address_get(info->attrs[SMARTIO_BORROW_A_DEVICE_ADDRESS],
+				   &terms->address, info->extack);
+}
+
+static struct ntb_map_peer *find_peer(struct genl_info *info)
+{
+	const struct nlattr *node = info->attrs[SMARTIO_BORROW_A_DEVICE_NODE];
+	struct ntb_map_peer *peer = ntb_map_peer_find(nla_data(node));
+
+	if (peer == ERR_PTR(-ENOLINK))
+		NL_SET_ERR_MSG_ATTR(info->extack, node,
+				    "the link to that node is not up; smartio-borrow links says why");
+	else if (IS_ERR(peer))
+		NL_SET_ERR_MSG_ATTR(info->extack, node,
+				    "unknown node; smartio-borrow links lists this node's peers");
+	return peer;
+}
+
+static void run_borrow(struct work_struct *work)
+{
+	struct borrow_command *command = container_of(work, struct borrow_command, request.work);
+	u64 local_address;
+	int err;
+
+	err = borrower_borrow(command->peer, &command->terms, &local_address,
+			      &command->request.error);
+	if (!err)
+		WARN_ON(smartio_address_put(command->request.result,
+					    SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS, local_address));
+	smartio_request_finish(&command->request, err);
+	ntb_map_peer_put(command->peer);
+	kfree(command);
+}
+
+int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct borrow_command *command;
+	struct ntb_map_peer *peer;
+	int err;
+
+	if (GENL_REQ_ATTR_CHECK(info, SMARTIO_BORROW_A_DEVICE_NODE) ||
+	    GENL_REQ_ATTR_CHECK(info, SMARTIO_BORROW_A_DEVICE_ADDRESS))
+		return -EINVAL;
+
+	peer = find_peer(info);
+	if (IS_ERR(peer))
+		return PTR_ERR(peer);
+
+	command = kzalloc(sizeof(*command), GFP_KERNEL);
+	if (!command) {
+		err = -ENOMEM;
+		goto err_put;
+	}
+	command->peer = peer;
+	err = parse_terms(info, &command->terms) ?:
+	      smartio_request_start(&command->request, info, SMARTIO_BORROW_CMD_RESULT,
+				    borrower_command_wq, run_borrow);
+	if (!err)
+		return 0;
+
+	kfree(command);
+err_put:
+	ntb_map_peer_put(peer);
+	return err;
+}
+
+static int parse_target(struct genl_info *info, struct return_target *target)
+{
+	const struct nlattr *local = info->attrs[SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS];
+	const struct nlattr *address = info->attrs[SMARTIO_BORROW_A_DEVICE_ADDRESS];
+	const struct nlattr *node = info->attrs[SMARTIO_BORROW_A_DEVICE_NODE];
+
+	if (local ? node || address : !node || !address) {
+		GENL_SET_ERR_MSG(info, "give either a node and an address, or a local address");
+		return -EINVAL;
+	}
+
+	target->force = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_FORCE]);
+	target->local = local;
+	if (node)
+		nla_strscpy(target->lender, node, sizeof(target->lender));
+	return smartio_address_get(local ?: address, &target->address, info->extack);
+}
+
+static void run_return(struct work_struct *work)
+{
+	struct return_command *command = container_of(work, struct return_command, request.work);
+
+	smartio_request_finish(&command->request,
+			       borrower_return(&command->target, &command->request.error));
+	kfree(command);
+}
+
+int smartio_borrow_nl_return_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct return_command *command = kzalloc(sizeof(*command), GFP_KERNEL);
+	int err;
+
+	if (!command)
+		return -ENOMEM;
+
+	err = parse_target(info, &command->target) ?:
+	      smartio_request_start(&command->request, info, SMARTIO_BORROW_CMD_RESULT,
+				    borrower_command_wq, run_return);
+	if (err)
+		kfree(command);
+	return err;
+}

@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The steps from a request to a bound driver, and back. Both directions run in
+ * the loan's worker; taking down copes with any prefix of setting up.
+ */
+#include <linux/io.h>
+#include <linux/slab.h>
+
+#include "borrower.h"
+
+/* Lets the lender's IOMMU use large pages. */
+#define SLICE_ALIGN		SZ_2M
+#define SLICE_DEFAULT		SZ_256M
+#define SLICE_PER_CPU		SZ_64M
+#define SLICE_SHARE		16
+
+/* Room for every CPU's queues, but for many other loans too. */
+static u64 default_slice_size(struct ntb_map_peer *peer)
+{
+	u64 size = max_t(u64, SLICE_DEFAULT, (u64)num_possible_cpus() * SLICE_PER_CPU);
+
+	return min(size, peer->window_size / SLICE_SHARE);
+}
+
+static int alloc_slice(struct loan *loan, struct smartio_error *error)
+{
+	u64 size = PAGE_ALIGN(loan->terms.dma_window) ?: default_slice_size(loan->peer);
+	struct slice *slice = &loan->slice;
+	int err;
+
+	/* A fence has to wait for this, or the NTB's domain could go away under it. */
+	guard(mutex)(&slice->lock);
+	err = ntb_map_region_alloc(loan->peer, &slice->region, size,
+				   min_t(u64, SLICE_ALIGN, rounddown_pow_of_two(size)),
+				   "its DMA window", error);
+	if (!err)
+		slice->lazy = slice->region.domain->type == IOMMU_DOMAIN_DMA_FQ;
+	return err;
+}
+
+/* Tie each function to its line in the catalog, which then shows the loan. */
+static int adopt_entries(struct loan *loan, struct smartio_error *error)
+{
+	unsigned int count = loan->description.function_count, i;
+	struct shadow_function *function;
+	struct catalog_entry *entry;
+
+	lockdep_assert_held(&borrower_lock);
+	loan->functions = kcalloc(count, sizeof(*loan->functions), GFP_KERNEL);
+	if (!loan->functions)
+		return -ENOMEM;
+	loan->function_count = count;
+
+	for (i = 0; i < count; i++) {
+		function = &loan->functions[i];
+		function->loan = loan;
+		function->described = loan->description.functions[i];
+
+		entry = catalog_find(loan->peer->ntb,
+				     (loan->terms.address & ~0xffULL) | function->described->devfn);
+		if (!entry || !entry->offered)
+			return smartio_fail(error, -ENODEV, "its lender has withdrawn it");
+		if (entry->shadow)
+			return smartio_fail(error, -EBUSY,
+					    "an earlier loan of it is still being removed; try again");
+		entry->shadow = function;
+		function->entry = entry;
+	}
+	return 0;
+}
+
+static int request(struct loan *loan, struct smartio_error *error)
+{
+	struct wire_borrow body = {
+		.loan = cpu_to_le64(loan->id),
+		.address = cpu_to_le64(loan->terms.address),
+		.interrupts = WIRE_INTERRUPTS_DIRECT,
+	};
+	struct description *description = &loan->description;
+	int err;
+
+	scoped_guard(mutex, &borrower_lock)
+		loan_mark(loan, LOAN_REQUESTED);
+	err = ntb_map_call(loan->peer, WIRE_SERVICE_LENDER, WIRE_BORROW, &body, sizeof(body),
+			   error);
+
+	guard(mutex)(&borrower_lock);
+	loan_mark(loan, LOAN_DESCRIBED);
+	if (err == -ENOPROTOOPT)
+		return smartio_fail(error, -ENODEV, "%s lends nothing; load smartio_lender there",
+				    loan->peer->name);
+	if (err)
+		return err;
+
+	loan_mark(loan, LOAN_GRANTED);
+	if (loan->description_result)
+		return loan->description_result;
+	if (!description_is_complete(description) ||
+	    description_find(description, smartio_address_devfn(loan->terms.address)) < 0) {
+		ntb_map_peer_drop(loan->peer, "it granted a loan without describing it");
+		return smartio_fail(error, -EPROTO, "its lender did not describe it");
+	}
+	return adopt_entries(loan, error);
+}
+
+static int import_bars(struct shadow_function *function, struct smartio_error *error)
+{
+	const struct described_bar *bar = function->described->bars;
+	int i, err = 0;
+
+	for (i = 0; !err && i < WIRE_BARS; i++, bar++)
+		if (bar->size)
+			err = ntb_map_import(function->loan->peer, &function->bars[i],
+					     ALIGN_DOWN(bar->window_offset, PAGE_SIZE),
+					     PAGE_ALIGN(bar->size), error);
+	return err;
+}
+
+/* From device address 0, so that even a small DMA mask reaches the slice. */
+static int map_slice(struct loan *loan, struct smartio_error *error)
+{
+	struct wire_map body = {
+		.loan = cpu_to_le64(loan->id),
+		.window_offset = cpu_to_le64(loan->slice.region.range.window_offset),
+		.size = cpu_to_le64(loan->slice.region.range.size),
+	};
+
+	return ntb_map_call(loan->peer, WIRE_SERVICE_LENDER, WIRE_MAP, &body, sizeof(body), error);
+}
+
+/* Some root complexes pass writes between devices and drop reads. */
+static int check_path(struct shadow_function *function, struct smartio_error *error)
+{
+	const struct described_function *described = function->described;
+	struct ntb_map_peer *peer = function->loan->peer;
+	u8 bar = described->probe_bar;
+	void __iomem *probe;
+	u32 value;
+
+	if (!ntb_map_peer_is_readable(peer))
+		return smartio_fail(error, -EIO,
+				    "reads do not cross the NTB to %s; check the NTBs' requester ID tables",
+				    peer->name);
+	if (bar == WIRE_NO_PROBE)
+		return 0;
+
+	probe = ioremap(shadow_bar_aperture(function, bar) + described->probe_offset,
+			sizeof(value));
+	if (!probe)
+		return -ENOMEM;
+	value = readl(probe);
+	iounmap(probe);
+
+	if (PCI_POSSIBLE_ERROR(value))
+		return smartio_fail(error, -EIO,
+				    "reads reach %s but do not get from its NTB to the device; its root complex must pass peer-to-peer reads, so try another slot",
+				    peer->name);
+	return 0;
+}
+
+int loan_set_up(struct loan *loan, struct smartio_error *error)
+{
+	struct shadow_function *function;
+	int err;
+
+	/* What can fail here comes first, and leaves the lender undisturbed. */
+	err = shadow_msi_check(loan->peer, error) ?: alloc_slice(loan, error) ?:
+	      request(loan, error);
+	if (err)
+		return err;
+
+	for_each_shadow(function, loan)
+		err = err ?: import_bars(function, error);
+
+	/* Its success also shows that the BARs were still there when they were imported. */
+	err = err ?: map_slice(loan, error);
+
+	for_each_shadow(function, loan)
+		err = err ?: check_path(function, error) ?: shadow_intx_create(function, error);
+
+	err = err ?: ntb_map_msi_open(loan->peer, error) ?: shadow_msi_create(loan) ?:
+	      shadow_bus_add(loan, error);
+	if (err)
+		return err;
+
+	scoped_guard(mutex, &borrower_lock) {
+		loan_mark(loan, LOAN_VISIBLE);
+		loan_notify(loan);
+	}
+	shadow_bus_bind(loan);
+	return 0;
+}
+
+/* This waits for the drivers, which may take for ever, with no lock held. */
+void loan_take_down(struct loan *loan)
+{
+	struct shadow_function *function;
+	int bar;
+
+	shadow_bus_unbind(loan);
+	slice_fence(loan);
+	shadow_bus_remove(loan);
+	shadow_msi_destroy(loan);
+	iommu_group_put(loan->group);
+
+	for_each_shadow(function, loan) {
+		shadow_intx_destroy(function);
+		for (bar = 0; bar < WIRE_BARS; bar++)
+			ntb_map_unimport(&function->bars[bar]);
+	}
+
+	/* The lender's import keeps it from being reused until the device is fenced. */
+	ntb_map_region_free(&loan->slice.region);
+}

@@ -34,7 +34,8 @@ def _board(config: dict[str, Any]) -> list[str]:
         "-object",
         f"memory-backend-memfd,id=ram,share=on,size={config['memory']}",
         "-m", f"{config['memory']}B", "-smp", str(config["cpus"]),
-        "-cpu", "max,la57=off,phys-bits=46",
+        # With ERMS the kernel copies by the byte, which TCG does literally.
+        "-cpu", "max,la57=off,erms=off,fsrm=off,phys-bits=46",
         # Hot-plug as servers do it, by PCIe's own means.
         "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
         # DMA to a far BAR is bounced, and by default only a page at a time.
@@ -51,7 +52,7 @@ def _kernel(node: str, config: dict[str, Any], folder: str) -> list[str]:
     if config["iommu"] == "intel":
         args.append("intel_iommu=on")
     if config["kernel"] == "debug":
-        args += ["kasan_multi_shot"]
+        args += ["kasan_multi_shot", "nokaslr"]
     return ["-kernel", config["image"], "-initrd", f"{folder}initramfs",
             "-append", " ".join([*args, *config["append"]])]
 

@@ -127,13 +127,11 @@ static void load_driver(int uevents)
 					   key + strlen(MODALIAS), NULL });
 }
 
-int main(int argc, char **argv)
+int main(void)
 {
 	static struct pollfd fds[POLL_JOBS + MAX_JOBS * FDS_PER_JOB];
 	struct sched_param priority = { .sched_priority = 1 };
-
-	if (argc < 2)
-		errx(2, "usage: agent BOOT_COMMAND...");
+	char *boot_script = root_enter();
 
 	/* A node that is merely busy or swapping must not look dead. */
 	sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &priority);
@@ -146,7 +144,7 @@ int main(int argc, char **argv)
 	fds[POLL_PORT].fd = port_open();
 	for (int i = 0; i < POLL_JOBS; i++)
 		fds[i].events = POLLIN;
-	boot_pid = spawn(argv + 1);
+	boot_pid = spawn((char *[]) { "sh", "-c", boot_script, NULL });
 
 	for (;;) {
 		size_t count = jobs_fill_poll(fds + POLL_JOBS);

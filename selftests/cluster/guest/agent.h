@@ -24,8 +24,13 @@ enum frame_type {
 	FRAME_RESIZE,
 };
 
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
+
 #define MAX_JOBS	256
 #define FDS_PER_JOB	3
+
+/* root.c */
+char *root_enter(void);
 
 /* port.c */
 int port_open(void);

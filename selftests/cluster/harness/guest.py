@@ -2,7 +2,6 @@
 """What a node boots from: its module tree and its initramfs."""
 
 import lzma
-import shlex
 import shutil
 import stat
 from pathlib import Path
@@ -11,7 +10,7 @@ from . import cache, progress
 from .kernels import Kernel
 
 SOURCE = cache.HERE / "guest"
-BUSYBOX = Path("/bin/busybox")
+PATH = "/usr/bin:/usr/sbin:/usr/local/bin:/usr/local/sbin"
 EARLY_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p",
                  "overlay"]
 # A node mounts its own file systems here, hiding the host's.
@@ -73,12 +72,13 @@ def _cpio_member(name: str, mode: int, data: bytes = b"") -> bytes:
 
 
 def _settings(folder: Path, load: list[str]) -> bytes:
+    """Return what root_enter() in guest/root.c reads."""
     keep = sorted(str(path) for path in (cache.REPO, cache.root(), folder)
                   if any(path.is_relative_to(top) for top in COVERED))
-    return (f"repo={shlex.quote(str(cache.REPO))}\n"
-            f"modules={shlex.quote(str(folder / 'modules'))}\n"
-            f"load={shlex.quote(' '.join(load))}\n"
-            f"set -- {shlex.join(keep)}\n").encode()
+    script = f"load='{' '.join(load)}'\n{(SOURCE / 'boot').read_text()}"
+    return "".join(f"{value}\0" for value in (
+        f"{cache.REPO}/build/bin:{PATH}", script, folder / "modules",
+        *keep)).encode()
 
 
 def prepare(folder: Path, kernel: Kernel, ours: list[Path],
@@ -91,15 +91,11 @@ def prepare(folder: Path, kernel: Kernel, ours: list[Path],
     for table in (index / "lib/modules" / kernel.release).glob("modules.*"):
         (tree / table.name).symlink_to(table)
 
-    files = {"init": (SOURCE / "init").read_bytes(),
-             "boot": (SOURCE / "boot").read_bytes(),
-             "agent": _agent().read_bytes(),
-             "bin/busybox": BUSYBOX.read_bytes(),
+    files = {"init": _agent().read_bytes(),
              "settings": _settings(folder, load),
              **_early_modules(index, kernel.release)}
     (folder / "initramfs").write_bytes(b"".join([
-        *(_cpio_member(name, stat.S_IFDIR | 0o755)
-          for name in ("bin", "modules")),
+        _cpio_member("modules", stat.S_IFDIR | 0o755),
         *(_cpio_member(name, stat.S_IFREG | 0o755, data)
           for name, data in files.items()),
         _cpio_member("TRAILER!!!", 0)]))

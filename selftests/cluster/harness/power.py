@@ -15,7 +15,7 @@ from typing import Callable
 from . import cache, remote, state
 from .errors import Failure
 
-BOOT_SECONDS = 300
+BOOT_SECONDS = 600
 LINK_SECONDS = 60
 STOP_SECONDS = 10
 

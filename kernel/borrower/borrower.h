@@ -53,6 +53,9 @@ struct shadow_function {
 	struct ntb_map_import bars[WIRE_BARS];
 	struct ntb_map_signal intx_signal;
 	int irq;
+	struct work_struct recovery_work;
+	unsigned long recovery_steps;		/* that are due, as bits */
+	pci_ers_result_t vote;			/* the driver's, until the recovery is done */
 
 	/* Under the loan's lock */
 	struct pci_dev *pdev;			/* while the PCI core has one */
@@ -215,6 +218,7 @@ int borrower_return(const struct return_target *target, struct smartio_error *er
 /* bus.c */
 struct loan *shadow_bus_loan(struct pci_bus *bus);
 struct shadow_function *shadow_function_of(struct device *dev);
+struct pci_dev *shadow_get(struct shadow_function *function);
 int shadow_bus_add(struct loan *loan, struct smartio_error *error);
 void shadow_bus_bind(struct loan *loan);
 void shadow_bus_disconnect(struct loan *loan);
@@ -246,6 +250,10 @@ void shadow_msi_destroy(struct loan *loan);
 /* intx.c */
 int shadow_intx_create(struct shadow_function *function, struct smartio_error *error);
 void shadow_intx_destroy(struct shadow_function *function);
+
+/* recovery.c */
+void shadow_recovery_work(struct work_struct *work);
+int shadow_recovery_receive(struct loan *loan, const struct wire_recovery *body);
 
 /* netlink.c */
 void borrower_notify(struct catalog_entry *entry, u8 cmd);

@@ -107,7 +107,8 @@ static struct notifier_block shadow_notifier = {
 	.priority = 2,
 };
 
-static struct pci_dev *shadow_get(struct shadow_function *function)
+/* A reference to its device, if it has one at the moment. */
+struct pci_dev *shadow_get(struct shadow_function *function)
 {
 	guard(raw_spinlock_irqsave)(&function->loan->lock);
 	return pci_dev_get(function->pdev);

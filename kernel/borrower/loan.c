@@ -120,14 +120,18 @@ static void wait_for_lender(struct loan *loan, enum loan_flag flag, unsigned lon
 
 static void finish(struct loan *loan)
 {
+	struct shadow_function *function;
+
 	/* The drivers free their vectors, which the device must no longer use. */
 	if (loan_is(loan, LOAN_CUT_OFF))
 		wait_for_lender(loan, LOAN_LENDER_FENCED, FENCE_TIMEOUT);
 
 	loan_take_down(loan);
-	cancel_work_sync(&loan->fail_work);
 	scoped_guard(mutex, &borrower_lock)
 		loan_mark(loan, LOAN_SHADOW_GONE);
+	cancel_work_sync(&loan->fail_work);
+	for_each_shadow(function, loan)
+		cancel_work_sync(&function->recovery_work);
 
 	tell_lender(loan);
 	wait_for_lender(loan, LOAN_LENDER_SETTLED, SETTLE_TIMEOUT);
@@ -250,7 +254,7 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 		catalog_withdraw(peer, le64_to_cpu(offer->address));
 		return 0;
 	}
-	if (type < WIRE_GRANT || type > WIRE_SETTLED)
+	if (type < WIRE_GRANT || type > WIRE_RECOVERY)
 		return -EOPNOTSUPP;
 
 	list_for_each_entry(loan, &borrower_loans, node) {
@@ -258,6 +262,8 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 			continue;
 		if (type == WIRE_FENCED || type == WIRE_SETTLED)
 			return receive_end(loan, type, body);
+		if (type == WIRE_RECOVERY)
+			return shadow_recovery_receive(loan, body);
 		return receive_description(loan, type, body);
 	}
 	return -ENODEV;

@@ -54,8 +54,11 @@ static int adopt_entries(struct loan *loan, struct smartio_error *error)
 	for (i = 0; i < count; i++) {
 		function = &loan->functions[i];
 		function->loan = loan;
+		INIT_WORK(&function->recovery_work, shadow_recovery_work);
 		function->described = loan->description.functions[i];
+	}
 
+	for_each_shadow(function, loan) {
 		entry = catalog_find(loan->peer->ntb,
 				     (loan->terms.address & ~0xffULL) | function->described->devfn);
 		if (!entry || !entry->offered)

@@ -40,6 +40,10 @@ struct lender_function {
 	struct ntb_map_signal unmask_signal;
 	u16 intx_signal;		/* the borrower's, once the IRQ is requested */
 
+	/* During error recovery, under lender_lock */
+	bool frozen;
+	bool quiescing;			/* the borrower has yet to answer */
+
 	raw_spinlock_t lock;		/* these three, and the real config space */
 	struct lender_loan *loan;
 	bool resetting;			/* at the borrower's request */
@@ -163,6 +167,8 @@ struct lender_terms {
 extern struct mutex lender_lock;
 extern struct list_head lender_offers;
 struct lender_offer *lender_offer_find(u64 address);
+void lender_offer_get(struct lender_offer *offer);
+void lender_offer_put(struct lender_offer *offer);
 int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error);
 int lender_offer_del(u64 address, bool force, struct smartio_error *error);
 int lender_offer_reclaim(u64 address, struct smartio_error *error);
@@ -184,6 +190,8 @@ void lender_function_unmap_bars(struct lender_function *function);
 bool lender_can_reset_alone(struct pci_dev *pdev);
 bool lender_can_reset_bus(struct pci_dev **members, unsigned int count);
 bool lender_function_responds(struct lender_function *function);
+int lender_function_restore(struct lender_function *function, int reset_result,
+			    struct smartio_error *error);
 int lender_reset_function(struct lender_function *function, bool locked,
 			  struct smartio_error *error);
 int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
@@ -226,6 +234,10 @@ int lender_intx_prepare(struct lender_function *function, struct ntb_map_peer *p
 int lender_intx_start(struct lender_function *function, u16 signal,
 		      struct smartio_error *error);
 void lender_intx_stop(struct lender_function *function);
+
+/* recovery.c */
+extern const struct pci_error_handlers lender_error_handlers;
+void lender_recovery_quiesced(struct lender_function *function);
 
 /* netlink.c */
 void lender_notify(struct lender_offer *offer);

@@ -27,6 +27,7 @@ static void fence(struct lender_loan *loan)
 	for_each_function(function, loan->offer) {
 		lender_config_close(function);
 		lender_intx_stop(function);
+		lender_recovery_quiesced(function);
 		lender_function_unmap_bars(function);
 	}
 }
@@ -164,6 +165,16 @@ static int receive_intx(struct lender_loan *loan, const struct wire_intx *body,
 	return lender_intx_start(function, le16_to_cpu(body->signal), error);
 }
 
+static int receive_quiesced(struct lender_loan *loan, const struct wire_recovery *body)
+{
+	struct lender_function *function = lender_function_by_devfn(loan->offer, body->devfn);
+
+	if (!function)
+		return -EPROTO;
+	lender_recovery_quiesced(function);
+	return 0;
+}
+
 static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 			  struct smartio_error *error)
 {
@@ -179,6 +190,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	case WIRE_MAP:
 	case WIRE_INTX:
 	case WIRE_RETURN:
+	case WIRE_QUIESCED:
 		break;
 	default:
 		return -EOPNOTSUPP;
@@ -193,6 +205,8 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return lender_dma_map(loan, body, error);
 	if (type == WIRE_INTX)
 		return receive_intx(loan, body, error);
+	if (type == WIRE_QUIESCED)
+		return receive_quiesced(loan, body);
 	lender_loan_end(loan->offer, "the borrower returned it");
 	return 0;
 }

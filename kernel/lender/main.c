@@ -30,6 +30,7 @@ struct pci_driver lender_driver = {
 	.probe = lender_probe,
 	.remove = lender_offer_unbind,
 	.shutdown = lender_offer_shutdown,
+	.err_handler = &lender_error_handlers,
 	.driver_managed_dma = true,
 };
 

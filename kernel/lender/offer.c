@@ -105,7 +105,12 @@ static void offer_release(struct kref *ref)
 	kfree(offer);
 }
 
-static void offer_put(struct lender_offer *offer)
+void lender_offer_get(struct lender_offer *offer)
+{
+	kref_get(&offer->ref);
+}
+
+void lender_offer_put(struct lender_offer *offer)
 {
 	kref_put(&offer->ref, offer_release);
 }
@@ -153,7 +158,7 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	return offer;
 
 err_put:
-	offer_put(offer);
+	lender_offer_put(offer);
 	return NULL;
 }
 
@@ -225,7 +230,7 @@ static int offer_group(const struct lender_terms *terms, struct pci_dev **member
 	if (!err && !terms->dry_run)
 		err = take_hardware(offer, error);
 	if (err || terms->dry_run) {
-		offer_put(offer);
+		lender_offer_put(offer);
 		return err;
 	}
 
@@ -313,7 +318,7 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, const 
 	}
 
 	release_hardware(offer, offer->function_count);
-	offer_put(offer);
+	lender_offer_put(offer);
 }
 
 int lender_offer_del(u64 address, bool force, struct smartio_error *error)
@@ -380,7 +385,7 @@ int lender_offer_reclaim(u64 address, struct smartio_error *error)
 		return not_on_offer(error);
 	}
 
-	kref_get(&offer->ref);
+	lender_offer_get(offer);
 	lender_loan_end(offer, "the lender reclaimed it");
 	if (offer->state == OFFER_QUARANTINED)
 		lender_offer_set_state(offer, OFFER_CLEANING);
@@ -390,6 +395,6 @@ int lender_offer_reclaim(u64 address, struct smartio_error *error)
 		err = smartio_fail(error, -EIO, "it is quarantined: %.200s", offer->reason.text);
 	mutex_unlock(&lender_lock);
 
-	offer_put(offer);
+	lender_offer_put(offer);
 	return err;
 }

@@ -76,7 +76,9 @@ static int try_reset(struct pci_dev *pdev, bool locked)
 	return err;
 }
 
-static int restore(struct lender_function *function, int err, struct smartio_error *error)
+/* Load the clean state after a reset, and judge how that went. */
+int lender_function_restore(struct lender_function *function, int reset_result,
+			    struct smartio_error *error)
 {
 	struct pci_dev *pdev = function->pdev;
 
@@ -87,10 +89,10 @@ static int restore(struct lender_function *function, int err, struct smartio_err
 
 	pci_load_saved_state(pdev, function->clean_state);
 	pci_restore_state(pdev);
-	if (err)
+	if (reset_result)
 		return smartio_fail(error, -EIO,
 				    "the reset of %s failed (error %d); reclaim it to try again",
-				    pci_name(pdev), -err);
+				    pci_name(pdev), -reset_result);
 	return 0;
 }
 
@@ -106,7 +108,7 @@ int lender_reset_function(struct lender_function *function, bool locked,
 		if (err != -EAGAIN || !keep_trying(function->offer, deadline))
 			break;
 	}
-	return restore(function, err, error);
+	return lender_function_restore(function, err, error);
 }
 
 static int reset_bus(struct lender_offer *offer, bool locked)
@@ -146,7 +148,7 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 		if (lender_can_reset_alone(function->pdev))
 			err = lender_reset_function(function, function->pdev == locked, error) ?: err;
 		else
-			err = restore(function, bus_err, error) ?: err;
+			err = lender_function_restore(function, bus_err, error) ?: err;
 	}
 	return err;
 }

@@ -23,6 +23,7 @@ enum wire_lender_type {
 	WIRE_MAP,		/* struct wire_map */
 	WIRE_INTX,		/* struct wire_intx */
 	WIRE_RETURN,		/* struct wire_loan */
+	WIRE_QUIESCED,		/* struct wire_recovery */
 };
 
 /* To WIRE_SERVICE_BORROWER */
@@ -35,6 +36,7 @@ enum wire_borrower_type {
 	WIRE_RESERVED,		/* struct wire_reserved */
 	WIRE_FENCED,		/* struct wire_end */
 	WIRE_SETTLED,		/* struct wire_end */
+	WIRE_RECOVERY,		/* struct wire_recovery */
 };
 
 /*
@@ -139,6 +141,19 @@ struct wire_intx {
 struct wire_end {
 	__le64 loan;
 	char text[128];		/* FENCED: why. SETTLED: empty, or what failed. */
+};
+
+enum wire_recovery_step {
+	WIRE_RECOVERY_ERROR,	/* the device still answers */
+	WIRE_RECOVERY_FROZEN,	/* it does not, and its link will be reset */
+	WIRE_RECOVERY_DONE,
+};
+
+struct wire_recovery {
+	__le64 loan;
+	u8 devfn;
+	u8 step;
+	u8 reserved[6];
 };
 
 /* A config access in the mailbox: the loan, then these fields. */

@@ -118,7 +118,7 @@ static void load_driver(int uevents)
 	static char event[8192];
 	ssize_t size = recv(uevents, event, sizeof(event) - 1, MSG_DONTWAIT);
 
-	if (size <= 0 || strncmp(event, "add@", 4))
+	if (size <= 0 || strncmp(event, "add@", 4) != 0)
 		return;
 	event[size] = '\0';
 	for (char *key = event; key < event + size; key += strlen(key) + 1)

@@ -62,10 +62,12 @@ void port_send(enum frame_type type, uint32_t job, const void *data,
 {
 	static uint8_t frame[MAX_FRAME];
 	struct header header = { type, boot, job };
+	uint8_t bytes[sizeof(header)];
 	uint8_t *next = frame, *end = frame;
 
+	memcpy(bytes, &header, sizeof(header));
 	*end++ = END;
-	end = escape(end, (uint8_t *)&header, sizeof(header));
+	end = escape(end, bytes, sizeof(bytes));
 	end = escape(end, data, size);
 	*end++ = END;
 	while (next < end) {

@@ -17,22 +17,24 @@ from .errors import Failure
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def _mirror(label: str) -> str:
-    """Return the URI that this machine's apt uses for a Debian archive."""
-    targets = progress.output(["apt-get", "indextargets", "--format",
-                               "$(LABEL)|$(REPO_URI)"])
-    for line in targets.splitlines():
-        if line.startswith(f"{label}|"):
-            return line.partition("|")[2]
-    raise Failure(f"apt knows no '{label}' archive; add it to apt's sources "
-                  "and run 'apt-get update'")
+def _mirror(suite: str) -> str:
+    """Return the URI from which this machine's apt takes a Debian suite."""
+    # Only downloaded lists tell Debian's archives from others' of that name.
+    for options, origin in (([], ["Origin: Debian"]),
+                            (["--no-release-info"], [])):
+        uris = progress.output([
+            "apt-get", "indextargets", *options, "--format", "$(REPO_URI)",
+            f"Release: {suite}", "Component: main", *origin]).split()
+        if uris:
+            return uris[0]
+    raise Failure(f"apt has no source for Debian's {suite}; add one")
 
 
 @functools.cache
 def _apt_options() -> list[str]:
     """Bring a private apt state up to date and return how to select it."""
     state = cache.root() / "apt"
-    main, security = _mirror("Debian"), _mirror("Debian-Security")
+    main, security = _mirror("bookworm"), _mirror("bookworm-security")
     options = [f"-oDir::Etc::SourceList={state}/sources.list",
                "-oDir::Etc::SourceParts=/dev/null",
                f"-oDir::State::Lists={state}/lists",

@@ -28,15 +28,18 @@ def _check_supported(args: Namespace) -> None:
             raise Misuse(f"--{option} {value} is not supported")
 
 
-def _install_packages() -> None:
-    if subprocess.run([cache.REPO / "scripts/install-deps", "cluster"],
+def _install_packages(args: Namespace) -> None:
+    groups = ["cluster", *(["debug"] if args.kernel == "debug" else [])]
+    if not getattr(args, "bare", True):
+        groups.append("build")
+    if subprocess.run([cache.REPO / "scripts/install-deps", *groups],
                       stdout=sys.stderr).returncode:
         raise Failure("cannot install the packages that the cluster needs")
 
 
 def build(args: Namespace) -> None:
     _check_supported(args)
-    _install_packages()
+    _install_packages(args)
     if args.update:
         debian.forget_versions()
     qemu_build.ensure()
@@ -45,7 +48,7 @@ def build(args: Namespace) -> None:
 
 def path(args: Namespace) -> None:
     _check_supported(args)
-    _install_packages()
+    _install_packages(args)
     if args.what == "source":
         print(kernels.source())
     elif args.what == "qemu":
@@ -92,7 +95,7 @@ def _make_disks(args: Namespace) -> None:
 
 
 def _prepare(args: Namespace) -> None:
-    _install_packages()
+    _install_packages(args)
     qemu, kernel = qemu_build.ensure(), kernels.ensure(args.kernel)
     ours = [] if args.bare else product.build(kernel)
     _remove(RUNTIME_FILES + LOG_FILES)

@@ -111,7 +111,7 @@ def shell(node: str) -> int:
 
     term = shlex.quote(os.environ.get("TERM", "dumb"))
     saved = termios.tcgetattr(0)
-    tty.setraw(0)
+    tty.setraw(0, termios.TCSADRAIN)
     try:
         return run(node, rf"TERM={term} PS1='\h:\w\$ ' exec bash --norc", True,
                    fcntl.ioctl(0, termios.TIOCGWINSZ, bytes(8)))

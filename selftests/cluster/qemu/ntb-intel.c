@@ -10,6 +10,7 @@
 #include "qemu/units.h"
 #include "hw/pci/msix.h"
 #include "hw/pci/pcie.h"
+#include "hw/qdev-properties.h"
 #include "ntb-window.h"
 
 #define TYPE_INTEL_NTB		"intel-ntb"
@@ -284,7 +285,11 @@ static void intel_ntb_realize(PCIDevice *pci, Error **errp)
 }
 
 static const Property intel_ntb_properties[] = {
-	DEFINE_NTB_LINK_PROPERTIES(struct intel_ntb, link),
+	DEFINE_PROP_STRING("socket", struct intel_ntb, link.cable.path),
+	DEFINE_PROP_BOOL("listen", struct intel_ntb, link.cable.listens, false),
+	DEFINE_PROP_STRING("stats", struct intel_ntb, link.stats_path),
+	DEFINE_PROP_BOOL("exact", struct intel_ntb, link.exact, false),
+	DEFINE_PROP_BOOL("start-cut", struct intel_ntb, link.cut, false),
 	DEFINE_PROP_SIZE("window0", struct intel_ntb, window_size[0], 16 * GiB),
 	DEFINE_PROP_SIZE("window1", struct intel_ntb, window_size[1], 2 * MiB),
 };

@@ -14,7 +14,6 @@
 #ifndef NTB_LINK_H
 #define NTB_LINK_H
 
-#include "hw/qdev-properties.h"
 #include "ntb-cable.h"
 #include "ntb-host.h"
 
@@ -60,6 +59,7 @@ struct ntb_chip_ops {
 };
 
 struct ntb_link {
+	/* The chip offers these, and the cable's path and role, as properties. */
 	struct ntb_cable cable;
 	char *stats_path;
 	bool exact;		/* never walk the far IOMMU's tables ourselves */
@@ -86,15 +86,9 @@ struct ntb_link {
 	bool serving;
 	QEMUBH *serve_later;
 	MemoryListener listener;
+
 	QSLIST_ENTRY(ntb_link) next;
 };
-
-#define DEFINE_NTB_LINK_PROPERTIES(type, link)				\
-	DEFINE_PROP_STRING("socket", type, link.cable.path),		\
-	DEFINE_PROP_BOOL("listen", type, link.cable.listens, false),	\
-	DEFINE_PROP_STRING("stats", type, link.stats_path),		\
-	DEFINE_PROP_BOOL("exact", type, link.exact, false),		\
-	DEFINE_PROP_BOOL("start-cut", type, link.cut, false)
 
 /* Device DMA names no requester; an MSI or a replayed access names one. */
 static inline bool ntb_from_cpu(MemTxAttrs attrs)
@@ -103,7 +97,7 @@ static inline bool ntb_from_cpu(MemTxAttrs attrs)
 }
 
 bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
-		      const struct ntb_chip_ops *chip, Error **errp);
+		      const struct ntb_chip_ops *chip, struct Error **errp);
 void ntb_link_enable(struct ntb_link *link, bool enable);
 void ntb_link_set_inbound(struct ntb_link *link, unsigned int window,
 			  uint64_t bus_addr, uint64_t size);

@@ -91,6 +91,27 @@ static void count_dma(struct ntb_window *window, uint64_t offset)
 	window->counted_end = offset + size;
 }
 
+/*
+ * QEMU moves data that is not bound for RAM a word at a time, and translates
+ * what remains after each.  The far IOMMU is to see that as one access.
+ */
+static enum ntb_route route_dma(struct ntb_window *window, uint64_t offset,
+				bool is_write, uint64_t *ram_offset)
+{
+	uint64_t end = offset + access_size;
+	uint64_t step = offset - window->routed_offset;
+	enum ntb_route route = window->route;
+
+	if (route == NTB_ROUTE_RAM || end != window->routed_end || !step ||
+	    step > sizeof(uint64_t) || !(offset & NTB_PAGE_MASK))
+		route = ntb_link_route_dma(window->link, window->index, offset,
+					   is_write, ram_offset);
+	window->routed_offset = offset;
+	window->routed_end = end;
+	window->route = route;
+	return route;
+}
+
 static IOMMUTLBEntry window_translate(IOMMUMemoryRegion *bar, hwaddr offset,
 				      IOMMUAccessFlags flags, int index)
 {
@@ -103,14 +124,13 @@ static IOMMUTLBEntry window_translate(IOMMUMemoryRegion *bar, hwaddr offset,
 		.addr_mask = NTB_PAGE_MASK,
 		.perm = IOMMU_RW,
 	};
-	uint64_t ram_offset;
+	uint64_t ram_offset = 0;
 
 	if (index == INDEX_CPU)
 		return entry;
 
 	BQL_LOCK_GUARD();
-	switch (ntb_link_route_dma(window->link, window->index, offset,
-				   flags & IOMMU_WO, &ram_offset)) {
+	switch (route_dma(window, offset, flags & IOMMU_WO, &ram_offset)) {
 	case NTB_ROUTE_RAM:
 		count_dma(window, offset);
 		entry.target_as = &window->link->far_ram_as;

@@ -16,6 +16,11 @@ struct ntb_window {
 	MemoryRegion discard;
 	AddressSpace discard_as;
 
+	/* The last DMA routed */
+	uint64_t routed_offset;
+	uint64_t routed_end;
+	enum ntb_route route;
+
 	/* The last DMA counted */
 	uint64_t counted_offset;
 	uint64_t counted_end;

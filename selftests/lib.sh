@@ -33,16 +33,16 @@ _cases=0
 _failures=0
 _exit_hooks=()
 
-_on_exit()
+_run_exit_hooks()
 {
 	local hook
 
 	for hook in "${_exit_hooks[@]}"; do
 		eval "$hook" 2>&1 | note
 	done
-	rm -rf "$SCRATCH"
+	_exit_hooks=()
 }
-trap _on_exit EXIT
+trap '_run_exit_hooks; rm -rf "$SCRATCH"' EXIT
 
 # at_exit COMMAND_LINE: run it when the program ends, the latest first.
 at_exit()
@@ -164,10 +164,11 @@ require_emulated()
 	emulated || skip_all "needs the emulated cluster"
 }
 
-# Check the kernels, print the plan and exit.  The plan comes last so that a
-# program which dies halfway has none.
+# Clean up, check the kernels, print the plan and exit.  The plan comes last
+# so that a program which dies halfway has none.
 finish()
 {
+	_run_exit_hooks
 	if ((${#NODES[@]})); then
 		check "the kernels are clean" kernel_is_clean "${NODES[@]}"
 	fi

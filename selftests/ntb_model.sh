@@ -46,6 +46,7 @@ ssh()
 	return 255
 }
 
+# shellcheck disable=SC2029,SC2032,SC2033
 modprobe()
 {
 	ssh node0 modprobe "$@"

@@ -11,6 +11,11 @@ from .errors import Failure
 SERIES = "6.12"
 DEBUG_CONFIG = cache.HERE / "kernel/debug.config"
 NTB_KBUILD = cache.HERE / "kernel/Kbuild.ntb"
+# The other checkers run at every lock and allocation, and under emulation
+# having KASAN check them in turn is a large share of all the time spent.
+WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
+    "unwind_frame", "stacktrace", "extable", "lockdep", "trace_preemptirq",
+    "kmemleak", "debugobjects")]
 
 
 @dataclasses.dataclass(frozen=True)
@@ -100,7 +105,7 @@ def _configure_debug(make: list[str | Path], config: Path) -> None:
 
 def _build_debug(into: Path) -> None:
     make: list[str | Path] = ["make", progress.JOBS, "-C", source(),
-                              f"O={into}"]
+                              f"O={into}", *WITHOUT_KASAN]
     progress.say("building the debug kernel (about 15 minutes on two cores)")
     _configure_debug(make, into / ".config")
     progress.run([*make, "bzImage", "modules"])
@@ -109,7 +114,7 @@ def _build_debug(into: Path) -> None:
 
 
 def _debug() -> Kernel:
-    key = cache.digest(*_debug_options())
+    key = cache.digest(*_debug_options(), *WITHOUT_KASAN)
     tree = cache.entry(f"linux-debug-{debian.label(_version())}-{key}",
                        _build_debug, resume=True)
     release = (tree / "include/config/kernel.release").read_text().strip()

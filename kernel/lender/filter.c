@@ -134,6 +134,13 @@ void filter_reset(struct filter *filter)
 	for (i = 0; i < WIRE_CONFIG_DWORDS; i++)
 		filter->rules[i].value = filter->rules[i].initial;
 	sync_intx(filter);
+	if (!filter->msi)
+		return;
+
+	/* A reset need not clear the address, and MSI can be enabled without setting one. */
+	sync_msi_address(filter);
+	if (filter_read(filter, filter->msi + PCI_MSI_FLAGS, 2) & PCI_MSI_FLAGS_64BIT)
+		filter->hw_write(filter, filter->msi + PCI_MSI_ADDRESS_HI, 4, 0);
 }
 
 /* Stop the device from starting anything: DMA, or any kind of interrupt. */

@@ -353,4 +353,5 @@ void filter_build(struct filter *filter)
 			RULE(filter, i * 4, .hw_write = ALL);
 	for (i = 0; i < WIRE_CONFIG_DWORDS; i++)
 		filter->rules[i].initial = filter->rules[i].value;
+	filter_reset(filter);
 }

@@ -214,6 +214,18 @@ static unsigned int cap_length(u32 header)
 	}
 }
 
+/* The bytes that are its own for certain, whatever else the chain puts there. */
+static unsigned int cap_least_length(u32 header)
+{
+	u16 flags = header >> 16;
+	u8 id = header;
+
+	if (id == PCI_CAP_ID_EXP && FIELD_GET(PCI_EXP_FLAGS_TYPE, flags) == PCI_EXP_TYPE_RC_END)
+		return (flags & PCI_EXP_FLAGS_VERS) < 2 ? PCI_CAP_EXP_RC_ENDPOINT_SIZEOF_V1 :
+							  PCI_CAP_EXP_RC_ENDPOINT_SIZEOF_V2;
+	return id == PCI_CAP_ID_VNDR ? 0 : cap_length(header);
+}
+
 /* Return whether the borrower sees it. It owns the bytes up to @end. */
 static bool build_cap(struct filter *filter, unsigned int cap, unsigned int end, u32 header)
 {
@@ -248,6 +260,7 @@ static void build_caps(struct filter *filter)
 {
 	unsigned int cap, end, length, count = 0, i, offset, last = 0;
 	DECLARE_BITMAP(starts, STD_DWORDS) = {};
+	DECLARE_BITMAP(inside, STD_DWORDS) = {};
 	u8 chain[STD_DWORDS];
 	u32 header;
 
@@ -257,7 +270,13 @@ static void build_caps(struct filter *filter)
 	cap = hw_dword(filter, PCI_CAPABILITY_LIST) & 0xfc;
 	while (cap >= PCI_STD_HEADER_SIZEOF && !__test_and_set_bit(cap / 4, starts)) {
 		chain[count++] = cap;
-		cap = hw_dword(filter, cap) >> 8 & 0xfc;
+		header = hw_dword(filter, cap);
+		end = min_t(unsigned int, cap + cap_least_length(header), PCI_CFG_SPACE_SIZE);
+		for (offset = cap + 4; offset < end; offset += 4) {
+			__set_bit(offset / 4, inside);
+			rule_at(filter, offset)->claimed = true;
+		}
+		cap = header >> 8 & 0xfc;
 	}
 
 	for (i = 0; i < count; i++) {
@@ -270,8 +289,9 @@ static void build_caps(struct filter *filter)
 		for (offset = cap; offset < end; offset += 4)
 			rule_at(filter, offset)->claimed = true;
 
-		/* One that runs into its neighbour could open that one's registers. */
-		if (end < cap + length || !build_cap(filter, cap, end, header))
+		/* One that overlaps another could open that one's registers. */
+		if (end < cap + length || test_bit(cap / 4, inside) ||
+		    !build_cap(filter, cap, end, header))
 			continue;
 
 		if (last)
@@ -280,6 +300,27 @@ static void build_caps(struct filter *filter)
 			RULE(filter, PCI_CAPABILITY_LIST, .set = cap);
 		rule_at(filter, PCI_COMMAND)->value |= HIGH(PCI_STATUS_CAP_LIST);
 		last = cap;
+	}
+}
+
+/* For those that control errors, isolation or address decoding. */
+static unsigned int ext_cap_least_length(u32 header)
+{
+	switch (PCI_EXT_CAP_ID(header)) {
+	case PCI_EXT_CAP_ID_ERR:
+		return PCI_ERR_ROOT_COMMAND;
+	case PCI_EXT_CAP_ID_SRIOV:
+		return PCI_EXT_CAP_SRIOV_SIZEOF;
+	case PCI_EXT_CAP_ID_PRI:
+		return PCI_EXT_CAP_PRI_SIZEOF;
+	case PCI_EXT_CAP_ID_REBAR:
+		return PCI_REBAR_CTRL + 4;
+	case PCI_EXT_CAP_ID_ACS:
+	case PCI_EXT_CAP_ID_ATS:
+	case PCI_EXT_CAP_ID_PASID:
+		return 8;
+	default:
+		return 0;
 	}
 }
 
@@ -310,7 +351,7 @@ static bool build_ext_cap(struct filter *filter, unsigned int cap, unsigned int 
 /* If the first is hidden, a null capability takes its place. */
 static void build_ext_caps(struct filter *filter)
 {
-	unsigned int cap = PCI_CFG_SPACE_SIZE, last = PCI_CFG_SPACE_SIZE, index;
+	unsigned int cap = PCI_CFG_SPACE_SIZE, last = PCI_CFG_SPACE_SIZE, hidden_end = 0, index;
 	DECLARE_BITMAP(starts, WIRE_CONFIG_DWORDS) = {};
 	u32 header;
 
@@ -324,7 +365,9 @@ static void build_ext_caps(struct filter *filter)
 
 	for_each_set_bit(index, starts, WIRE_CONFIG_DWORDS) {
 		cap = index * 4;
-		if (!build_ext_cap(filter, cap, limit_of(starts, cap, WIRE_CONFIG_DWORDS)) ||
+		hidden_end = max(hidden_end, cap + ext_cap_least_length(hw_dword(filter, cap)));
+		if (cap < hidden_end ||
+		    !build_ext_cap(filter, cap, limit_of(starts, cap, WIRE_CONFIG_DWORDS)) ||
 		    cap == last)
 			continue;
 		rule_at(filter, last)->value |= cap << 20;

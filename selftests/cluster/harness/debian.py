@@ -20,11 +20,10 @@ KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 def _mirror(suite: str) -> str:
     """Return the URI from which this machine's apt takes a Debian suite."""
     # Only downloaded lists tell Debian's archives from others' of that name.
-    for options, origin in (([], ["Origin: Debian"]),
-                            (["--no-release-info"], [])):
+    for narrow in ("Origin: Debian", "--no-release-info"):
         uris = progress.output([
-            "apt-get", "indextargets", *options, "--format", "$(REPO_URI)",
-            f"Release: {suite}", "Component: main", *origin]).split()
+            "apt-get", "indextargets", "--format", "$(REPO_URI)",
+            f"Release: {suite}", "Component: main", narrow]).split()
         if uris:
             return uris[0]
     raise Failure(f"apt has no source for Debian's {suite}; add one")

@@ -1,0 +1,151 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# What the tests of the two tools share, on top of lib.sh.
+
+# shellcheck source=selftests/lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/lib.sh"
+
+PCI=/sys/bus/pci
+LENDER_NAME=$(node_name "$LENDER")
+BORROWER_NAME=$(node_name "$BORROWER")
+REMOTE=$LENDER_NAME/$DEVICE
+export BORROWER_NAME REMOTE
+
+# undo NODE COMMAND_LINE: run it after this scenario, the latest first.
+undo()
+{
+	printf 'on %q %q\n' "$1" "$2" >>"$SCRATCH/undo"
+}
+
+# scenario NAME COMMAND...: a case after which, pass or fail, the nodes are as before.
+scenario()
+{
+	: >"$SCRATCH/undo"
+	check "$@"
+	eval "$(tac "$SCRATCH/undo")" >/dev/null 2>&1
+}
+
+# lend ADDRESS [ARGUMENTS]: offer it, under the name and options in ARGUMENTS if given.
+lend()
+{
+	undo "$LENDER" "smartio-lend stop $1 --force"
+	on "$LENDER" "smartio-lend ${2:-$1}"
+}
+
+# borrow ADDRESS [OPTIONS]: prints the local address.
+borrow()
+{
+	undo "$BORROWER" "smartio-borrow return $LENDER_NAME/$1 --force"
+	on "$BORROWER" "smartio-borrow $LENDER_NAME/$1 ${2:-}"
+}
+
+# offers FILTER, devices FILTER, links FILTER: a listing, through jq.
+offers()
+{
+	on "$LENDER" smartio-lend list --json | jq -rc "$1"
+}
+
+devices()
+{
+	on "$BORROWER" smartio-borrow list --json | jq -rc "$1"
+}
+
+links()
+{
+	on "$BORROWER" smartio-borrow links --json | jq -rc "$1"
+}
+
+# holds LISTING FILTER: for wait_for.
+holds()
+{
+	[[ $("$1" "$2") == true ]]
+}
+
+# driver_of NODE ADDRESS: prints nothing for a device without one.
+driver_of()
+{
+	on "$1" "cd $PCI/devices/$2 && readlink driver | sed 's|.*/||'"
+}
+
+# disk_of NODE ADDRESS: the first disk of an NVMe controller, multipath or not.
+disk_of()
+{
+	on "$1" "cd $PCI/devices/$2/nvme/nvme* && ls -d nvme*n*" | sed -n '1 { s/c[0-9]*//; s|^|/dev/|p }'
+}
+
+# background NODE COMMAND_LINE: start it, to be killed after the scenario, and print its ID.
+background()
+{
+	local pid
+
+	pid=$(on "$1" "setsid sh -c $(printf %q "exec $2") </dev/null >/dev/null 2>&1 & echo \$!")
+	undo "$1" "kill -KILL $pid; while grep -qs '^State:.[^Z]' /proc/$pid/status; do sleep 0.1; done"
+	echo "$pid"
+}
+
+# sleeps_in NODE PID FUNCTION: for wait_for.
+sleeps_in()
+{
+	on "$1" "grep -qE '$3' /proc/$2/wchan"
+}
+
+# A disk's sequence number and an interface's index show even a rebind that was undone.
+node_state()
+{
+	on "$1" "smartio-lend list --json; smartio-borrow list --json; smartio-borrow links
+		find $PCI/drivers -type l -name '*:*' | sort
+		grep -s . $PCI/devices/*/driver_override /sys/block/*/diskseq /sys/class/net/*/ifindex
+		cat /proc/mounts /proc/swaps" 2>&1
+}
+
+both_states()
+{
+	node_state "$LENDER" >"$SCRATCH/lender-state" &
+	node_state "$BORROWER" >"$SCRATCH/borrower-state"
+	wait $!
+	cat "$SCRATCH/lender-state" "$SCRATCH/borrower-state"
+}
+
+# one_error STATUS PATTERN NODE COMMAND_LINE: it prints one matching error and nothing else.
+one_error()
+{
+	local status=0
+
+	on "$3" "$4" >"$SCRATCH/stdout" 2>"$SCRATCH/stderr" || status=$?
+	echo "$4: status $status: $(<"$SCRATCH/stderr")"
+	assert_eq "$status" "$1"
+	assert_eq "$(wc -c <"$SCRATCH/stdout")" 0
+	assert_eq "$(wc -l <"$SCRATCH/stderr")" 1
+	assert_match "$(<"$SCRATCH/stderr")" "^smartio-(lend|borrow): .*$2"
+}
+
+note_state()
+{
+	both_states >"$SCRATCH/before"
+	grep -q driver_override "$SCRATCH/before"
+}
+
+# Both nodes are as they were at the last note_state.
+same_state()
+{
+	both_states | diff -u "$SCRATCH/before" -
+}
+
+# errors STATUS PATTERN NODE COMMAND_LINE...: each of them gets that one error.
+errors()
+{
+	local line
+
+	for line in "${@:4}"; do
+		one_error "$1" "$2" "$3" "$line"
+	done
+}
+
+# The same, and nothing changes.
+refused()
+{
+	note_state
+	errors "$@"
+	same_state
+}

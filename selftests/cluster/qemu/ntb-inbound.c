@@ -46,6 +46,19 @@ static bool answer_question(struct ntb_link *link)
 	return true;
 }
 
+static bool read_is_dropped(struct ntb_link *link, uint64_t bus_addr)
+{
+	hwaddr offset, size = 1;
+
+	if (!link->drop_peer_reads)
+		return link->drop_reads;
+
+	RCU_READ_LOCK_GUARD();
+	return address_space_translate(pci_get_address_space(link->pci),
+				       bus_addr, &offset, &size, false,
+				       own_attrs(link)) != link->cable.ram;
+}
+
 static MemTxResult access_window(struct ntb_link *link,
 				 const struct ntb_packet *packet,
 				 uint64_t *value)
@@ -56,6 +69,8 @@ static MemTxResult access_window(struct ntb_link *link,
 	/* The window may have closed since the peer looked. */
 	if (!ntb_translate(&link->inbound[packet->target], packet->offset,
 			   packet->size, &bus_addr))
+		return MEMTX_DECODE_ERROR;
+	if (packet->type == NTB_PACKET_READ && read_is_dropped(link, bus_addr))
 		return MEMTX_DECODE_ERROR;
 	result = address_space_rw(pci_get_address_space(link->pci), bus_addr,
 				  own_attrs(link), &bytes, packet->size,

@@ -163,6 +163,12 @@ static bool map_stats(struct ntb_link *link, Error **errp)
 	return link->stats != MAP_FAILED;
 }
 
+static void set_fault(Object *obj, Visitor *visitor, const char *name,
+		      void *opaque, Error **errp)
+{
+	visit_type_bool(visitor, name, opaque, errp);
+}
+
 /* A link lasts as long as the process: its chip must not be hot-pluggable. */
 bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 		      const struct ntb_chip_ops *chip, Error **errp)
@@ -191,6 +197,10 @@ bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 	memory_listener_register(&link->listener, pci_get_address_space(pci));
 	object_property_add(OBJECT(pci), "cut", "bool", NULL, set_cut, NULL,
 			    link);
+	object_property_add(OBJECT(pci), "drop-reads", "bool", NULL, set_fault,
+			    NULL, &link->drop_reads);
+	object_property_add(OBJECT(pci), "drop-peer-reads", "bool", NULL,
+			    set_fault, NULL, &link->drop_peer_reads);
 	ntb_outbound_add(link);
 	return true;
 }

@@ -65,6 +65,10 @@ struct ntb_link {
 	bool exact;		/* never walk the far IOMMU's tables ourselves */
 	bool cut;
 
+	/* Faults of this host, for reads that come by ring */
+	bool drop_reads;
+	bool drop_peer_reads;	/* those for another device, as some root complexes do */
+
 	PCIDevice *pci;
 	const struct ntb_chip_ops *chip;
 	struct ntb_stats *stats;

@@ -42,7 +42,7 @@ test:
 
 test-all:
 	@scripts/install-deps test
-	@selftests/run --all
+	@selftests/run --tier test-all
 
 lint:
 	@scripts/install-deps lint

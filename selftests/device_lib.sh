@@ -1,0 +1,94 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# For tests of particular emulated devices, on top of drive_lib.sh.
+
+# shellcheck source=selftests/drive_lib.sh
+. "$(dirname "${BASH_SOURCE[0]}")/drive_lib.sh"
+
+require_emulated
+
+# find_device VENDOR:DEVICE [NTH]: its address on the lender.
+find_device()
+{
+	on "$LENDER" lspci -Dn -d "$1" | awk -v nth="${2:-1}" 'NR == nth { print $1 }' | grep .
+}
+
+# take ADDRESS [LEND_OPTIONS [BORROW_OPTIONS]]: lend and borrow it, and set SHADOW.
+take()
+{
+	lend "$1" "$1 ${2:-}"
+	SHADOW=$(borrow "$1" "${3:-}")
+}
+
+# give_back ADDRESS: return it, and to its own driver too.
+give_back()
+{
+	on "$BORROWER" smartio-borrow return "$LENDER_NAME/$1"
+	on "$LENDER" smartio-lend stop "$1"
+}
+
+# below NODE ADDRESS CLASS: the name of the device's disk ("block") or interface ("net").
+below()
+{
+	on "$1" "for path in /sys/class/$3/*; do
+			case \$(readlink \$path) in */$2/*) echo \${path##*/}; exit ;; esac
+		done; exit 1"
+}
+
+# interrupt_kind NODE ADDRESS: MSI-X, MSI, INTx or none.
+interrupt_kind()
+{
+	local modes
+
+	modes=$(on "$1" "cat $PCI/devices/$2/msi_irqs/* 2>/dev/null || :")
+	case $modes in
+	msix*) echo MSI-X ;;
+	msi*) echo MSI ;;
+	*) on "$1" "set -- /proc/irq/\$(cat $PCI/devices/$2/irq)/*/; [ -d \$1 ]" && echo INTx ||
+		echo none ;;
+	esac
+}
+
+# traits NODE ADDRESS: what must be the same whether it is local or borrowed.
+traits()
+{
+	echo "$(on "$1" lspci -n -s "$2" | cut -d' ' -f3), $(driver_of "$@"), $(interrupt_kind "$@")"
+}
+
+# tested NAME TRAITS WORK: the manual's table of tested devices has this result.
+tested()
+{
+	local row="   $1, $2, \"$3\""
+
+	grep -qxF -e "$row" "$SELFTESTS/../Documentation/devices.rst" ||
+		fail "Documentation/devices.rst lacks this row:"$'\n'"$row"
+}
+
+# load_edu NODE [PARAMETERS]: build the driver for the edu device, and load it.
+load_edu()
+{
+	local kernel=debug build
+
+	[[ $(on "$1" uname -r) != *amd64 ]] || kernel=stock
+	build=$(cd "$SELFTESTS/.." && pwd)/build/edu-$kernel
+	mkdir -p "$build"
+	ln -sf "$SELFTESTS"/edu/* "$build"
+	make -s -C "$(cluster path --kernel $kernel kdir)" M="$build" W=1 KCFLAGS=-Werror modules
+
+	# Not from the host's root, where a node may see an older copy.
+	feed "$1" "cat >/tmp/edu_test.ko && insmod /tmp/edu_test.ko ${2:-}" <"$build/edu_test.ko"
+	undo "$1" rmmod\ edu_test
+}
+
+# edu NODE ADDRESS FILE [TEXT]: give that driver a command.
+edu()
+{
+	on "$1" "/bin/echo '${4:-1}' >$PCI/devices/$2/$3"
+}
+
+# vfio_user NODE MODE ADDRESS
+vfio_user()
+{
+	feed "$1" "modprobe vfio_iommu_type1 && python3 -S - $2 $3" <"$SELFTESTS/vfio_user.py"
+}

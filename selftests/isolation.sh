@@ -1,0 +1,201 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# What a lent device, a borrower and a wrong peer cannot do. It needs the exact
+# mode, strict IOMMUs, and edu devices that can name any address.
+
+# shellcheck source=selftests/fault_lib.sh
+. "$(dirname "$0")/fault_lib.sh"
+
+EDU=1234:11e8
+
+page_text()
+{
+	on "$1" cat "$PCI/devices/$2/page" | cut -d' ' -f3
+}
+
+# Borrow an edu device, and fill its buffer with a text that shows where it gets to.
+armed()
+{
+	local device_addr
+
+	load_edu "$BORROWER" dma_bits=64
+	take "$(find_device $EDU)"
+	ROGUE=$SHADOW
+	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$ROGUE/page")
+	edu "$BORROWER" "$ROGUE" page intruder
+	edu "$BORROWER" "$ROGUE" dma "read $device_addr"
+	edu "$BORROWER" "$ROGUE" page ""
+	edu "$BORROWER" "$ROGUE" dma "write $device_addr"
+	assert_eq "$(page_text "$BORROWER" "$ROGUE")" intruder
+}
+
+# blocked_by NODE DEVICE_ADDRESS: that node's IOMMU stops the write, and says so.
+blocked_by()
+{
+	local position
+
+	position=$(log_position "$1")
+	edu "$BORROWER" "$ROGUE" dma "write $2"
+	wait_for 10 logged "$1" "$position" "DMA Write.*fault addr"
+}
+
+lenders_ram()
+{
+	local home physical
+
+	armed
+	home=$(find_device $EDU 2)
+	load_edu "$LENDER" dma_bits=64
+	edu "$LENDER" "$home" page private
+	read -r _ physical _ < <(on "$LENDER" cat "$PCI/devices/$home/page")
+
+	# Depending on where the page lies, that address is in the slice or beyond it.
+	edu "$BORROWER" "$ROGUE" dma "write $physical"
+	assert_eq "$(page_text "$LENDER" "$home")" private
+	blocked_by "$LENDER" $((0x3ffff000))
+}
+
+unmapped_in_its_slice()
+{
+	armed
+	blocked_by "$BORROWER" 0x1000
+}
+
+# aperture NODE PEER: the address of its NTB's large window.
+aperture()
+{
+	on "$1" "sed -n 3p $PCI/devices/$(link_of "$1" "$2" .ntb)/resource" | cut -d' ' -f1
+}
+
+other_slice()
+{
+	local device_addr size
+
+	armed
+	take "$(find_device $EDU 2)"
+	edu "$BORROWER" "$SHADOW" page private
+	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$SHADOW/page")
+	size=$(devices '.[0].dma_window')
+
+	# The slices lie side by side, after the first 2 MiB of the window.
+	blocked_by "$LENDER" $((size + device_addr))
+	blocked_by "$LENDER" $(($(aperture "$LENDER" "$BORROWER") + (2 << 20) + size + device_addr))
+	assert_eq "$(page_text "$BORROWER" "$SHADOW")" private
+}
+
+control_area()
+{
+	armed
+	blocked_by "$LENDER" $(($(aperture "$LENDER" "$BORROWER")))
+	link_is up
+}
+
+after_unmap()
+{
+	armed
+	assert_eq "$(on "$BORROWER" cat "$PCI/devices/$ROGUE/iommu_group/type")" DMA
+	edu "$BORROWER" "$ROGUE" stops_at_unmap
+}
+
+# The drive's admin interrupt is aimed at a remapping entry of the lender's own.
+lenders_interrupts()
+{
+	local home table message before
+
+	home=$(find_device $EDU 2)
+	load_edu "$LENDER"
+	message=0x$(on "$LENDER" setpci -s "$home" CAP_MSI+4.l)
+	before=$(interrupts "$LENDER" " $home")
+	borrow_drive
+	table=0x$(on "$BORROWER" setpci -s "$SHADOW" CAP_MSIX+4.l)
+	table=$((table & ~7))
+
+	undo "$LENDER" "smartio-lend reclaim $DEVICE"
+	peek "$BORROWER" "$SHADOW" 0 $((table + 12))=1 $table="$message" $((table + 8))=0 \
+		$((table + 12))=0 $table
+
+	# The command is carried out, and its interrupt goes nowhere until nvme polls.
+	on "$BORROWER" "nvme admin-passthru ${DISK%n*} -o 6 --cdw10=1 -l 4096 -r -t 1000 >/dev/null"
+	logged "$BORROWER" 1 "QID 0 timeout, completion polled"
+	assert_eq "$(interrupts "$LENDER" " $home")" "$before"
+}
+
+# window OFFSET...: read the lender's window directly. edu's register 0 identifies it.
+window()
+{
+	feed "$BORROWER" "python3 -S - $PCI/devices/$(link_of "$BORROWER" "$LENDER" .ntb)/resource2 \
+		$*" <"$SELFTESTS/peek.py" | xargs
+}
+
+only_borrowed_bars()
+{
+	local first second offset
+
+	first=$(find_device $EDU 1) second=$(find_device $EDU 2)
+	lend "$second"
+	take "$first" "" "--driver none"
+	offset=$(on "$BORROWER" head -n 1 "$PCI/devices/$SHADOW/resource" | cut -d' ' -f1)
+	offset=$((offset - $(aperture "$BORROWER" "$LENDER")))
+	assert_eq "$(window $offset $((offset - 4)) $((offset + (1 << 20))))" \
+		"010000ed ffffffff ffffffff"
+	on "$BORROWER" smartio-borrow return "$SHADOW"
+	assert_eq "$(window $offset)" ffffffff
+}
+
+# wrong_message KIND LOG_PATTERN
+wrong_message()
+{
+	local position
+
+	position=$(log_position "$LENDER")
+	feed "$BORROWER" "python3 -S - $(link_of "$BORROWER" "$LENDER" .ntb) $1" \
+		<"$SELFTESTS/rogue_peer.py"
+	wait_for 10 logged "$LENDER" "$position" "$2"
+	wait_for 30 link_is up
+}
+
+# The node's own next message finds its place taken, so start afresh.
+stale_message()
+{
+	wrong_message stale "dropped a message from another epoch"
+	cluster cut "$LENDER" "$BORROWER"
+	cluster mend "$LENDER" "$BORROWER"
+	wait_for 30 link_is up
+}
+
+dropped_peer_loses_its_loans()
+{
+	take "$(find_device $EDU)" "" "--driver none"
+	wrong_message replayed "is down: the peer's messages are out of sequence"
+	wait_for 30 available "$(find_device $EDU)"
+}
+
+too_many_messages()
+{
+	local limit=/sys/module/ntb_map/parameters/message_limit position
+
+	lend "$DEVICE"
+	undo "$LENDER" "echo $(on "$LENDER" cat $limit) >$limit"
+	position=$(log_position "$LENDER")
+	on "$LENDER" "echo 1 >$limit"
+	one_error 1 "link.* went down" "$BORROWER" "smartio-borrow $REMOTE"
+	logged "$LENDER" "$position" "is down: the peer sent too many messages"
+	on "$LENDER" "echo 50000 >$limit"
+	wait_for 30 available
+}
+
+scenario "a lent device cannot write the lender's RAM" lenders_ram
+scenario "nor what its borrower has not mapped" unmapped_in_its_slice
+scenario "nor another device's slice" other_slice
+scenario "nor the control area" control_area
+scenario "nor a buffer after its unmap" after_unmap
+scenario "nor raise an interrupt on the lender" lenders_interrupts
+scenario "a borrower reaches only its BARs, and only until it returns them" only_borrowed_bars
+scenario "a message from another epoch is dropped" stale_message
+scenario "a peer that replays a message loses its loans" dropped_peer_loses_its_loans
+scenario "a peer that overruns the ring is dropped" wrong_message overrun "out of sequence"
+for kind in version second-hello hold-control-area release-unheld offer-address; do
+	scenario "a peer is dropped for a bad message: $kind" wrong_message $kind "bad message"
+done
+scenario "a peer that sends too much is dropped" too_many_messages
+finish

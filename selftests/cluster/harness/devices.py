@@ -54,9 +54,10 @@ def options(kind: str, node: int, index: int, nic: int,
         words += ["-drive", f"id={name}-disk,if=none,format=raw,cache=unsafe,"
                   f"discard=unmap,file={folder}node{node}.{name}.img"]
     if is_nic(kind):
-        role = "server=off,reconnect-ms=200" if nic % 2 else "server=on"
-        words += ["-netdev", f"stream,id={name}-net,{role},addr.type=unix,"
-                  f"addr.path={folder}pair{nic // 2}.net"]
+        # A stream would block its sender, and with it the whole node.
+        words += ["-netdev", f"dgram,id={name}-net,"
+                  f"local.type=unix,local.path={folder}nic{nic}.net,"
+                  f"remote.type=unix,remote.path={folder}nic{nic ^ 1}.net"]
     if "-subsys" in first:
         words += ["-device", f"nvme-subsys,id={name}-subsys,"
                   f"nqn=node{node}-{name}"]

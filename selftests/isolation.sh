@@ -19,7 +19,7 @@ armed()
 	local device_addr
 
 	load_edu "$BORROWER" dma_bits=64
-	take "$(find_device $EDU)"
+	take "$(find_device "$EDU")"
 	ROGUE=$SHADOW
 	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$ROGUE/page")
 	edu "$BORROWER" "$ROGUE" page intruder
@@ -44,7 +44,7 @@ lenders_ram()
 	local home physical
 
 	armed
-	home=$(find_device $EDU 2)
+	home=$(find_device "$EDU" 2)
 	load_edu "$LENDER" dma_bits=64
 	edu "$LENDER" "$home" page private
 	read -r _ physical _ < <(on "$LENDER" cat "$PCI/devices/$home/page")
@@ -72,7 +72,7 @@ other_slice()
 	local device_addr size
 
 	armed
-	take "$(find_device $EDU 2)"
+	take "$(find_device "$EDU" 2)"
 	edu "$BORROWER" "$SHADOW" page private
 	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$SHADOW/page")
 	size=$(devices '.[0].dma_window')
@@ -102,7 +102,7 @@ lenders_interrupts()
 {
 	local home table message before
 
-	home=$(find_device $EDU 2)
+	home=$(find_device "$EDU" 2)
 	load_edu "$LENDER"
 	message=0x$(on "$LENDER" setpci -s "$home" CAP_MSI+4.l)
 	before=$(interrupts "$LENDER" " $home")
@@ -111,8 +111,8 @@ lenders_interrupts()
 	table=$((table & ~7))
 
 	undo "$LENDER" "smartio-lend reclaim $DEVICE"
-	peek "$BORROWER" "$SHADOW" 0 $((table + 12))=1 $table="$message" $((table + 8))=0 \
-		$((table + 12))=0 $table
+	peek "$BORROWER" "$SHADOW" 0 $((table + 12))=1 "$table"="$message" $((table + 8))=0 \
+		$((table + 12))=0 "$table"
 
 	# The command is carried out, and its interrupt goes nowhere until nvme polls.
 	on "$BORROWER" "nvme admin-passthru ${DISK%n*} -o 6 --cdw10=1 -l 4096 -r -t 1000 >/dev/null"
@@ -131,15 +131,15 @@ only_borrowed_bars()
 {
 	local first second offset
 
-	first=$(find_device $EDU 1) second=$(find_device $EDU 2)
+	first=$(find_device "$EDU" 1) second=$(find_device "$EDU" 2)
 	lend "$second"
 	take "$first" "" "--driver none"
 	offset=$(on "$BORROWER" head -n 1 "$PCI/devices/$SHADOW/resource" | cut -d' ' -f1)
 	offset=$((offset - $(aperture "$BORROWER" "$LENDER")))
-	assert_eq "$(window $offset $((offset - 4)) $((offset + (1 << 20))))" \
+	assert_eq "$(window "$offset" $((offset - 4)) $((offset + (1 << 20))))" \
 		"010000ed ffffffff ffffffff"
 	on "$BORROWER" smartio-borrow return "$SHADOW"
-	assert_eq "$(window $offset)" ffffffff
+	assert_eq "$(window "$offset")" ffffffff
 }
 
 # wrong_message KIND LOG_PATTERN
@@ -165,9 +165,9 @@ stale_message()
 
 dropped_peer_loses_its_loans()
 {
-	take "$(find_device $EDU)" "" "--driver none"
+	take "$(find_device "$EDU")" "" "--driver none"
 	wrong_message replayed "is down: the peer's messages are out of sequence"
-	wait_for 30 available "$(find_device $EDU)"
+	wait_for 30 available "$(find_device "$EDU")"
 }
 
 too_many_messages()
@@ -175,7 +175,7 @@ too_many_messages()
 	local limit=/sys/module/ntb_map/parameters/message_limit position
 
 	lend "$DEVICE"
-	undo "$LENDER" "echo $(on "$LENDER" cat $limit) >$limit"
+	undo "$LENDER" "echo $(on "$LENDER" cat "$limit") >$limit"
 	position=$(log_position "$LENDER")
 	on "$LENDER" "echo 1 >$limit"
 	one_error 1 "link.* went down" "$BORROWER" "smartio-borrow $REMOTE"

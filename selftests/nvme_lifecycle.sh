@@ -71,7 +71,7 @@ return_under_io()
 
 many_cycles()
 {
-	cycles "$BORROWER" 0 $CYCLES
+	cycles "$BORROWER" 0 "$CYCLES"
 	resources "$LENDER" "$BORROWER" | diff -u "$SCRATCH/resources" -
 }
 
@@ -97,7 +97,7 @@ module_unload()
 	wait_for 30 link_is_up
 
 	on "$LENDER" smartio-lend "$DEVICE"
-	cycles "$BORROWER" $CYCLES 1
+	cycles "$BORROWER" "$CYCLES" 1
 }
 
 # shellcheck disable=SC2016

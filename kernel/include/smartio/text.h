@@ -51,9 +51,9 @@ static inline struct smartio_size_text __smartio_size(u64 bytes)
 	struct smartio_size_text size;
 	unsigned int unit = 0;
 
-	/* Exact, or else rounded down by less than a thousandth. */
+	/* Exact, or else rounded down by less than a hundredth. */
 	while (unit < ARRAY_SIZE(units) - 1 && bytes &&
-	       (!(bytes & 1023) || bytes >> 20)) {
+	       (!(bytes & 1023) || bytes > 100 * 1024)) {
 		bytes >>= 10;
 		unit++;
 	}

@@ -16,7 +16,7 @@ from .errors import Failure, Misuse
 
 NOT_SUPPORTED = {"kernel": "latest", "ntb": "switchtec", "iommu": "amd"}
 # Only these are ever deleted, since the folder is the user's choice.
-RUNTIME_FILES = ["config.json", "initramfs", "pair[0-9]*.net", *(
+RUNTIME_FILES = ["config.json", "initramfs", "nic[0-9]*.net", *(
     f"node[0-9]*.{kind}" for kind in
     ("lock", "exec", "qmp", "frozen", "cut", "ntb", "stats", "img"))]
 LOG_FILES = ["node[0-9].console", "node[0-9].log"]

@@ -1,0 +1,261 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Loans that end without the borrower's consent, and stalls that must not end them.
+
+# shellcheck source=selftests/fault_lib.sh
+. "$(dirname "$0")/fault_lib.sh"
+
+EDU=1234:11e8
+HOLD=/sys/module/edu_test/parameters/hold
+
+# taken_under_io NODE COMMAND_LINE [REMEDY]: I/O fails, and both nodes carry on.
+taken_under_io()
+{
+	borrow_drive
+	write_flushed
+	start_io "$BORROWER" "$DISK"
+	on "$1" "$2"
+	wait_for 20 io_has_ended "$BORROWER"
+	wait_for 20 on "$BORROWER" "! test -e $PCI/devices/$SHADOW"
+	[[ -z ${3:-} ]] || on "$1" "$3"
+	works_again
+}
+
+short_stall()
+{
+	local node
+
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	for node in "$LENDER" "$BORROWER"; do
+		cluster freeze "$node"
+		sleep 0.5
+		cluster thaw "$node"
+		io_goes_on "$BORROWER" "$DISK"
+	done
+	stop_io "$BORROWER"
+	assert_eq "$(devices '.[0].state')" borrowed
+}
+
+# For longer than the heartbeat time-out, on every CPU.
+busy_peer()
+{
+	borrow_drive
+	on "$LENDER" "for cpu in \$(seq 0 \$((\$(nproc) - 1))); do
+			timeout 7 taskset -c \$cpu sh -c 'while :; do :; done' &
+		done; wait"
+	round_trip "$BORROWER" "$DISK"
+}
+
+flapping_link()
+{
+	borrow_drive
+	write_flushed
+	for _ in {1..20}; do
+		cluster cut "$LENDER" "$BORROWER"
+		cluster mend "$LENDER" "$BORROWER"
+	done
+	works_again
+}
+
+# Only the loan ends: the lender is back before its heartbeats are missed.
+config_deadline()
+{
+	local position timeout=/sys/module/ntb_map/parameters/heartbeat_timeout_ms
+
+	undo "$BORROWER" "echo $HEARTBEAT_TIMEOUT_MS >$timeout"
+	on "$BORROWER" "echo 60000 >$timeout"
+	borrow_drive
+	write_flushed
+	position=$(log_position "$BORROWER")
+	cluster freeze "$LENDER"
+	trap 'cluster thaw "$LENDER"' EXIT
+	assert_eq "$(on "$BORROWER" setpci -s "$SHADOW" COMMAND)" ffff
+	wait_for 10 holds devices '.[0].state == "lost"'
+	trap - EXIT
+	cluster thaw "$LENDER"
+	works_again
+	not logged "$BORROWER" "$position" "is down"
+}
+
+# Sets FIRST and SECOND to two edu devices, and STALE to a shadow of the first that stays lost.
+lose_one()
+{
+	FIRST=$(find_device $EDU 1) SECOND=$(find_device $EDU 2)
+	load_edu "$BORROWER"
+	take "$FIRST"
+	STALE=$SHADOW
+	undo "$BORROWER" "echo 0 >$HOLD"
+	on "$BORROWER" "echo 1 >$HOLD"
+	"$@"
+	wait_for 30 holds devices 'any(.state == "lost" and .holder == "edu_test")'
+}
+
+reclaim_first()
+{
+	on "$LENDER" smartio-lend reclaim "$FIRST"
+}
+
+stubborn_driver()
+{
+	lose_one reclaim_first
+	assert_eq "$(offers '.[0].state')" offered
+	one_error 1 "edu_test driver has not let go" "$BORROWER" "smartio-borrow return $STALE"
+
+	# Neither other loans nor local hot-plug wait for it.
+	borrow_drive
+	round_trip "$BORROWER" "$DISK"
+	on "$BORROWER" "smartio-borrow return $REMOTE &&
+		echo 1 >$PCI/devices/0000:00:10.0/remove && echo 1 >$PCI/rescan"
+
+	on "$BORROWER" "echo 0 >$HOLD"
+	wait_for 30 available "$FIRST"
+	wait_for 30 nothing_is_held
+}
+
+force_first()
+{
+	on "$BORROWER" smartio-borrow return "$STALE" --force
+	assert_eq "$(offers '.[0].state')" offered
+}
+
+forced_return()
+{
+	lose_one force_first
+}
+
+outlast_heartbeats()
+{
+	cluster freeze "$BORROWER"
+	wait_for 30 holds offers '.[0].state == "offered"'
+	cluster thaw "$BORROWER"
+}
+
+# edu's register 4 reads as the complement of what was last written to it.
+stale_writes()
+{
+	local slot
+
+	lose_one "$@"
+	wait_for 60 link_is up
+	slot=$(on "$BORROWER" head -n 1 "$PCI/devices/$STALE/resource")
+	take "$SECOND" "" "--driver none"
+	[[ $(on "$BORROWER" head -n 1 "$PCI/devices/$SHADOW/resource") != "$slot" ]]
+	peek "$BORROWER" "$SHADOW" 0 4=0x11111111 4
+
+	assert_eq "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" ffffffff
+	assert_eq "$(peek "$BORROWER" "$SHADOW" 0 4)" eeeeeeee
+	[[ $(peek "$LENDER" "$FIRST" 0 4) != dddddddd ]]
+}
+
+# The lender forgets everything, so only the borrower's record protects the slot.
+reload_lender()
+{
+	on "$LENDER" "smartio-lend stop $FIRST --force && rmmod smartio_lender smartio_borrower ntb_map &&
+		modprobe -a smartio_lender smartio_borrower"
+}
+
+# The device outlives its hung host, and can still be made to write.
+hung_lenders_device()
+{
+	local address position device_addr write
+
+	address=$(find_device $EDU)
+	load_edu "$BORROWER"
+	take "$address"
+	undo "$BORROWER" "echo 0 >$HOLD"
+	on "$BORROWER" "echo 1 >$HOLD"
+	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$SHADOW/page")
+	edu "$BORROWER" "$SHADOW" page stale
+	edu "$BORROWER" "$SHADOW" dma "read $device_addr"
+	edu "$BORROWER" "$SHADOW" page fresh
+	write="0x80=0x40000 0x88=$device_addr 0x90=64 0x98=3 0"
+	peek "$BORROWER" "$SHADOW" 0 "$write"
+	wait_for 10 on "$BORROWER" grep -q stale "$PCI/devices/$SHADOW/page"
+
+	# The driver still has the page mapped.
+	cluster freeze "$LENDER"
+	trap 'cluster thaw "$LENDER"' EXIT
+	wait_for 30 holds devices 'any(.state == "lost")'
+	position=$(log_position "$BORROWER")
+	peek "$BORROWER" "$SHADOW" 0 "$write"
+	wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
+}
+
+# aer ERROR: at the drive's root port, since QEMU's NVMe has no AER capability.
+aer()
+{
+	local position
+
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	position=$(log_position "$BORROWER")
+	cluster qmp "$LENDER" "$(jq -nc --arg line "pcie_aer_inject_error port0 $1" \
+		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
+	wait_for 60 logged "$BORROWER" "$position" "$SHADOW: device recovery successful"
+	logged "$BORROWER" "$position" "$2"
+	io_goes_on "$BORROWER" "$DISK"
+	stop_io "$BORROWER"
+}
+
+# edu_test has no error handlers.
+aer_without_handlers()
+{
+	local address
+
+	address=$(find_device $EDU)
+	load_edu "$BORROWER"
+	take "$address"
+	cluster qmp "$LENDER" "$(jq -nc --arg line "pcie_aer_inject_error port1 DLP" \
+		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
+	wait_for 60 available "$address"
+	SHADOW=$(borrow "$address")
+	edu "$BORROWER" "$SHADOW" copies
+}
+
+# With its root port's link to it cut off, the drive answers nothing.
+quarantine()
+{
+	local port
+
+	borrow_drive
+	port=$(on "$LENDER" "basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))")
+	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/unbind"
+	undo "$LENDER" "setpci -s $port SECONDARY_BUS=01 SUBORDINATE_BUS=01"
+	on "$LENDER" setpci -s "$port" SECONDARY_BUS=fe SUBORDINATE_BUS=fe
+
+	one_error 1 "quarantined" "$BORROWER" "smartio-borrow return $REMOTE"
+	assert_eq "$(offers '.[0].state')" quarantined
+	one_error 1 "quarantined.*does not answer" "$BORROWER" "smartio-borrow $REMOTE"
+
+	on "$LENDER" "setpci -s $port SECONDARY_BUS=01 SUBORDINATE_BUS=01 && smartio-lend reclaim $DEVICE"
+	borrow_again
+	round_trip "$BORROWER" "$DISK"
+}
+
+scenario "a cut link under I/O" survives cut "" under_io
+scenario "a hung lender under I/O" survives freeze "$LENDER" under_io
+scenario "a hung borrower under I/O" survives freeze "$BORROWER" under_io
+scenario "a stall of 500 ms ends nothing" short_stall
+scenario "nor does a busy peer" busy_peer
+scenario "twenty flaps of the link" flapping_link
+scenario "an unanswered config access ends the loan on both nodes" config_deadline
+scenario "reclaim under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE"
+scenario "stop --force under I/O" taken_under_io "$LENDER" "smartio-lend stop $DEVICE --force"
+scenario "the real device is removed under I/O" taken_under_io "$LENDER" \
+	"echo 1 >$PCI/devices/$DEVICE/remove" "echo 1 >$PCI/rescan"
+for node in "$LENDER" "$BORROWER"; do
+	scenario "$node's NTB driver is unloaded under I/O" taken_under_io "$node" \
+		"rmmod ntb_hw_intel" "modprobe ntb_hw_intel"
+done
+scenario "a driver that will not let go blocks nothing else" stubborn_driver
+scenario "return --force frees the device from it" forced_return
+scenario "a thawed node's stale writes reach nothing" stale_writes outlast_heartbeats
+scenario "nor after the lender has lost its records" stale_writes reload_lender
+scenario "a hung lender's device is fenced off" hung_lenders_device
+scenario "a non-fatal AER error reaches the driver" aer COMP_ABORT "reports a non-fatal error"
+scenario "a fatal AER error is recovered from" aer DLP "frozen state error detected"
+scenario "a driver without error handlers loses the loan" aer_without_handlers
+scenario "a device that does not come back is quarantined" quarantine
+show_times
+finish

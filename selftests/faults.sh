@@ -81,7 +81,7 @@ config_deadline()
 # Sets FIRST and SECOND to two edu devices, and STALE to a shadow of the first that stays lost.
 lose_one()
 {
-	FIRST=$(find_device $EDU 1) SECOND=$(find_device $EDU 2)
+	FIRST=$(find_device "$EDU" 1) SECOND=$(find_device "$EDU" 2)
 	load_edu "$BORROWER"
 	take "$FIRST"
 	STALE=$SHADOW
@@ -160,7 +160,7 @@ hung_lenders_device()
 {
 	local address position device_addr write
 
-	address=$(find_device $EDU)
+	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"
 	undo "$BORROWER" "echo 0 >$HOLD"
@@ -203,7 +203,7 @@ aer_without_handlers()
 {
 	local address
 
-	address=$(find_device $EDU)
+	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"
 	cluster qmp "$LENDER" "$(jq -nc --arg line "pcie_aer_inject_error port1 DLP" \

@@ -150,13 +150,12 @@ static int wait_for_return(struct loan *loan, bool force, struct smartio_error *
 	}
 
 	wait_event_idle(borrower_wait, loan_is(loan, LOAN_FINISHED) || loan_is(loan, LOAN_CUT_OFF));
-	if (wait_until_finished(loan))
-		return 0;
-	if (!force && !loan_is(loan, LOAN_SHADOW_GONE))
+	if (!wait_until_finished(loan) && !force && !loan_is(loan, LOAN_SHADOW_GONE))
 		return still_held(loan, error);
 
 	/* The shadow may stay lost, but its lender can have the device back. */
-	wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_SETTLED), 12 * GRACE);
+	wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_SETTLED) ||
+				loan_is(loan, LOAN_FINISHED), 12 * GRACE);
 	if (!loan_is(loan, LOAN_LENDER_SETTLED))
 		return smartio_fail(error, -ETIMEDOUT, "its lender has not finished resetting it");
 	return 0;

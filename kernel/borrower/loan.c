@@ -5,7 +5,7 @@
 
 #include "borrower.h"
 
-/* A live lender fences at once. A reset may take a minute for each function. */
+/* A live lender fences at once, but a slow reset is no fault of the link's. */
 #define FENCE_TIMEOUT	(30 * HZ)
 #define SETTLE_TIMEOUT	(180 * HZ)
 
@@ -109,13 +109,14 @@ void loan_fail(struct loan *loan)
 		queue_work(borrower_urgent_wq, &loan->fail_work);
 }
 
-static void wait_for_lender(struct loan *loan, enum loan_flag flag, unsigned long timeout)
+static void wait_for_fence(struct loan *loan)
 {
 	if (!loan_is(loan, LOAN_GRANTED) ||
-	    wait_event_idle_timeout(borrower_wait, loan_is(loan, flag), timeout))
+	    wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_FENCED),
+				    FENCE_TIMEOUT))
 		return;
 	ntb_map_peer_drop(loan->peer, "it does not end a loan");
-	wait_event_idle(borrower_wait, loan_is(loan, flag));
+	wait_event_idle(borrower_wait, loan_is(loan, LOAN_LENDER_FENCED));
 }
 
 static void finish(struct loan *loan)
@@ -124,7 +125,7 @@ static void finish(struct loan *loan)
 
 	/* The drivers free their vectors, which the device must no longer use. */
 	if (loan_is(loan, LOAN_CUT_OFF))
-		wait_for_lender(loan, LOAN_LENDER_FENCED, FENCE_TIMEOUT);
+		wait_for_fence(loan);
 
 	loan_take_down(loan);
 	scoped_guard(mutex, &borrower_lock)
@@ -134,7 +135,9 @@ static void finish(struct loan *loan)
 		cancel_work_sync(&function->recovery_work);
 
 	tell_lender(loan);
-	wait_for_lender(loan, LOAN_LENDER_SETTLED, SETTLE_TIMEOUT);
+	if (loan_is(loan, LOAN_GRANTED))
+		wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_SETTLED),
+					SETTLE_TIMEOUT);
 }
 
 static void unlist(struct loan *loan)

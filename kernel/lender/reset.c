@@ -134,6 +134,11 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 	int err = 0, bus_err = 0;
 
 	for_each_function(function, offer) {
+		/* Each reset method would wait a minute for it. That is left to a reclaim. */
+		if (offer->loan && !lender_function_responds(function))
+			return smartio_fail(error, -EIO,
+					    "%s does not answer; reclaim it to try a reset",
+					    pci_name(function->pdev));
 		members[count++] = function->pdev;
 		all_alone &= lender_can_reset_alone(function->pdev);
 	}

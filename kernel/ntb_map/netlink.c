@@ -5,7 +5,7 @@
 #include "link.h"
 #include "netlink_gen.h"
 
-static_assert(NTB_MAP_NAME_MAX == WIRE_NAME_SIZE - 1);
+static_assert(sizeof_field(struct ntb_map_peer, name) == NTB_MAP_NAME_MAX + 1);
 
 static int put_u64(struct sk_buff *skb, int type, u64 value)
 {

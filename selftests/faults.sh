@@ -213,7 +213,8 @@ aer_without_handlers()
 	edu "$BORROWER" "$SHADOW" copies
 }
 
-# With its root port's link to it cut off, the drive answers nothing.
+# With its slot's power off, behind the hot-plug driver's back, the drive answers nothing.
+# The power indicator stays on, or QEMU would eject it.
 quarantine()
 {
 	local port
@@ -221,14 +222,14 @@ quarantine()
 	borrow_drive
 	port=$(on "$LENDER" "basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))")
 	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/unbind"
-	undo "$LENDER" "setpci -s $port SECONDARY_BUS=01 SUBORDINATE_BUS=01"
-	on "$LENDER" setpci -s "$port" SECONDARY_BUS=fe SUBORDINATE_BUS=fe
+	undo "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700"
+	on "$LENDER" setpci -s "$port" CAP_EXP+18.w=500:700
 
 	one_error 1 "quarantined" "$BORROWER" "smartio-borrow return $REMOTE"
 	assert_eq "$(offers '.[0].state')" quarantined
 	one_error 1 "quarantined.*does not answer" "$BORROWER" "smartio-borrow $REMOTE"
 
-	on "$LENDER" "setpci -s $port SECONDARY_BUS=01 SUBORDINATE_BUS=01 && smartio-lend reclaim $DEVICE"
+	on "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700 && smartio-lend reclaim $DEVICE"
 	borrow_again
 	round_trip "$BORROWER" "$DISK"
 }

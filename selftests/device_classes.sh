@@ -122,7 +122,7 @@ draws()
 
 	card=$(wait_for 30 below "$1" "$2" drm)
 	on "$1" test -c "/dev/dri/$card"
-	connector=$(on "$1" "modetest -M $3 -c" | awk '$3 == "connected" { print $1; exit }')
+	connector=$(on "$1" "modetest -M $3 -c" | awk '$3 == "connected" && !seen++ { print $1 }')
 
 	# It keeps the mode until it reads a line.
 	on "$1" "rm -f /tmp/screen; mkfifo /tmp/screen"

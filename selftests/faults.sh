@@ -182,7 +182,8 @@ hung_lenders_device()
 	wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
 }
 
-# aer ERROR: at the drive's root port, since QEMU's NVMe has no AER capability.
+# aer ERROR LOG_PATTERN: at the drive's root port, since QEMU's NVMe has no AER capability.
+# A fatal one upsets lockdep, as a reset does: nvme freezes and thaws in different tasks.
 aer()
 {
 	local position

@@ -9,6 +9,13 @@
 LINK_DOWN_MS=2000
 HEARTBEAT_TIMEOUT_MS=5000
 
+# Ways for a kernel to leave that keep its link up, at least for a while.
+declare -A LAST_WORDS=(
+	[panic]="echo c >/proc/sysrq-trigger"
+	[halt]="busybox halt -nf"
+	[kexec]="kexec -e -x --no-sync"
+)
+
 now_ms()
 {
 	echo $((${EPOCHREALTIME//[.,]} / 1000))
@@ -51,9 +58,10 @@ within()
 	((took <= $1))
 }
 
+# Not grep -q, whose early exit would fail the pipeline.
 logged()
 {
-	cluster console "$1" | tail -n +"$2" | grep -aqE "$3"
+	cluster console "$1" | tail -n +"$2" | grep -aE "$3" >/dev/null
 }
 
 log_position()
@@ -78,6 +86,9 @@ inject()
 		cluster reboot "$2" &
 		REBOOTING=$!
 		;;
+	panic | halt | kexec)
+		ON_TIMEOUT=5 on "$2" "${LAST_WORDS[$1]}" 2>/dev/null &
+		;;
 	esac
 	FAULT_DONE=$(now_ms)
 }
@@ -89,6 +100,11 @@ repair()
 	freeze) cluster thaw "$2" ;;
 	kill) cluster reboot "$2" ;;
 	reboot) wait "$REBOOTING" ;;
+	panic | halt | kexec)
+		cluster kill "$2"
+		cluster reboot "$2"
+		[[ $1 != panic ]] || kernel_forget "$2"
+		;;
 	esac
 }
 
@@ -144,7 +160,7 @@ under_io()
 # until_logged NODE POSITION PATTERN: without the delay of polling through the cluster command.
 until_logged()
 {
-	timeout 60 grep -aqE "$3" <(timeout 60 tail -n +"$2" -f "$SMARTIO_CLUSTER/$1.console" 2>&-)
+	timeout 60 grep -aqE "$3" <(timeout 60 tail -n +"$2" -f "$SMARTIO_CLUSTER/$1.console" 2>&- || :)
 }
 
 while_borrowing()
@@ -170,13 +186,21 @@ while_returning()
 	until_logged "$BORROWER" "$position" "return under way"
 }
 
+# A driver that loses its device in probe or remove waits these out, as it does locally.
+short_timeouts()
+{
+	local at=/sys/module/nvme_core/parameters
+
+	undo "$BORROWER" "echo 60 >$at/admin_timeout; echo 30 >$at/io_timeout"
+	on "$BORROWER" "modprobe nvme && echo 5 >$at/admin_timeout && echo 5 >$at/io_timeout"
+}
+
 # survives FAULT VICTIM MOMENT: the victim is a node, or "" for the link.
 survives()
 {
 	local status=0
 
-	# A driver that loses its device in probe or remove waits out this time, as it does locally.
-	on "$BORROWER" "modprobe nvme && echo 10 >/sys/module/nvme_core/parameters/admin_timeout"
+	[[ $3 != while_*ing ]] || short_timeouts
 	borrow_drive
 	write_flushed
 	[[ $2 == "$LENDER" ]] || watch_events "$LENDER"

@@ -39,6 +39,29 @@ static struct shadow_domain *to_shadow(struct iommu_domain *domain)
 	return container_of(domain, struct shadow_domain, domain);
 }
 
+/*
+ * Mapping must not fail just because DMA is blocked: a block driver would retry
+ * for ever, where a request to a dead device times out.
+ */
+static int parked_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
+		      size_t size, size_t *mapped)
+{
+	unsigned long flags;
+	int err = 0;
+	size_t at;
+
+	xa_lock_irqsave(&shadow->table, flags);
+	for (at = 0; at < size; at += PAGE_SIZE) {
+		err = xa_err(__xa_store(&shadow->table, PHYS_PFN(device_addr + at),
+					xa_mk_value(PHYS_PFN(phys + at)), GFP_ATOMIC));
+		if (err)
+			break;
+	}
+	xa_unlock_irqrestore(&shadow->table, flags);
+	*mapped = at;
+	return err;
+}
+
 static int slice_map_pages(struct iommu_domain *domain, unsigned long device_addr,
 			   phys_addr_t phys, size_t page_size, size_t count, int prot, gfp_t gfp,
 			   size_t *mapped)
@@ -48,14 +71,14 @@ static int slice_map_pages(struct iommu_domain *domain, unsigned long device_add
 	unsigned long lowest;
 	int err;
 
-	guard(rcu)();
-	if (smp_load_acquire(&shadow->parked)) /* pairs with slice_attach_dev() */
-		return -ENODEV;
-
 	/* The core does not check, and beyond the slice lie other devices' pages. */
 	if (device_addr > domain->geometry.aperture_end ||
 	    size - 1 > domain->geometry.aperture_end - device_addr)
 		return -ERANGE;
+
+	guard(rcu)();
+	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with slice_attach_dev() */
+		return parked_map(shadow, device_addr, phys, size, mapped);
 
 	lowest = READ_ONCE(shadow->lowest);
 	while (unlikely(device_addr < lowest) && !try_cmpxchg(&shadow->lowest, &lowest, device_addr))

@@ -66,6 +66,17 @@ multipath_member()
 	refused 1 "$NIC: $DRIVE is in its IOMMU group.*volume upper" "$LENDER" "smartio-lend $NIC"
 }
 
+raid_member()
+{
+	local disk md=/sys/block/md7/md
+
+	disk=$(disk_of "$LENDER" "$DEVICE")
+	undo "$LENDER" "echo clear >$md/array_state"
+	on "$LENDER" "modprobe md_mod && echo md7 >/sys/module/md_mod/parameters/new_array &&
+		echo none >$md/metadata_version && cat /sys/block/${disk#/dev/}/dev >$md/new_dev"
+	refused 1 "$disk is part of .*md7" "$LENDER" "smartio-lend $DEVICE"
+}
+
 usb_disk()
 {
 	local pid
@@ -135,6 +146,7 @@ ambiguous_return()
 scenario "a NIC that is up, named or as a sibling" nic_up
 scenario "a NIC in another network namespace" nic_in_namespace
 scenario "a multipath disk in a volume, named or as a sibling" multipath_member
+scenario "a member of an md array" raid_member
 scenario "a USB disk that is open exclusively" usb_disk
 scenario "stop finds a driver that is named unlike its module" driver_named_unlike_module
 scenario "a device bound to vfio-pci" vfio

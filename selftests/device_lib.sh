@@ -65,16 +65,22 @@ tested()
 		fail "Documentation/devices.rst lacks this row:"$'\n'"$row"
 }
 
+# kernel_of NODE: as the cluster calls it.
+kernel_of()
+{
+	if [[ $(on "$1" uname -r) == *amd64 ]]; then echo stock; else echo debug; fi
+}
+
 # load_edu NODE [PARAMETERS]: build the driver for the edu device, and load it.
 load_edu()
 {
-	local kernel=debug build
+	local kernel build
 
-	[[ $(on "$1" uname -r) != *amd64 ]] || kernel=stock
+	kernel=$(kernel_of "$1")
 	build=$(cd "$SELFTESTS/.." && pwd)/build/edu-$kernel
 	mkdir -p "$build"
 	ln -sf "$SELFTESTS"/edu/* "$build"
-	make -s -C "$(cluster path --kernel $kernel kdir)" M="$build" W=1 KCFLAGS=-Werror modules
+	make -s -C "$(cluster path --kernel "$kernel" kdir)" M="$build" W=1 KCFLAGS=-Werror modules
 
 	# Not from the host's root, where a node may see an older copy.
 	feed "$1" "cat >/tmp/edu_test.ko && insmod /tmp/edu_test.ko ${2:-}" <"$build/edu_test.ko"

@@ -56,6 +56,7 @@ start_io()
 	setsid sh /tmp/io.sh </dev/null >/dev/null 2>&1 &"
 	# shellcheck disable=SC2016
 	undo "$1" '[ -s /tmp/io.status ] || kill -KILL $(cat /tmp/io.pid)'
+	wait_for 60 on "$1" "[ \$(find /proc/\$(cat /tmp/io.pid)/fd -lname $2 | wc -l) -ge 2 ]"
 	io_goes_on "$1" "$2"
 }
 

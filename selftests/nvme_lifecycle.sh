@@ -58,9 +58,10 @@ function_level_reset()
 }
 
 # Only writes: a removed disk has size 0, and fio takes a read at its end for bad data.
+# And only one pass, since fio opens the disk anew for each.
 return_under_io()
 {
-	start_io "$BORROWER" "$DISK" "--verify=null --verify_backlog=0"
+	start_io "$BORROWER" "$DISK" "--verify=null --verify_backlog=0 --io_size=1t"
 	on "$BORROWER" "smartio-borrow return $REMOTE && test ! -e $PCI/devices/$SHADOW"
 	assert_eq "$(offers '.[0].state')" offered
 

@@ -4,8 +4,8 @@ UTILS_PACKAGES := smartcols json-c
 UTILS_CFLAGS = $(USER_CFLAGS) -I$(LIB_DIR) $(shell $(PKG_CONFIG) --cflags $(UTILS_PACKAGES))
 UTILS_SOURCES := $(wildcard utils/*.c)
 UTILS_OBJECTS := $(UTILS_SOURCES:%.c=$(BUILD)/obj/%.o)
-UTILS_SHARED := $(addprefix $(BUILD)/obj/utils/,cli.o describe.o output.o)
-UTILS := $(BUILD)/bin/smartio-lend $(BUILD)/bin/smartio-borrow
+UTILS_SHARED := $(BUILD)/obj/utils/shared.a
+UTILS := $(patsubst utils/%.c,$(BUILD)/bin/%,$(wildcard utils/smartio-*.c))
 
 tools: $(UTILS)
 
@@ -14,12 +14,14 @@ $(UTILS_OBJECTS): $(BUILD)/obj/%.o: %.c utils/build.mk $(LIB_DIR)/build.mk Makef
 	@echo '  CC      $<'
 	@$(CC) $(UTILS_CFLAGS) $(CPPFLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
-$(BUILD)/bin/smartio-borrow: $(BUILD)/obj/utils/monitor.o
+$(UTILS_SHARED): $(filter-out $(BUILD)/obj/utils/smartio-%,$(UTILS_OBJECTS))
+	@rm -f $@
+	@$(AR) rcs $@ $^
 
 $(UTILS): $(BUILD)/bin/%: $(BUILD)/obj/utils/%.o $(UTILS_SHARED) $(BUILD)/lib/libsmartio.so
 	@mkdir -p $(@D)
 	@echo '  LD      $@'
-	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $(filter %.o,$^) \
+	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $(filter %.o %.a,$^) \
 		-L$(BUILD)/lib -lsmartio $(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
 
 -include $(UTILS_OBJECTS:.o=.d)

@@ -6,14 +6,16 @@ USER_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	-D_GNU_SOURCE -DSMARTIO_VERSION='"$(VERSION)"'
 
 LIB_DIR := lib/libsmartio
-LIB_PACKAGES := libnl-genl-3.0 libkmod mount libudev
+LIB_PACKAGES := libnl-genl-3.0 libkmod mount libudev inih
 LIB_CFLAGS = $(USER_CFLAGS) -Ikernel/include/uapi $(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
 LIB_SOURCES := $(wildcard $(LIB_DIR)/*.c)
+LIB_HEADERS := $(wildcard $(LIB_DIR)/smartio*.h)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 LIB_SONAME := libsmartio.so.1
 
 .PHONY: tools
-tools: $(BUILD)/lib/libsmartio.so $(BUILD)/lib/pkgconfig/libsmartio.pc $(BUILD)/include/smartio.h
+tools: $(BUILD)/lib/libsmartio.so $(BUILD)/lib/pkgconfig/libsmartio.pc \
+	$(patsubst $(LIB_DIR)/%,$(BUILD)/include/%,$(LIB_HEADERS))
 
 $(LIB_OBJECTS): $(BUILD)/obj/%.o: %.c $(LIB_DIR)/build.mk Makefile
 	@mkdir -p $(@D)
@@ -30,7 +32,7 @@ $(BUILD)/lib/$(LIB_SONAME): $(LIB_OBJECTS) $(LIB_DIR)/libsmartio.sym
 $(BUILD)/lib/libsmartio.so: $(BUILD)/lib/$(LIB_SONAME)
 	@ln -sf $(LIB_SONAME) $@
 
-$(BUILD)/include/smartio.h: $(LIB_DIR)/smartio.h
+$(BUILD)/include/%.h: $(LIB_DIR)/%.h
 	@install -D -m 644 $< $@
 
 $(BUILD)/lib/pkgconfig/libsmartio.pc: $(LIB_DIR)/libsmartio.pc.in Makefile

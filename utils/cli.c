@@ -93,6 +93,12 @@ static int print_verb_help(const struct cli_verb *verb)
 	return EXIT_SUCCESS;
 }
 
+/* The verb that goes without saying, if the tool has one. */
+static const struct cli_verb *default_verb(void)
+{
+	return tool->verbs[0].name ? NULL : &tool->verbs[0];
+}
+
 static int print_help(void)
 {
 	printf("%s\n\nUsage:\n", tool->purpose);
@@ -101,16 +107,17 @@ static int print_help(void)
 		print_synopsis(&tool->verbs[i]);
 		printf("      %s\n", tool->verbs[i].summary);
 	}
-	printf("  %s help [VERB]\n  %s version\n\n%s\n", tool->name, tool->name,
-	       tool->verbs[0].details);
+	printf("  %s help [VERB]\n  %s version\n\n", tool->name, tool->name);
+	if (default_verb())
+		printf("%s\n", default_verb()->details);
 	printf("Exit status: 0 done, 1 failed, 2 misuse. See %s(8).\n", tool->name);
 	return EXIT_SUCCESS;
 }
 
 static const struct cli_verb *find_verb(const char *word)
 {
-	for (size_t i = 1; word && i < tool->verb_count; i++)
-		if (!strcmp(word, tool->verbs[i].name))
+	for (size_t i = 0; word && i < tool->verb_count; i++)
+		if (tool->verbs[i].name && !strcmp(word, tool->verbs[i].name))
 			return &tool->verbs[i];
 	return NULL;
 }
@@ -121,9 +128,9 @@ static int help_verb(const char *word)
 
 	if (!word || !strcmp(word, "help") || !strcmp(word, "version"))
 		return print_help();
-	/* The verb that goes without saying is the end of the tool's name. */
-	if (!strcmp(word, strchr(tool->name, '-') + 1))
-		verb = &tool->verbs[0];
+	/* The default verb is the end of the tool's name. */
+	if (!verb && !strcmp(word, strchr(tool->name, '-') + 1))
+		verb = default_verb();
 	return verb ? print_verb_help(verb) : misuse("unknown verb", "", word);
 }
 
@@ -178,7 +185,7 @@ static int run_verb(const struct cli_verb *verb, struct cli_call *call, char **w
 {
 	int status;
 
-	if (verb->operand) {
+	if (verb->operand && (*words || *verb->operand != '[')) {
 		call->operand = *words++;
 		if (!call->operand || !*call->operand)
 			return misuse("missing", "", verb->operand);
@@ -212,7 +219,9 @@ static int dispatch(struct command_line *line)
 	}
 	if (verb)
 		return run_verb(verb, &line->call, line->words + 1);
-	return run_verb(&tool->verbs[0], &line->call, line->words);
+	if (!default_verb())
+		return first ? misuse("unknown verb", "", first) : misuse("missing", "", "VERB");
+	return run_verb(default_verb(), &line->call, line->words);
 }
 
 int cli_main(const struct cli_tool *this_tool, int argc, char **argv)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* The command line that both tools share: verbs, options, help and errors. */
+/* The command line that the tools share: verbs, options, help and errors. */
 #ifndef CLI_H
 #define CLI_H
 
@@ -20,14 +20,14 @@ struct cli_option {
 /* A parsed command line. */
 struct cli_call {
 	struct smartio_ctx *ctx;
-	const char *operand;
+	const char *operand;	/* NULL if absent. */
 	/* Indexed like the tool's options: NULL if absent, empty for a flag. */
 	const char *options[CLI_MAX_OPTIONS];
 };
 
 struct cli_verb {
-	const char *name;	/* NULL for the first, which needs no verb. */
-	const char *operand;	/* NULL if it takes none. */
+	const char *name;	/* The first may have none, and is then the default. */
+	const char *operand;	/* NULL if it takes none; in brackets if optional. */
 	unsigned int options;	/* A bit for each index into the tool's options. */
 	const char *summary;
 	const char *details;

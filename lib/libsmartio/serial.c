@@ -1,0 +1,150 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* A function's serial number: the one on its label, as far as software can tell. */
+#include <endian.h>
+#include <fcntl.h>
+#include <linux/pci_regs.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "serial.h"
+
+#define CLASS_NVME	"0x010802"
+
+#define VPD_TAG_NAME	0x82
+#define VPD_TAG_FIELDS	0x90
+#define VPD_HEADER	3	/* Of a tag and of a field alike. */
+
+/* Takes padded text from a device. What is left is printable, as on the wire. */
+static bool take_text(char serial[SERIAL_SIZE], const char *text, size_t length)
+{
+	length = strnlen(text, length);
+	for (; length && *text == ' '; length--)
+		text++;
+	if (length >= SERIAL_SIZE)
+		length = SERIAL_SIZE - 1;
+	while (length && text[length - 1] == ' ')
+		length--;
+	for (size_t i = 0; i < length; i++)
+		serial[i] = (char)(text[i] >= ' ' && text[i] <= '~' ? text[i] : '?');
+	serial[length] = '\0';
+	return length;
+}
+
+static bool from_nvme_driver(const char *address, char serial[SERIAL_SIZE])
+{
+	char text[SERIAL_SIZE] = "";
+	glob_t controllers;
+
+	/* This waits for a probe that is under way, before which there is no serial. */
+	sio_write(address, PCI_BUS "/drivers_probe");
+	if (sio_glob(&controllers, PCI_DEVICES "/%s/nvme/nvme*", address))
+		return false;
+	if (controllers.gl_pathc)
+		sio_read(text, sizeof(text), "%s/serial", controllers.gl_pathv[0]);
+	globfree(&controllers);
+	return take_text(serial, text, sizeof(text));
+}
+
+static bool from_nvme(const char *address, char serial[SERIAL_SIZE])
+{
+	char driver[DRIVER_SIZE], text[NVME_SERIAL_LENGTH];
+
+	if (sio_driver_of(address, driver))
+		return !strcmp(driver, "nvme") && from_nvme_driver(address, serial);
+	return sio_identify_nvme(address, text) && take_text(serial, text, sizeof(text));
+}
+
+static bool from_capability(int config, char serial[SERIAL_SIZE])
+{
+	off_t offset = PCI_CFG_SPACE_SIZE;
+	uint32_t header;
+	uint8_t dsn[8];
+
+	/* A broken list may be a loop. */
+	for (int left = PCI_CFG_SPACE_EXP_SIZE / 8; left && offset >= PCI_CFG_SPACE_SIZE; left--) {
+		if (pread(config, &header, sizeof(header), offset) != sizeof(header))
+			return false;
+		if (PCI_EXT_CAP_ID(le32toh(header)) != PCI_EXT_CAP_ID_DSN) {
+			offset = PCI_EXT_CAP_NEXT(le32toh(header));
+			continue;
+		}
+		if (pread(config, dsn, sizeof(dsn), offset + 4) != sizeof(dsn))
+			return false;
+		snprintf(serial, SERIAL_SIZE, "%02x-%02x-%02x-%02x-%02x-%02x-%02x-%02x",
+			 dsn[7], dsn[6], dsn[5], dsn[4], dsn[3], dsn[2], dsn[1], dsn[0]);
+
+		/* All zeros or all ones: the maker never programmed it. */
+		return serial[strspn(serial, "0-")] && serial[strspn(serial, "f-")];
+	}
+	return false;
+}
+
+/* VPD is slow to read, so this takes only the headers on the way to the field. */
+static bool from_vpd(int vpd, char serial[SERIAL_SIZE])
+{
+	uint8_t header[VPD_HEADER];
+	off_t offset = 0, end;
+	char text[UINT8_MAX];
+
+	if (pread(vpd, header, VPD_HEADER, offset) != VPD_HEADER || header[0] != VPD_TAG_NAME)
+		return false;
+	offset += VPD_HEADER + (header[1] | header[2] << 8);
+	if (pread(vpd, header, VPD_HEADER, offset) != VPD_HEADER || header[0] != VPD_TAG_FIELDS)
+		return false;
+	offset += VPD_HEADER;
+
+	for (end = offset + (header[1] | header[2] << 8); offset < end; offset += header[2]) {
+		if (pread(vpd, header, VPD_HEADER, offset) != VPD_HEADER)
+			return false;
+		offset += VPD_HEADER;
+		if (!memcmp(header, "SN", 2))
+			return offset + header[2] <= end &&
+			       pread(vpd, text, header[2], offset) == header[2] &&
+			       take_text(serial, text, header[2]);
+	}
+	return false;
+}
+
+static bool from_file(const char *address, const char *name, char serial[SERIAL_SIZE],
+		      bool (*parse)(int fd, char serial[SERIAL_SIZE]))
+{
+	char path[PATH_MAX];
+	bool found;
+	int fd;
+
+	snprintf(path, sizeof(path), PCI_DEVICES "/%s/%s", address, name);
+	fd = open(path, O_RDONLY | O_CLOEXEC);
+	if (fd < 0)
+		return false;
+	found = parse(fd, serial);
+	close(fd);
+	return found;
+}
+
+bool sio_is_nvme(const char *address)
+{
+	char class[16];
+
+	sio_read(class, sizeof(class), PCI_DEVICES "/%s/class", address);
+	return !strcmp(class, CLASS_NVME);
+}
+
+/*
+ * Gives the serial number, or an empty one and false. Needs root. An NVMe drive
+ * without a driver is reset. One that cannot be asked has no serial number: any
+ * other would make the same drive go by two.
+ */
+bool sio_serial(const char *address, char serial[SERIAL_SIZE])
+{
+	bool found;
+
+	if (sio_is_nvme(address))
+		found = from_nvme(address, serial);
+	else
+		found = from_file(address, "config", serial, from_capability) ||
+			from_file(address, "vpd", serial, from_vpd);
+	if (!found)
+		*serial = '\0';
+	return found;
+}

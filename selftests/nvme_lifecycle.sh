@@ -61,7 +61,7 @@ function_level_reset()
 # And only one pass, since fio opens the disk anew for each.
 return_under_io()
 {
-	start_io "$BORROWER" "$DISK" "--verify=null --verify_backlog=0 --io_size=1t"
+	start_io "$BORROWER" "$DISK" "--verify=null --verify_backlog=0 --io_size=1t --norandommap"
 	on "$BORROWER" "smartio-borrow return $REMOTE && test ! -e $PCI/devices/$SHADOW"
 	assert_eq "$(offers '.[0].state')" offered
 

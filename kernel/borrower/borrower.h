@@ -37,6 +37,8 @@ struct catalog_entry {
 	u64 address;
 	char lender[WIRE_NAME_SIZE];
 	char holder[WIRE_NAME_SIZE];
+	char serial_number[WIRE_SERIAL_SIZE];
+	time64_t since;			/* when it became busy */
 	u32 group;
 	u32 class;
 	u16 vendor_id;
@@ -56,6 +58,11 @@ struct shadow_function {
 	struct work_struct recovery_work;
 	unsigned long recovery_steps;		/* that are due, as bits */
 	pci_ers_result_t vote;			/* the driver's, until the recovery is done */
+	int origin_result;			/* of making its sysfs attribute */
+
+	atomic_long_t config_reads;		/* that crossed the link */
+	atomic_long_t config_writes;
+	atomic_long_t relayed_interrupts;
 
 	/* Under the loan's lock */
 	struct pci_dev *pdev;			/* while the PCI core has one */
@@ -82,6 +89,7 @@ struct loan_terms {
 	u64 address;
 	u64 dma_window;			/* zero for the default */
 	char driver[BORROWER_DRIVER_SIZE];
+	bool persistent;
 	bool chose_direct;		/* the operator asked for direct interrupts */
 };
 
@@ -120,6 +128,7 @@ struct loan {
 	struct loan_terms terms;
 	time64_t since;
 	unsigned long flags;
+	enum wire_outcome outcome;	/* what the lender is told; settled by LOAN_ENDING */
 	struct work_struct work;	/* sets up, and later takes down; may block for ever */
 	struct work_struct fail_work;	/* cuts off, on behalf of atomic context */
 
@@ -195,7 +204,7 @@ struct loan *loan_get(struct loan *loan);
 void loan_put(struct loan *loan);
 void loan_mark(struct loan *loan, enum loan_flag flag);
 void loan_notify(struct loan *loan);
-void loan_end(struct loan *loan);
+void loan_end(struct loan *loan, enum wire_outcome outcome);
 void loan_cut_off(struct loan *loan, const char *why);
 void loan_fail(struct loan *loan);
 
@@ -209,6 +218,7 @@ struct return_target {
 	char lender[WIRE_NAME_SIZE];
 	u64 address;
 	bool force;
+	bool undo;
 };
 
 int borrower_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms,

@@ -51,6 +51,16 @@ static void mark_disconnected(struct pci_dev *pdev)
 	WRITE_ONCE(pdev->error_state, pci_channel_io_perm_failure);
 }
 
+static ssize_t smartio_origin_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct loan *loan = shadow_function_of(dev)->loan;
+	u64 address = (loan->terms.address & ~0xffULL) | to_pci_dev(dev)->devfn;
+	char text[SMARTIO_ADDRESS_SIZE];
+
+	return sysfs_emit(buf, "%s/%s\n", loan->peer->name, smartio_address_format(text, address));
+}
+static DEVICE_ATTR_RO(smartio_origin);
+
 /* Done here and not after our own scan, because sysfs can remove and rescan a shadow. */
 static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 {
@@ -72,6 +82,9 @@ static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 	pdev->irq_managed = 1;
 	pdev->pin = 0;
 	shadow_iommu_adopt(&pdev->dev);
+
+	/* Before the uevent, so that udev rules can match it. It goes with the device. */
+	function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_origin);
 
 	guard(raw_spinlock_irqsave)(&loan->lock);
 	function->pdev = pdev;
@@ -209,7 +222,7 @@ static int check_shadow(struct shadow_function *function, struct smartio_error *
 		if (function->described->bars[bar].size && !pdev->resource[bar].parent)
 			return smartio_fail(error, -EIO, "its BAR %d could not be claimed", bar);
 
-	return device_set_driver_override(&pdev->dev, NO_DRIVER);
+	return function->origin_result ?: device_set_driver_override(&pdev->dev, NO_DRIVER);
 }
 
 static int scan(struct loan *loan, struct smartio_error *error)

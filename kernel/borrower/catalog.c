@@ -80,6 +80,13 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 	memset(entry->holder, 0, sizeof(entry->holder));
 	smartio_copy_text(entry->holder, sizeof(entry->holder), offer->holder,
 			  sizeof(offer->holder));
+	memset(entry->serial_number, 0, sizeof(entry->serial_number));
+	smartio_copy_text(entry->serial_number, sizeof(entry->serial_number), offer->serial,
+			  sizeof(offer->serial));
+
+	/* An age, because the clocks may differ. Not each time, or rounding would look like news. */
+	if (entry->busy && (!before.busy || strcmp(before.holder, entry->holder)))
+		entry->since = ktime_get_real_seconds() - le32_to_cpu(offer->age);
 
 	/* While there is a shadow, that is what the entry shows. */
 	if (!entry->shadow && memcmp(&before, entry, sizeof(before)))

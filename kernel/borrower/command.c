@@ -134,7 +134,8 @@ static struct loan *end_target(const struct return_target *target)
 	guard(mutex)(&borrower_lock);
 	list_for_each_entry(entry, &borrower_catalog, node) {
 		if (is_target(entry, target)) {
-			loan_end(entry->shadow->loan);
+			loan_end(entry->shadow->loan,
+				 target->undo ? WIRE_OUTCOME_UNDONE : WIRE_OUTCOME_RETURNED);
 			return loan_get(entry->shadow->loan);
 		}
 	}

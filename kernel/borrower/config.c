@@ -64,8 +64,10 @@ static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bo
 		return PCIBIOS_DEVICE_NOT_FOUND;
 
 	described = function->described;
-	if (test_bit(index, described->live))
+	if (test_bit(index, described->live)) {
+		atomic_long_inc(write ? &function->config_writes : &function->config_reads);
 		return forward(loan, devfn, offset, size, write, value);
+	}
 
 	guard(raw_spinlock_irqsave)(&loan->lock);
 	if (write) {

@@ -29,7 +29,10 @@ static const struct irq_chip intx_chip = {
 
 static void intx_signal(struct ntb_map_signal *signal)
 {
-	generic_handle_irq(container_of(signal, struct shadow_function, intx_signal)->irq);
+	struct shadow_function *function = container_of(signal, typeof(*function), intx_signal);
+
+	atomic_long_inc(&function->relayed_interrupts);
+	generic_handle_irq(function->irq);
 }
 
 int shadow_intx_create(struct shadow_function *function, struct smartio_error *error)

@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "borrower.h"
+#include "trace.h"
 
 /* A live lender fences at once, but a slow reset is no fault of the link's. */
 #define FENCE_TIMEOUT	(30 * HZ)
@@ -39,7 +40,8 @@ void loan_mark(struct loan *loan, enum loan_flag flag)
 {
 	lockdep_assert_held(&borrower_lock);
 	smp_mb__before_atomic(); /* pairs with loan_is() */
-	set_bit(flag, &loan->flags);
+	if (!test_and_set_bit(flag, &loan->flags))
+		trace_smartio_loan_state(loan, flag);
 	wake_up_all(&borrower_wait);
 }
 
@@ -53,10 +55,11 @@ void loan_notify(struct loan *loan)
 }
 
 /* Give the loan back in good order. */
-void loan_end(struct loan *loan)
+void loan_end(struct loan *loan, enum wire_outcome outcome)
 {
 	if (loan_is(loan, LOAN_ENDING))
 		return;
+	loan->outcome = outcome;
 	loan_mark(loan, LOAN_ENDING);
 
 	/* Otherwise the worker is still at it, and will carry on with this. */
@@ -66,7 +69,7 @@ void loan_end(struct loan *loan)
 
 static void tell_lender(struct loan *loan)
 {
-	struct wire_loan body = { .loan = cpu_to_le64(loan->id) };
+	struct wire_return body = { .loan = cpu_to_le64(loan->id), .outcome = loan->outcome };
 
 	ntb_map_send(loan->peer, WIRE_SERVICE_LENDER, WIRE_RETURN, &body, sizeof(body));
 }
@@ -90,7 +93,7 @@ void loan_cut_off(struct loan *loan, const char *why)
 			 loan->domain_nr, loan->peer->name, why);
 		loan_notify(loan);
 	}
-	loan_end(loan);
+	loan_end(loan, WIRE_OUTCOME_LOST);
 }
 
 static void fail_work(struct work_struct *work)
@@ -167,7 +170,7 @@ static bool run_set_up(struct loan *loan)
 	guard(mutex)(&borrower_lock);
 	loan->setup_result = err;
 	if (err)
-		loan_end(loan);
+		loan_end(loan, WIRE_OUTCOME_UNDONE);
 	loan_mark(loan, LOAN_SET_UP);
 	return loan_is(loan, LOAN_ENDING);
 }

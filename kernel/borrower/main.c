@@ -5,6 +5,9 @@
 #include "borrower.h"
 #include "netlink_gen.h"
 
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
 /* Loans and commands can wait for ever, and must not crowd out each other or a fence. */
 struct workqueue_struct *borrower_wq;
 struct workqueue_struct *borrower_urgent_wq;

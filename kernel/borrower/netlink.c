@@ -8,6 +8,7 @@
 #define DMA_WINDOW_MIN	SZ_1M
 #define DMA_WINDOW_MAX	SZ_64T
 
+static_assert(SMARTIO_BORROW_A_DEVICE_PAD == SMARTIO_A_PAD);
 static_assert((int)SMARTIO_BORROW_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
 static_assert((int)SMARTIO_BORROW_A_RESULT_MESSAGE == SMARTIO_A_RESULT_MESSAGE);
 
@@ -22,9 +23,14 @@ struct return_command {
 	struct return_target target;
 };
 
-static int put_u64(struct sk_buff *skb, int type, u64 value)
+static int fill_counters(struct sk_buff *skb, const struct shadow_function *function)
 {
-	return nla_put_u64_64bit(skb, type, value, SMARTIO_BORROW_A_DEVICE_PAD);
+	return smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_CONFIG_READS,
+			       atomic_long_read(&function->config_reads)) ||
+	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_CONFIG_WRITES,
+			       atomic_long_read(&function->config_writes)) ||
+	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_RELAYED_INTERRUPTS,
+			       atomic_long_read(&function->relayed_interrupts));
 }
 
 static int fill_loan(struct sk_buff *skb, const struct catalog_entry *entry)
@@ -40,10 +46,13 @@ static int fill_loan(struct sk_buff *skb, const struct catalog_entry *entry)
 				    loan_local_address(loan, entry->address))) ||
 	       (lost && shadow_bus_holder(loan, driver) &&
 		nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, driver)) ||
+	       (loan->terms.persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
 	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
 			   SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
-	       put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, loan->slice.region.range.size) ||
-	       put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since);
+	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW,
+			       loan->slice.region.range.size) ||
+	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since) ||
+	       fill_counters(skb, entry->shadow);
 }
 
 static int fill_offer(struct sk_buff *skb, const struct catalog_entry *entry)
@@ -52,8 +61,8 @@ static int fill_offer(struct sk_buff *skb, const struct catalog_entry *entry)
 
 	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE,
 			   busy ? SMARTIO_BORROW_STATE_BUSY : SMARTIO_BORROW_STATE_AVAILABLE) ||
-	       (entry->holder[0] &&
-		nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, entry->holder));
+	       smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, entry->holder) ||
+	       (entry->busy && smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, entry->since));
 }
 
 static int fill_entry(struct sk_buff *skb, void *object)
@@ -66,7 +75,8 @@ static int fill_entry(struct sk_buff *skb, void *object)
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_VENDOR_ID, entry->vendor_id) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_DEVICE_ID, entry->device_id) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_CLASS, entry->class) ||
-	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group))
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group) ||
+	    smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_SERIAL, entry->serial_number))
 		return -EMSGSIZE;
 
 	if (entry->shadow && loan_is(entry->shadow->loan, LOAN_VISIBLE))
@@ -112,6 +122,7 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 		return -EOPNOTSUPP;
 	}
 	terms->chose_direct = interrupts;
+	terms->persistent = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_PERSISTENT]);
 
 	if (window) {
 		terms->dma_window = nla_get_u64(window);
@@ -201,6 +212,7 @@ static int parse_target(struct genl_info *info, struct return_target *target)
 	}
 
 	target->force = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_FORCE]);
+	target->undo = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_UNDO]);
 	target->local = local;
 	if (node)
 		nla_strscpy(target->lender, node, sizeof(target->lender));

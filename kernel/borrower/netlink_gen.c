@@ -11,20 +11,22 @@
 #include <uapi/linux/smartio_borrow.h>
 
 /* SMARTIO_BORROW_CMD_BORROW - do */
-static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_INTERRUPTS + 1] = {
+static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_PERSISTENT + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_DMA_WINDOW] = { .type = NLA_U64, },
 	[SMARTIO_BORROW_A_DEVICE_INTERRUPTS] = NLA_POLICY_MAX(NLA_U32, 1),
+	[SMARTIO_BORROW_A_DEVICE_PERSISTENT] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_BORROW_CMD_RETURN - do */
-static const struct nla_policy smartio_borrow_return_nl_policy[SMARTIO_BORROW_A_DEVICE_FORCE + 1] = {
+static const struct nla_policy smartio_borrow_return_nl_policy[SMARTIO_BORROW_A_DEVICE_UNDO + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_FORCE] = { .type = NLA_FLAG, },
+	[SMARTIO_BORROW_A_DEVICE_UNDO] = { .type = NLA_FLAG, },
 };
 
 /* Ops table for smartio_borrow */
@@ -39,7 +41,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_borrow_doit,
 		.policy		= smartio_borrow_borrow_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_PERSISTENT,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -47,7 +49,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_return_doit,
 		.policy		= smartio_borrow_return_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_FORCE,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_UNDO,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };

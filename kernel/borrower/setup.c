@@ -78,6 +78,7 @@ static int request(struct loan *loan, struct smartio_error *error)
 		.loan = cpu_to_le64(loan->id),
 		.address = cpu_to_le64(loan->terms.address),
 		.interrupts = WIRE_INTERRUPTS_DIRECT,
+		.flags = loan->terms.persistent ? WIRE_BORROW_PERSISTENT : 0,
 	};
 	struct description *description = &loan->description;
 	int err;

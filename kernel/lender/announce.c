@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Who may see an offer, and telling them about it. */
+/* Telling peers about the offers that they may see. */
 #include <linux/iommu.h>
 #include <linux/slab.h>
 
@@ -15,23 +15,6 @@ struct subscriber {
 static LIST_HEAD(subscribers);
 static unsigned long last_serial;
 
-bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer)
-{
-	struct lender_allowed *allowed;
-	unsigned int i;
-
-	lockdep_assert_held(&lender_lock);
-	for (i = 0; i < offer->allowed_count; i++) {
-		allowed = &offer->allowed[i];
-		if (strcmp(allowed->name, peer->name))
-			continue;
-		if (!allowed->ntb)
-			allowed->ntb = pci_dev_get(peer->ntb);
-		return allowed->ntb == peer->ntb;
-	}
-	return !offer->allowed_count;
-}
-
 void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 {
 	struct lender_function *function;
@@ -46,11 +29,14 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 			.class = cpu_to_le32(function->pdev->class),
 			.vendor_id = cpu_to_le16(function->pdev->vendor),
 			.device_id = cpu_to_le16(function->pdev->device),
-			.flags = offer->state == OFFER_FREE ? 0 : WIRE_OFFER_BUSY,
+			.age = cpu_to_le32(max(ktime_get_real_seconds() - offer->since, 0)),
 		};
 
-		if (offer->loan)
-			strscpy(body.holder, offer->loan->peer->name);
+		if (offer->state != OFFER_FREE || lender_offer_is_kept_from(offer, peer)) {
+			body.flags = WIRE_OFFER_BUSY;
+			strscpy(body.holder, lender_offer_holder(offer));
+		}
+		strscpy(body.serial, function->notes.serial);
 		ntb_map_send(peer, WIRE_SERVICE_BORROWER,
 			     list_empty(&offer->node) ? WIRE_WITHDRAW : WIRE_OFFER,
 			     &body, sizeof(body));

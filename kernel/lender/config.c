@@ -7,6 +7,7 @@
 #include <linux/bitfield.h>
 
 #include "lender.h"
+#include "trace.h"
 
 static struct pci_dev *pdev_of(struct filter *filter)
 {
@@ -80,6 +81,7 @@ u64 lender_config_serve(struct ntb_map_peer *peer, u64 id, u64 access)
 	unsigned int offset = FIELD_GET(WIRE_ACCESS_OFFSET, access);
 	unsigned int size = FIELD_GET(WIRE_ACCESS_SIZE, access);
 	struct lender_loan *loan = lender_loan_find(peer, id);
+	u32 value = FIELD_GET(WIRE_ACCESS_VALUE, access);
 	struct lender_function *function;
 
 	if (!loan || !filter_access_is_valid(offset, size))
@@ -95,10 +97,16 @@ u64 lender_config_serve(struct ntb_map_peer *peer, u64 id, u64 access)
 	/* As a function in reset does; the borrower's PCI core polls for the end of it. */
 	if (function->resetting)
 		return U32_MAX;
-	if (!(access & WIRE_ACCESS_WRITE))
-		return filter_read(&function->filter, offset, size);
+	if (!(access & WIRE_ACCESS_WRITE)) {
+		value = filter_read(&function->filter, offset, size);
+		atomic_long_inc(&function->config_reads);
+		trace_smartio_config_access(function->pdev, false, offset, size, value);
+		return value;
+	}
 
-	if (filter_write(&function->filter, offset, size, FIELD_GET(WIRE_ACCESS_VALUE, access))) {
+	atomic_long_inc(&function->config_writes);
+	trace_smartio_config_access(function->pdev, true, offset, size, value);
+	if (filter_write(&function->filter, offset, size, value)) {
 		WRITE_ONCE(function->resetting, true);
 		queue_work(lender_wq, &loan->offer->reset_work);
 	}

@@ -30,6 +30,7 @@ static irqreturn_t intx_interrupt(int irq, void *data)
 		return IRQ_NONE;
 
 	filter_hold_intx(&function->filter, true);
+	atomic_long_inc(&function->relayed_interrupts);
 	ntb_map_signal_raise(function->loan->peer, function->intx_signal);
 	return IRQ_HANDLED;
 }

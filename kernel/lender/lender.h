@@ -26,14 +26,26 @@
 #define LENDER_DRIVER_SIZE	64
 #define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
 
+/* What user space has left with a function. */
+struct lender_notes {
+	u64 address;
+	char driver[LENDER_DRIVER_SIZE];	/* that it had before */
+	char override[LENDER_DRIVER_SIZE];
+	char serial[WIRE_SERIAL_SIZE];
+};
+
 struct lender_function {
 	struct lender_offer *offer;
 	struct pci_dev *pdev;
-	char former_driver[LENDER_DRIVER_SIZE];
-	char former_override[LENDER_DRIVER_SIZE];
+	struct lender_notes notes;
 	struct pci_saved_state *clean_state;
 	u16 former_devctl;
 	void *rom;			/* a copy, in vmalloc space */
+
+	atomic_long_t resets;
+	atomic_long_t config_reads;
+	atomic_long_t config_writes;
+	atomic_long_t relayed_interrupts;
 
 	/* During a loan */
 	struct ntb_map_region slots[WIRE_BARS];
@@ -58,9 +70,10 @@ enum lender_state {
 };
 
 /* A name is only a label, so the first link that shows it keeps the right. */
-struct lender_allowed {
+struct lender_right {
 	char name[WIRE_NAME_SIZE];
-	struct pci_dev *ntb;
+	bool pinned;
+	u64 ntb_address;
 };
 
 /*
@@ -81,11 +94,13 @@ struct lender_offer {
 	struct iommu_group *group;
 	bool force;
 	bool vendor_config;
-	struct lender_allowed *allowed;
+	struct lender_right *allowed;
 	unsigned int allowed_count;
 
 	enum lender_state state;
 	time64_t since;
+	struct lender_right keeper;	/* of its reservation, if it has a name */
+	u64 loans;			/* granted so far */
 	struct lender_loan *loan;	/* until it has been cleaned up after */
 	struct smartio_error reason;	/* for the quarantine */
 	unsigned long cleanings;	/* finished so far */
@@ -118,6 +133,7 @@ struct lender_loan {
 	struct lender_offer *offer;
 	struct ntb_map_peer *peer;
 	u64 id;
+	bool persistent;		/* its loss reserves the offer */
 	struct iommu_domain *domain;
 	struct list_head extents;
 	unsigned int reserved_count;
@@ -147,21 +163,16 @@ int lender_check_pages(struct lender_offer *offer, struct smartio_error *error);
 int lender_check_dma(struct pci_dev *pdev, struct smartio_error *error);
 
 /* offer.c */
-struct lender_former {
-	u64 address;
-	char driver[LENDER_DRIVER_SIZE];
-	char override[LENDER_DRIVER_SIZE];
-};
-
 struct lender_terms {
 	u64 address;
 	bool force;
 	bool dry_run;
 	bool vendor_config;
 	unsigned int allowed_count;
-	struct lender_allowed allowed[LENDER_ALLOWED_MAX];
-	unsigned int former_count;
-	struct lender_former former[WIRE_FUNCTIONS_MAX];
+	struct lender_right allowed[LENDER_ALLOWED_MAX];
+	struct lender_right keeper;
+	unsigned int notes_count;
+	struct lender_notes notes[WIRE_FUNCTIONS_MAX];
 };
 
 extern struct mutex lender_lock;
@@ -197,8 +208,14 @@ int lender_reset_function(struct lender_function *function, bool locked,
 int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 		       struct smartio_error *error);
 
-/* announce.c */
+/* rights.c */
 bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer);
+bool lender_offer_is_kept_from(struct lender_offer *offer, struct ntb_map_peer *peer);
+void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer);
+const char *lender_offer_holder(const struct lender_offer *offer);
+const char *lender_offer_reserved_for(const struct lender_offer *offer);
+
+/* announce.c */
 void lender_announce(struct lender_offer *offer);
 void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer);
 int lender_subscribe(struct ntb_map_peer *peer);
@@ -210,6 +227,7 @@ extern const struct ntb_map_client lender_client;
 extern struct list_head lender_loans;
 struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id);
 void lender_loan_end(struct lender_offer *offer, const char *why);
+void lender_loan_end_cleanly(struct lender_offer *offer, const char *why);
 void lender_loan_settle(struct lender_loan *loan, const char *failure);
 
 /* describe.c */

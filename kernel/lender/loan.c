@@ -49,11 +49,22 @@ void lender_loan_end(struct lender_offer *offer, const char *why)
 	if (offer->state != OFFER_LENT)
 		return;
 
+	if (loan->persistent)
+		lender_offer_reserve(offer, loan->peer);
 	list_del_rcu(&loan->node);
 	fence(loan);
 	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->peer->name, why);
 	send_end(loan, WIRE_FENCED, why);
 	lender_offer_set_state(offer, OFFER_CLEANING);
+}
+
+/* The same, leaving no reservation. */
+void lender_loan_end_cleanly(struct lender_offer *offer, const char *why)
+{
+	if (offer->loan)
+		offer->loan->persistent = false;
+	lender_offer_reserve(offer, NULL);
+	lender_loan_end(offer, why);
 }
 
 static void loan_free(struct lender_loan *loan)
@@ -69,11 +80,16 @@ void lender_loan_settle(struct lender_loan *loan, const char *failure)
 	loan_free(loan);
 }
 
-static int check_free(struct lender_offer *offer, struct smartio_error *error)
+static int check_free(struct lender_offer *offer, struct ntb_map_peer *peer,
+		      struct smartio_error *error)
 {
 	switch (offer->state) {
 	case OFFER_FREE:
-		return 0;
+		if (!lender_offer_is_kept_from(offer, peer))
+			return 0;
+		return smartio_fail(error, -EBUSY,
+				    "it is reserved for %s, whose loan was cut off; reclaim it on its lender",
+				    offer->keeper.name);
 	case OFFER_LENT:
 		return smartio_fail(error, -EBUSY,
 				    "it is already borrowed by %s; return it there, or reclaim it on its lender",
@@ -127,7 +143,7 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 	if (body->interrupts != WIRE_INTERRUPTS_DIRECT)
 		return smartio_fail(error, -EOPNOTSUPP,
 				    "its lender cannot relay MSIs; use direct interrupts");
-	err = check_free(offer, error);
+	err = check_free(offer, peer, error);
 	if (err)
 		return err;
 
@@ -137,6 +153,7 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 	loan->offer = offer;
 	loan->peer = ntb_map_peer_get(peer);
 	loan->id = le64_to_cpu(body->loan);
+	loan->persistent = body->flags & WIRE_BORROW_PERSISTENT;
 	INIT_LIST_HEAD(&loan->extents);
 
 	/* The borrower's copy of the offer must be there before the description. */
@@ -150,6 +167,7 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 
 	list_add_rcu(&loan->node, &lender_loans);
 	offer->loan = loan;
+	offer->loans++;
 	pci_info(offer->functions[0]->pdev, "lent to %s\n", peer->name);
 	lender_offer_set_state(offer, OFFER_LENT);
 	return 0;
@@ -172,6 +190,19 @@ static int receive_quiesced(struct lender_loan *loan, const struct wire_recovery
 	if (!function)
 		return -EPROTO;
 	lender_recovery_quiesced(function);
+	return 0;
+}
+
+static int receive_return(struct lender_loan *loan, const struct wire_return *body)
+{
+	if (body->outcome == WIRE_OUTCOME_RETURNED) {
+		lender_loan_end_cleanly(loan->offer, "the borrower returned it");
+	} else if (body->outcome == WIRE_OUTCOME_UNDONE) {
+		loan->persistent = false;
+		lender_loan_end(loan->offer, "the borrower could not set it up");
+	} else {
+		lender_loan_end(loan->offer, "the borrower lost it");
+	}
 	return 0;
 }
 
@@ -207,8 +238,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return receive_intx(loan, body, error);
 	if (type == WIRE_QUIESCED)
 		return receive_quiesced(loan, body);
-	lender_loan_end(loan->offer, "the borrower returned it");
-	return 0;
+	return receive_return(loan, body);
 }
 
 /* The peer may have asked before this module was there to hear it. */

@@ -11,6 +11,9 @@
 #include "lender.h"
 #include "netlink_gen.h"
 
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
 /* Two, so that commands which wait for resets cannot crowd those out. */
 struct workqueue_struct *lender_wq;
 struct workqueue_struct *lender_command_wq;

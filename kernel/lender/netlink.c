@@ -5,7 +5,9 @@
 
 #include "lender.h"
 #include "netlink_gen.h"
+#include "trace.h"
 
+static_assert(SMARTIO_LEND_A_OFFER_PAD == SMARTIO_A_PAD);
 static_assert((int)SMARTIO_LEND_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
 static_assert((int)SMARTIO_LEND_A_RESULT_MESSAGE == SMARTIO_A_RESULT_MESSAGE);
 
@@ -19,18 +21,28 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 {
 	if (offer->loan)
 		return SMARTIO_LEND_STATE_LENT;
-	return offer->state == OFFER_FREE ? SMARTIO_LEND_STATE_OFFERED :
-					    SMARTIO_LEND_STATE_QUARANTINED;
+	if (offer->state != OFFER_FREE)
+		return SMARTIO_LEND_STATE_QUARANTINED;
+	return offer->keeper.name[0] ? SMARTIO_LEND_STATE_RESERVED : SMARTIO_LEND_STATE_OFFERED;
 }
 
-static int put_text(struct sk_buff *skb, int type, const char *text)
+static int fill_counters(struct sk_buff *skb, const struct lender_function *function)
 {
-	return text[0] ? nla_put_string(skb, type, text) : 0;
+	return smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LOANS, function->offer->loans) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_RESETS,
+			       atomic_long_read(&function->resets)) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_CONFIG_READS,
+			       atomic_long_read(&function->config_reads)) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_CONFIG_WRITES,
+			       atomic_long_read(&function->config_writes)) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_RELAYED_INTERRUPTS,
+			       atomic_long_read(&function->relayed_interrupts));
 }
 
 static int fill_function(struct sk_buff *skb, void *object)
 {
 	const struct lender_function *function = object;
+	const struct lender_notes *notes = &function->notes;
 	const struct lender_offer *offer = function->offer;
 	const struct pci_dev *pdev = function->pdev;
 	unsigned int i;
@@ -46,24 +58,36 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_CLASS, pdev->class) ||
 	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_STATE, public_state(offer)) ||
 	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_GROUP, iommu_group_id(offer->group)) ||
-	       nla_put_u64_64bit(skb, SMARTIO_LEND_A_OFFER_SINCE, offer->since,
-				 SMARTIO_LEND_A_OFFER_PAD) ||
-	       (offer->loan &&
-		nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, offer->loan->peer->name)) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_SINCE, offer->since) ||
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_BORROWER, lender_offer_holder(offer)) ||
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_RESERVED_FOR,
+				lender_offer_reserved_for(offer)) ||
 	       (offer->vendor_config && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG)) ||
-	       put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, function->former_driver) ||
-	       put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, function->former_override) ||
-	       put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text);
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, notes->driver) ||
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
+	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text) ||
+	       fill_counters(skb, function);
 }
 
 void lender_notify(struct lender_offer *offer)
 {
-	u8 cmd = list_empty(&offer->node) ? SMARTIO_LEND_CMD_OFFER_DEL_NTF :
-					    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF;
+	static const char * const names[] = {
+		[SMARTIO_LEND_STATE_OFFERED] = "offered",
+		[SMARTIO_LEND_STATE_LENT] = "lent",
+		[SMARTIO_LEND_STATE_RESERVED] = "reserved",
+		[SMARTIO_LEND_STATE_QUARANTINED] = "quarantined",
+	};
+	bool gone = list_empty(&offer->node);
 	struct lender_function *function;
 
-	for_each_function(function, offer)
-		smartio_genl_notify(&smartio_lend_nl_family, cmd, fill_function, function);
+	for_each_function(function, offer) {
+		trace_smartio_offer_state(function->pdev,
+					  gone ? "withdrawn" : names[public_state(offer)],
+					  lender_offer_holder(offer));
+		smartio_genl_notify(&smartio_lend_nl_family, gone ? SMARTIO_LEND_CMD_OFFER_DEL_NTF :
+				    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF, fill_function, function);
+	}
 }
 
 /* The function with the lowest address from @address on. */
@@ -101,8 +125,8 @@ int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *s
 	return smartio_genl_permit(skb, info);
 }
 
-static int parse_former(const struct nlattr *nest, struct lender_former *former,
-			struct netlink_ext_ack *extack)
+static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
+		       struct netlink_ext_ack *extack)
 {
 	struct nlattr *attrs[ARRAY_SIZE(smartio_lend_function_nl_policy)];
 	int err;
@@ -115,12 +139,15 @@ static int parse_former(const struct nlattr *nest, struct lender_former *former,
 		return -EINVAL;
 
 	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER])
-		nla_strscpy(former->driver, attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER],
-			    sizeof(former->driver));
+		nla_strscpy(notes->driver, attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER],
+			    sizeof(notes->driver));
 	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE])
-		nla_strscpy(former->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE],
-			    sizeof(former->override));
-	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &former->address, extack);
+		nla_strscpy(notes->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE],
+			    sizeof(notes->override));
+	if (attrs[SMARTIO_LEND_A_OFFER_SERIAL])
+		nla_strscpy(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL],
+			    sizeof(notes->serial));
+	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &notes->address, extack);
 }
 
 static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
@@ -138,12 +165,15 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 		nla_strscpy(terms->allowed[terms->allowed_count++].name, attr, WIRE_NAME_SIZE);
 		break;
 	case SMARTIO_LEND_A_OFFER_FUNCTION:
-		if (terms->former_count == WIRE_FUNCTIONS_MAX) {
+		if (terms->notes_count == WIRE_FUNCTIONS_MAX) {
 			NL_SET_ERR_MSG_FMT(extack, "an offer can have at most %d functions",
 					   WIRE_FUNCTIONS_MAX);
 			return -E2BIG;
 		}
-		return parse_former(attr, &terms->former[terms->former_count++], extack);
+		return parse_notes(attr, &terms->notes[terms->notes_count++], extack);
+	case SMARTIO_LEND_A_OFFER_RESERVED_FOR:
+		nla_strscpy(terms->keeper.name, attr, WIRE_NAME_SIZE);
+		break;
 	case SMARTIO_LEND_A_OFFER_FORCE:
 		terms->force = true;
 		break;

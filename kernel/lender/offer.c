@@ -92,14 +92,11 @@ static void offer_release(struct kref *ref)
 {
 	struct lender_offer *offer = container_of(ref, struct lender_offer, ref);
 	struct lender_function *function;
-	unsigned int i;
 
 	/* A config access may still be on its way in from the last loan. */
 	synchronize_rcu_expedited();
 	for_each_function(function, offer)
 		lender_function_free(function);
-	for (i = 0; i < offer->allowed_count; i++)
-		pci_dev_put(offer->allowed[i].ntb);
 	iommu_group_put(offer->group);
 	kfree(offer->allowed);
 	kfree(offer);
@@ -115,16 +112,13 @@ void lender_offer_put(struct lender_offer *offer)
 	kref_put(&offer->ref, offer_release);
 }
 
-static void note_former(struct lender_function *function, const struct lender_terms *terms)
+static void copy_notes(struct lender_function *function, const struct lender_terms *terms)
 {
 	unsigned int i;
 
-	for (i = 0; i < terms->former_count; i++) {
-		if (terms->former[i].address != smartio_address_of(function->pdev))
-			continue;
-		strscpy(function->former_driver, terms->former[i].driver);
-		strscpy(function->former_override, terms->former[i].override);
-	}
+	for (i = 0; i < terms->notes_count; i++)
+		if (terms->notes[i].address == smartio_address_of(function->pdev))
+			function->notes = terms->notes[i];
 }
 
 static struct lender_offer *offer_alloc(const struct lender_terms *terms,
@@ -141,6 +135,7 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	INIT_WORK(&offer->reset_work, reset_work);
 	offer->group = iommu_group_get(&members[0]->dev);
 	offer->force = terms->force;
+	offer->keeper = terms->keeper;
 	offer->vendor_config = terms->vendor_config;
 	offer->allowed = kmemdup_array(terms->allowed, terms->allowed_count,
 				       sizeof(*terms->allowed), GFP_KERNEL);
@@ -152,7 +147,7 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 		function = lender_function_alloc(offer, members[offer->function_count]);
 		if (!function)
 			goto err_put;
-		note_former(function, terms);
+		copy_notes(function, terms);
 		offer->functions[offer->function_count++] = function;
 	}
 	return offer;
@@ -335,6 +330,10 @@ int lender_offer_del(u64 address, bool force, struct smartio_error *error)
 		err = smartio_fail(error, -EBUSY,
 				   "%s has borrowed it; return it there, or use --force",
 				   offer->loan->peer->name);
+	else if (offer->keeper.name[0] && !force)
+		err = smartio_fail(error, -EBUSY,
+				   "it is reserved for %s; reclaim it first, or use --force",
+				   offer->keeper.name);
 	if (err)
 		mutex_unlock(&lender_lock);
 	else
@@ -386,7 +385,11 @@ int lender_offer_reclaim(u64 address, struct smartio_error *error)
 	}
 
 	lender_offer_get(offer);
-	lender_loan_end(offer, "the lender reclaimed it");
+	if (offer->state == OFFER_FREE && offer->keeper.name[0]) {
+		lender_offer_reserve(offer, NULL);
+		lender_offer_set_state(offer, OFFER_FREE);
+	}
+	lender_loan_end_cleanly(offer, "the lender reclaimed it");
 	if (offer->state == OFFER_QUARANTINED)
 		lender_offer_set_state(offer, OFFER_CLEANING);
 	if (offer->state == OFFER_CLEANING)

@@ -82,6 +82,7 @@ int lender_function_restore(struct lender_function *function, int reset_result,
 {
 	struct pci_dev *pdev = function->pdev;
 
+	atomic_long_inc(&function->resets);
 	if (!lender_function_responds(function))
 		return smartio_fail(error, -EIO,
 				    "%s does not answer after a reset; power-cycle it, then reclaim it",

@@ -65,7 +65,7 @@ static void begin_epoch(struct ntb_map_link *link)
 	link->version = 0;
 	atomic64_set_release(&link->epoch, epoch);
 
-	strscpy(hello.name, ntb_map_node_name);
+	ntb_map_name_copy(hello.name);
 	ntb_map_ring_send(link, epoch, WIRE_SERVICE_LINK, WIRE_LINK_HELLO, 0,
 			  &hello, sizeof(hello));
 
@@ -108,7 +108,11 @@ static int greet(struct ntb_map_link *link, u64 epoch, const struct wire_hello *
 	if (!peer)
 		return -ENOMEM;
 
-	version = ntb_map_parse_hello(hello, peer, error);
+	scoped_guard(mutex, &link->lock) {
+		link->peer_version_min = hello->version_min;
+		link->peer_version_max = hello->version_max;
+	}
+	version = ntb_map_parse_hello(hello, ntb_map_node_name, peer, error);
 	err = version < 0 ? version : ntb_map_peer_claim_name(peer, error);
 	if (err) {
 		ntb_map_peer_put(peer);

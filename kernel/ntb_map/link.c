@@ -4,6 +4,7 @@
 #include <linux/slab.h>
 
 #include "link.h"
+#include "trace.h"
 
 #define TICK			msecs_to_jiffies(WIRE_HEARTBEAT_MS)
 #define REFUSED_RETRY		(5 * HZ)
@@ -57,8 +58,10 @@ void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state s
 				     link->name, reason);
 
 	link->state = state;
+	link->connections += state == NTB_MAP_LINK_STATE_UP;
 	if (reason)
 		strscpy(link->reason.text, reason);
+	trace_ntb_map_link_state(link);
 	ntb_map_notify(link, NTB_MAP_CMD_LINK_CHANGE_NTF);
 }
 

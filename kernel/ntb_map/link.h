@@ -114,6 +114,9 @@ struct ntb_map_link {
 	enum ntb_map_link_state state;
 	char name[WIRE_NAME_SIZE];
 	struct smartio_error reason;
+	u8 peer_version_min;		/* from its last HELLO */
+	u8 peer_version_max;
+	u64 connections;
 	struct ntb_map_space space;
 	struct ntb_map_range control_range;
 	struct list_head holds;		/* the peer's imports */
@@ -185,8 +188,14 @@ static inline void ntb_map_doorbell(struct ntb_map_link *link, enum wire_doorbel
 
 /* main.c */
 extern struct workqueue_struct *ntb_map_wq;
-extern char ntb_map_node_name[WIRE_NAME_SIZE];
 extern u64 ntb_map_boot_id;
+
+/* settings.c */
+extern char ntb_map_node_name[WIRE_NAME_SIZE];
+void ntb_map_name_copy(char name[WIRE_NAME_SIZE]);
+bool ntb_map_ntb_is_chosen(struct pci_dev *pdev);
+int ntb_map_check_pin(struct pci_dev *pdev, const char *peer, struct smartio_error *error);
+void ntb_map_settings_init(void);
 
 /* link.c */
 struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb);
@@ -214,6 +223,7 @@ void ntb_map_links_add(struct ntb_map_link *link);
 void ntb_map_links_del(struct ntb_map_link *link);
 struct ntb_map_peer *ntb_map_peer_alloc(struct ntb_map_link *link, u64 epoch);
 int ntb_map_peer_claim_name(struct ntb_map_peer *peer, struct smartio_error *error);
+void ntb_map_peers_check_pins(void);
 void ntb_map_peer_publish(struct ntb_map_link *link);
 void ntb_map_peer_retire(struct ntb_map_link *link);
 int ntb_map_peer_deliver(struct ntb_map_link *link, const struct wire_message *message,

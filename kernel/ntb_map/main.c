@@ -1,20 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The NTB client that turns each free NTB into a link. */
+/* The NTB client that turns each chosen NTB into a link. */
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
 #include <linux/random.h>
 #include <linux/rculist.h>
-#include <linux/utsname.h>
 
 #include "link.h"
 #include "netlink_gen.h"
 
+#define CREATE_TRACE_POINTS
+#include "trace.h"
+
 struct workqueue_struct *ntb_map_wq;
 u64 ntb_map_boot_id;
-
-char ntb_map_node_name[WIRE_NAME_SIZE];
-module_param_string(node_name, ntb_map_node_name, sizeof(ntb_map_node_name), 0444);
-MODULE_PARM_DESC(node_name, "The name under which peers know this node (default: the host name)");
 
 static const char *ntb_map_shortcoming(struct ntb_dev *ntb)
 {
@@ -39,6 +37,8 @@ static int ntb_map_probe(struct ntb_client *client, struct ntb_dev *ntb)
 	struct ntb_map_link *link;
 	int err;
 
+	if (ntb->pdev && !ntb_map_ntb_is_chosen(ntb->pdev))
+		return -ENODEV;
 	if (shortcoming) {
 		dev_err(&ntb->dev, "cannot use this NTB: %s\n", shortcoming);
 		return -ENODEV;
@@ -116,8 +116,7 @@ static int __init ntb_map_init(void)
 {
 	int err;
 
-	if (!ntb_map_node_name[0])
-		strscpy(ntb_map_node_name, init_utsname()->nodename);
+	ntb_map_settings_init();
 	ntb_map_boot_id = get_random_u64();
 
 	ntb_map_wq = alloc_workqueue("ntb_map", WQ_UNBOUND | WQ_HIGHPRI, 0);

@@ -6,10 +6,19 @@
 #include "netlink_gen.h"
 
 static_assert(sizeof_field(struct ntb_map_peer, name) == NTB_MAP_NAME_MAX + 1);
+static_assert(NTB_MAP_A_LINK_PAD == SMARTIO_A_PAD);
 
-static int put_u64(struct sk_buff *skb, int type, u64 value)
+static int fill_counters(struct sk_buff *skb, struct ntb_map_link *link)
 {
-	return nla_put_u64_64bit(skb, type, value, NTB_MAP_A_LINK_PAD);
+	return smartio_put_u64(skb, NTB_MAP_A_LINK_CONNECTIONS, link->connections) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_MESSAGES_SENT,
+			       atomic64_read(&link->messages_sent)) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_MESSAGES_RECEIVED,
+			       atomic64_read(&link->messages_received)) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_HEARTBEATS_SENT,
+			       atomic64_read(&link->heartbeats_sent)) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_HEARTBEATS_RECEIVED,
+			       atomic64_read(&link->heartbeats_received));
 }
 
 static int fill_link(struct sk_buff *skb, void *object)
@@ -20,21 +29,17 @@ static int fill_link(struct sk_buff *skb, void *object)
 	return nla_put_string(skb, NTB_MAP_A_LINK_NTB, pci_name(link->pdev)) ||
 	       nla_put_u32(skb, NTB_MAP_A_LINK_PORT, NTB_MAP_PIDX) ||
 	       nla_put_u32(skb, NTB_MAP_A_LINK_STATE, link->state) ||
-	       (link->name[0] && nla_put_string(skb, NTB_MAP_A_LINK_NODE, link->name)) ||
-	       (link->reason.text[0] &&
-		nla_put_string(skb, NTB_MAP_A_LINK_REASON, link->reason.text)) ||
+	       smartio_put_text(skb, NTB_MAP_A_LINK_NODE, link->name) ||
+	       smartio_put_text(skb, NTB_MAP_A_LINK_REASON, link->reason.text) ||
 	       (link->state == NTB_MAP_LINK_STATE_UP &&
 		nla_put_u32(skb, NTB_MAP_A_LINK_VERSION, link->version)) ||
-	       put_u64(skb, NTB_MAP_A_LINK_WINDOW_SIZE, link->space.size) ||
-	       put_u64(skb, NTB_MAP_A_LINK_WINDOW_USED,
-		       link->space.size - ntb_map_space_free_bytes(&link->space)) ||
-	       put_u64(skb, NTB_MAP_A_LINK_MESSAGES_SENT, atomic64_read(&link->messages_sent)) ||
-	       put_u64(skb, NTB_MAP_A_LINK_MESSAGES_RECEIVED,
-		       atomic64_read(&link->messages_received)) ||
-	       put_u64(skb, NTB_MAP_A_LINK_HEARTBEATS_SENT,
-		       atomic64_read(&link->heartbeats_sent)) ||
-	       put_u64(skb, NTB_MAP_A_LINK_HEARTBEATS_RECEIVED,
-		       atomic64_read(&link->heartbeats_received));
+	       (link->peer_version_max &&
+		(nla_put_u32(skb, NTB_MAP_A_LINK_PEER_VERSION_MIN, link->peer_version_min) ||
+		 nla_put_u32(skb, NTB_MAP_A_LINK_PEER_VERSION_MAX, link->peer_version_max))) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_SIZE, link->space.size) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_USED,
+			       link->space.size - ntb_map_space_free_bytes(&link->space)) ||
+	       fill_counters(skb, link);
 }
 
 void ntb_map_notify(struct ntb_map_link *link, u8 cmd)
@@ -61,7 +66,12 @@ int ntb_map_nl_link_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)
 
 static int fill_node(struct sk_buff *skb, void *unused)
 {
-	return nla_put_string(skb, NTB_MAP_A_NODE_NAME, ntb_map_node_name);
+	char name[WIRE_NAME_SIZE];
+
+	ntb_map_name_copy(name);
+	return nla_put_string(skb, NTB_MAP_A_NODE_NAME, name) ||
+	       nla_put_u32(skb, NTB_MAP_A_NODE_VERSION_MIN, WIRE_VERSION_MIN) ||
+	       nla_put_u32(skb, NTB_MAP_A_NODE_VERSION_MAX, WIRE_VERSION_MAX);
 }
 
 int ntb_map_nl_node_get_doit(struct sk_buff *skb, struct genl_info *info)

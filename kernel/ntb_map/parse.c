@@ -19,17 +19,11 @@ static const int status_errno[WIRE_STATUS_COUNT] = {
 };
 
 /* Fill in what the peer says of itself, and return the version to speak. */
-int ntb_map_parse_hello(const struct wire_hello *hello, struct ntb_map_peer *peer,
-			struct smartio_error *error)
+int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
+			struct ntb_map_peer *peer, struct smartio_error *error)
 {
 	int version = min_t(int, hello->version_max, WIRE_VERSION_MAX);
 	char *c;
-
-	if (version < max_t(int, hello->version_min, WIRE_VERSION_MIN))
-		return smartio_fail(error, -EPROTONOSUPPORT,
-				    "protocol versions %u to %u do not meet versions %u to %u; upgrade the older node",
-				    hello->version_min, hello->version_max,
-				    WIRE_VERSION_MIN, WIRE_VERSION_MAX);
 
 	smartio_copy_text(peer->name, sizeof(peer->name), hello->name,
 			  sizeof(hello->name));
@@ -41,6 +35,13 @@ int ntb_map_parse_hello(const struct wire_hello *hello, struct ntb_map_peer *pee
 	for (c = peer->name; *c; c++)
 		if (*c == '/' || *c == ',' || *c == ' ')
 			*c = '_';
+
+	/* Both nodes show this text. */
+	if (version < max_t(int, hello->version_min, WIRE_VERSION_MIN))
+		return smartio_fail(error, -EPROTONOSUPPORT,
+				    "%.63s speaks protocol versions %u to %u, and %.63s versions %u to %u; upgrade the older node",
+				    peer->name, hello->version_min, hello->version_max, own_name,
+				    WIRE_VERSION_MIN, WIRE_VERSION_MAX);
 
 	peer->boot_id = le64_to_cpu(hello->boot_id);
 	peer->features = le64_to_cpu(hello->features) & WIRE_FEATURES;

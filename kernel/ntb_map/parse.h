@@ -4,8 +4,8 @@
 
 #include <smartio/ntb_map.h>
 
-int ntb_map_parse_hello(const struct wire_hello *hello, struct ntb_map_peer *peer,
-			struct smartio_error *error);
+int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
+			struct ntb_map_peer *peer, struct smartio_error *error);
 bool ntb_map_range_is_valid(u64 window_offset, u64 size, u64 window_size);
 int ntb_map_parse_reply(const struct wire_reply *reply, struct smartio_error *error);
 void ntb_map_build_reply(struct wire_reply *reply, int err, struct smartio_error *error);

@@ -137,9 +137,13 @@ EXPORT_SYMBOL_GPL(ntb_map_peer_find);
 int ntb_map_peer_claim_name(struct ntb_map_peer *peer, struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link, *other;
+	int err;
 
 	guard(rwsem_read)(&ntb_map_sem);
 	guard(mutex)(&names_lock);
+	err = ntb_map_check_pin(link->pdev, peer->name, error);
+	if (err)
+		return err;
 	list_for_each_entry(other, &ntb_map_links, node)
 		if (other->greeted && !strcmp(other->greeted->name, peer->name))
 			return smartio_fail(error, -EBUSY,
@@ -147,6 +151,20 @@ int ntb_map_peer_claim_name(struct ntb_map_peer *peer, struct smartio_error *err
 					    ntb_map_node_name, peer->name);
 	link->greeted = peer;
 	return 0;
+}
+
+/* The pins have changed. A peer that no longer fits is refused when it reconnects. */
+void ntb_map_peers_check_pins(void)
+{
+	struct smartio_error error;
+	struct ntb_map_link *link;
+
+	guard(rwsem_read)(&ntb_map_sem);
+	guard(mutex)(&names_lock);
+	list_for_each_entry(link, &ntb_map_links, node)
+		if (link->greeted && ntb_map_check_pin(link->pdev, link->greeted->name, &error))
+			ntb_map_link_fail(link, ntb_map_private(link->greeted)->epoch,
+					  "the peer is not the configured one");
 }
 
 void ntb_map_peer_publish(struct ntb_map_link *link)

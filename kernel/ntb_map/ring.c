@@ -7,6 +7,7 @@
 #include <linux/slab.h>
 
 #include "link.h"
+#include "trace.h"
 
 /* 1 MiB; several times what announcing the most offers takes. */
 #define BACKLOG_MAX	4096
@@ -39,6 +40,7 @@ static bool ring_put(struct ntb_map_link *link, u64 epoch, struct wire_message *
 	writeq(ntb_map_stamp_out(epoch, ++ring->produced), &control->produced_stamp);
 	ntb_map_doorbell(link, WIRE_DOORBELL_RING);
 	atomic64_inc(&link->messages_sent);
+	trace_ntb_map_send(link, message);
 	return true;
 }
 
@@ -127,6 +129,7 @@ bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message
 	writeq(ntb_map_stamp_out(epoch, ++ring->consumed),
 	       &link->out.control->consumed_stamp);
 	atomic64_inc(&link->messages_received);
+	trace_ntb_map_receive(link, message);
 	return true;
 }
 

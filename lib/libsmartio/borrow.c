@@ -11,6 +11,7 @@ struct smartio_borrow_options {
 	char driver[DRIVER_SIZE];
 	uint64_t dma_window;
 	enum smartio_interrupts interrupts;
+	bool persistent;
 };
 
 struct smartio_loan {
@@ -58,6 +59,11 @@ int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options
 	return 0;
 }
 
+void smartio_borrow_options_set_persistent(struct smartio_borrow_options *options, bool persistent)
+{
+	options->persistent = persistent;
+}
+
 const char *smartio_loan_get_local_address(const struct smartio_loan *loan)
 {
 	return loan->local_address;
@@ -79,7 +85,8 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 {
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_BORROW);
 	bool ok = msg && put_remote(msg, target) &&
-		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_DRIVER, options->driver);
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_DRIVER, options->driver) &&
+		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_PERSISTENT, options->persistent);
 	struct smartio_list *result;
 	int err;
 
@@ -97,10 +104,12 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 	return 0;
 }
 
-static int request_return(struct smartio_ctx *ctx, const struct target *target, bool force)
+static int request_return(struct smartio_ctx *ctx, const struct target *target, bool force,
+			  bool undo)
 {
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_RETURN);
-	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_FORCE, force);
+	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_FORCE, force) &&
+		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_UNDO, undo);
 
 	if (ok && *target->node)
 		ok = put_remote(msg, target);
@@ -195,7 +204,7 @@ static void undo_borrow(struct smartio_ctx *ctx, struct target *target, int caus
 
 	sio_copy(cause, sizeof(cause), ctx->error);
 	target->node[0] = '\0';
-	if (request_return(ctx, target, true) && cause_err != -ENOLINK)
+	if (request_return(ctx, target, true, true) && cause_err != -ENOLINK)
 		sio_set_error(ctx, "%s; returning it failed too: %s", cause, ctx->error);
 	else
 		sio_set_error(ctx, "%s", cause);
@@ -293,7 +302,7 @@ static int give_back(struct smartio_ctx *ctx, struct target *target, bool any_do
 	if (!err && !(flags & SMARTIO_FORCE))
 		err = check_loan(ctx, devices, target);
 	smartio_list_free(devices);
-	return err ? err : request_return(ctx, target, flags & SMARTIO_FORCE);
+	return err ? err : request_return(ctx, target, flags & SMARTIO_FORCE, false);
 }
 
 int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags)

@@ -87,3 +87,28 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 		return SMARTIO_INTERRUPTS_DEFAULT;
 	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS);
 }
+
+const char *smartio_device_get_serial(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_SERIAL);
+}
+
+bool smartio_device_get_persistent(const struct smartio_device *device)
+{
+	return sio_has(device, SMARTIO_BORROW_A_DEVICE_PERSISTENT);
+}
+
+uint64_t smartio_device_get_config_reads(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CONFIG_READS);
+}
+
+uint64_t smartio_device_get_config_writes(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CONFIG_WRITES);
+}
+
+uint64_t smartio_device_get_relayed_interrupts(const struct smartio_device *device)
+{
+	return sio_number(device, SMARTIO_BORROW_A_DEVICE_RELAYED_INTERRUPTS);
+}

@@ -15,6 +15,7 @@ static struct function *append(struct group *group, const char *address)
 		return NULL;
 	group->functions = all;
 	function = &all[group->count++];
+	*function = (struct function){};
 	sio_copy(function->address, sizeof(function->address), address);
 	return function;
 }

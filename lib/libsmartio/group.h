@@ -13,6 +13,7 @@
 struct function {
 	char address[SMARTIO_ADDRESS_SIZE];
 	char driver[DRIVER_SIZE];	/* Empty for none. */
+	char serial[SERIAL_SIZE];
 	char override[DRIVER_SIZE];
 };
 

@@ -20,6 +20,7 @@
 #define PCI_DRIVERS	PCI_BUS "/drivers"
 
 #define DRIVER_SIZE	64
+#define SERIAL_SIZE	64
 #define MESSAGE_SIZE	1024
 
 struct smartio_ctx {
@@ -67,6 +68,9 @@ int sio_driver_release(struct smartio_ctx *ctx, const char *address, const char 
 /* users.c */
 int sio_check_disks(struct smartio_ctx *ctx, const char *address);
 int sio_check_users(struct smartio_ctx *ctx, const char *address);
+
+/* lend.c */
+int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address);
 
 /* offer.c */
 const char *sio_offer_former_override(const struct smartio_offer *offer);

@@ -15,7 +15,11 @@ struct smartio_lend_options {
 	size_t node_count;
 	bool force;
 	bool vendor_config;
+	char reserved_for[SMARTIO_NODE_SIZE];
+	char former_driver[DRIVER_SIZE];
 };
+
+static const struct smartio_lend_options defaults;
 
 /* What one of the three commands holds between begin() and finish(). */
 struct job {
@@ -66,6 +70,23 @@ void smartio_lend_options_set_force(struct smartio_lend_options *options, bool f
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow)
 {
 	options->vendor_config = allow;
+}
+
+int smartio_lend_options_set_reserved_for(struct smartio_lend_options *options, const char *node)
+{
+	if (node && strlen(node) >= SMARTIO_NODE_SIZE)
+		return -EINVAL;
+	sio_copy(options->reserved_for, SMARTIO_NODE_SIZE, node);
+	return 0;
+}
+
+int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
+					   const char *driver)
+{
+	if (driver && strlen(driver) >= DRIVER_SIZE)
+		return -EINVAL;
+	sio_copy(options->former_driver, DRIVER_SIZE, driver);
+	return 0;
 }
 
 static int begin(struct job *job, struct smartio_ctx *ctx, const char *device)
@@ -163,13 +184,17 @@ static int check_group(struct smartio_ctx *ctx, const struct group *group)
 	return 0;
 }
 
-static bool put_function(struct nl_msg *msg, const struct function *function)
+static bool put_function(struct nl_msg *msg, const struct function *function, const char *former)
 {
+	bool kept = *former && (!*function->driver || !strcmp(function->driver, ANY_DRIVER));
 	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LEND_A_OFFER_FUNCTION | NLA_F_NESTED);
 
 	return nest && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, function->address) &&
-	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, function->driver) &&
-	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, function->override) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_DRIVER,
+			    kept ? former : function->driver) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE,
+			    kept ? "" : function->override) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_SERIAL, function->serial) &&
 	       !nla_nest_end(msg, nest);
 }
 
@@ -179,13 +204,23 @@ static int offer_add(struct job *job, const struct smartio_lend_options *options
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->force) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
+		  sio_put_text(msg, SMARTIO_LEND_A_OFFER_RESERVED_FOR, options->reserved_for) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRY_RUN, dry_run);
 
 	for (size_t i = 0; ok && i < options->node_count; i++)
 		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
 	for (size_t i = 0; ok && i < job->group.count; i++)
-		ok = put_function(msg, &job->group.functions[i]);
+		ok = put_function(msg, &job->group.functions[i], options->former_driver);
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
+}
+
+/* What the kernel would say to an offer with no options. */
+int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address)
+{
+	struct job job = { .ctx = ctx };
+
+	sio_copy(job.address, sizeof(job.address), address);
+	return offer_add(&job, &defaults, true);
 }
 
 static int offer_command(struct job *job, uint8_t cmd, bool force)
@@ -237,7 +272,6 @@ static int lend(struct job *job, const struct smartio_lend_options *options)
 int smartio_lend(struct smartio_ctx *ctx, const char *device,
 		 const struct smartio_lend_options *options)
 {
-	static const struct smartio_lend_options defaults;
 	struct job job;
 	int err = begin(&job, ctx, device);
 

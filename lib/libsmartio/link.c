@@ -14,6 +14,19 @@ int smartio_node_name(struct smartio_ctx *ctx, char node[SMARTIO_NODE_SIZE])
 	return 0;
 }
 
+int smartio_node_versions(struct smartio_ctx *ctx, uint32_t *min, uint32_t *max)
+{
+	struct smartio_list *replies;
+	int err = sio_query(ctx, &sio_links, NTB_MAP_CMD_NODE_GET, 0, &replies);
+
+	if (err)
+		return err;
+	*min = sio_number(replies->records, NTB_MAP_A_NODE_VERSION_MIN);
+	*max = sio_number(replies->records, NTB_MAP_A_NODE_VERSION_MAX);
+	smartio_list_free(replies);
+	return 0;
+}
+
 const char *smartio_link_state_name(enum smartio_link_state state)
 {
 	static const char * const names[] = {
@@ -85,4 +98,19 @@ uint64_t smartio_link_get_heartbeats_sent(const struct smartio_link *link)
 uint64_t smartio_link_get_heartbeats_received(const struct smartio_link *link)
 {
 	return sio_number(link, NTB_MAP_A_LINK_HEARTBEATS_RECEIVED);
+}
+
+uint64_t smartio_link_get_connections(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_CONNECTIONS);
+}
+
+uint32_t smartio_link_get_peer_version_min(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_PEER_VERSION_MIN);
+}
+
+uint32_t smartio_link_get_peer_version_max(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_PEER_VERSION_MAX);
 }

@@ -80,3 +80,38 @@ const char *sio_offer_former_override(const struct smartio_offer *offer)
 {
 	return sio_string(offer, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE);
 }
+
+const char *smartio_offer_get_serial(const struct smartio_offer *offer)
+{
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_SERIAL);
+}
+
+const char *smartio_offer_get_reserved_for(const struct smartio_offer *offer)
+{
+	return sio_string(offer, SMARTIO_LEND_A_OFFER_RESERVED_FOR);
+}
+
+uint64_t smartio_offer_get_loans(const struct smartio_offer *offer)
+{
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_LOANS);
+}
+
+uint64_t smartio_offer_get_resets(const struct smartio_offer *offer)
+{
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_RESETS);
+}
+
+uint64_t smartio_offer_get_config_reads(const struct smartio_offer *offer)
+{
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_CONFIG_READS);
+}
+
+uint64_t smartio_offer_get_config_writes(const struct smartio_offer *offer)
+{
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_CONFIG_WRITES);
+}
+
+uint64_t smartio_offer_get_relayed_interrupts(const struct smartio_offer *offer)
+{
+	return sio_number(offer, SMARTIO_LEND_A_OFFER_RELAYED_INTERRUPTS);
+}

@@ -132,6 +132,8 @@ enum smartio_link_state {
 
 /* Fetch the name under which peers know this node. Returns 0 or an error. */
 int smartio_node_name(struct smartio_ctx *ctx, char node[SMARTIO_NODE_SIZE]);
+/* Fetch the range of wire protocol versions that it speaks. Returns 0 or an error. */
+int smartio_node_versions(struct smartio_ctx *ctx, uint32_t *min, uint32_t *max);
 
 /* "down", "connecting", "up", "refused", or else "unknown". */
 const char *smartio_link_state_name(enum smartio_link_state state);
@@ -146,6 +148,11 @@ const char *smartio_link_get_node(const struct smartio_link *link);
 const char *smartio_link_get_reason(const struct smartio_link *link);
 /* The agreed wire protocol version, or 0 unless the link is up. */
 uint32_t smartio_link_get_version(const struct smartio_link *link);
+/* The versions that the peer speaks, or 0 until it has said, even if it was refused. */
+uint32_t smartio_link_get_peer_version_min(const struct smartio_link *link);
+uint32_t smartio_link_get_peer_version_max(const struct smartio_link *link);
+/* How often the link has come up. */
+uint64_t smartio_link_get_connections(const struct smartio_link *link);
 /* The bytes in this node's inbound window, and how many of them are taken. */
 uint64_t smartio_link_get_window_size(const struct smartio_link *link);
 uint64_t smartio_link_get_window_used(const struct smartio_link *link);
@@ -176,7 +183,7 @@ uint32_t smartio_offer_get_device_id(const struct smartio_offer *offer);
 uint32_t smartio_offer_get_class(const struct smartio_offer *offer);
 /* Functions with the same group are lent together. */
 uint32_t smartio_offer_get_group(const struct smartio_offer *offer);
-/* The nodes that hold it, from index 0 until NULL. */
+/* The nodes that hold it or its reservation, from index 0 until NULL. */
 const char *smartio_offer_get_borrower(const struct smartio_offer *offer, size_t index);
 /* Likewise the nodes that may borrow it. If there is none, all may. */
 const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, size_t index);
@@ -191,6 +198,16 @@ bool smartio_offer_get_vendor_config(const struct smartio_offer *offer);
 const char *smartio_offer_get_reason(const struct smartio_offer *offer);
 /* When it entered its state, in seconds since 1970. */
 uint64_t smartio_offer_get_since(const struct smartio_offer *offer);
+/* Its serial number, or NULL if it has none. */
+const char *smartio_offer_get_serial(const struct smartio_offer *offer);
+/* The node that has a persistent loan of it or a reservation, or NULL. */
+const char *smartio_offer_get_reserved_for(const struct smartio_offer *offer);
+/* Counts since it was offered. The config accesses are those that borrowers forwarded. */
+uint64_t smartio_offer_get_loans(const struct smartio_offer *offer);
+uint64_t smartio_offer_get_resets(const struct smartio_offer *offer);
+uint64_t smartio_offer_get_config_reads(const struct smartio_offer *offer);
+uint64_t smartio_offer_get_config_writes(const struct smartio_offer *offer);
+uint64_t smartio_offer_get_relayed_interrupts(const struct smartio_offer *offer);
 
 /* Lending */
 
@@ -207,6 +224,18 @@ int smartio_lend_options_add_node(struct smartio_lend_options *options, const ch
 void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force);
 /* Let borrowers use vendor-specific config space, which cannot be filtered. */
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow);
+/*
+ * Start out reserved for @node, as after the loss of its persistent loan, or
+ * with NULL for nobody. Returns 0, or -EINVAL for an overlong name.
+ */
+int smartio_lend_options_set_reserved_for(struct smartio_lend_options *options, const char *node);
+/*
+ * For functions that were kept from their drivers: the driver that
+ * smartio_stop() gives them to, or "*" for any that matches. It then clears
+ * their driver_override. Returns 0, or -EINVAL for an overlong name.
+ */
+int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
+					   const char *driver);
 
 /*
  * The next three functions name @device as smartio_resolve() does, act on its
@@ -227,8 +256,8 @@ int smartio_lend(struct smartio_ctx *ctx, const char *device,
 
 /*
  * Withdraw an offer and wait for the former drivers to bind. A device that is
- * lent needs SMARTIO_FORCE in @flags. This also tidies up after a process that
- * was killed in smartio_lend().
+ * lent or reserved needs SMARTIO_FORCE in @flags. This also tidies up after a
+ * process that was killed in smartio_lend().
  *
  * Returns 0 or an error. If a former driver does not bind, the call fails and
  * the offer is gone nevertheless.
@@ -236,8 +265,8 @@ int smartio_lend(struct smartio_ctx *ctx, const char *device,
 int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags);
 
 /*
- * Take a device from its borrower or out of quarantine, and reset it. It stays
- * on offer. @flags must be 0. Returns 0 or an error.
+ * Take a device from its borrower, its reservation or its quarantine. It stays
+ * on offer, reset. @flags must be 0. Returns 0 or an error.
  */
 int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags);
 
@@ -278,8 +307,16 @@ const char *smartio_device_get_holder(const struct smartio_device *device);
 /* The bytes that the loan can map for DMA at once, or 0 without a loan. */
 uint64_t smartio_device_get_dma_window(const struct smartio_device *device);
 enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device);
-/* When this node borrowed it, in seconds since 1970, or 0. */
+/* When it was borrowed or became busy, in seconds since 1970, or 0. */
 uint64_t smartio_device_get_since(const struct smartio_device *device);
+/* Its serial number as its lender gives it, or NULL. */
+const char *smartio_device_get_serial(const struct smartio_device *device);
+/* Whether this node has a persistent loan of it. */
+bool smartio_device_get_persistent(const struct smartio_device *device);
+/* Counts for this node's loan. The config accesses are those that crossed the link. */
+uint64_t smartio_device_get_config_reads(const struct smartio_device *device);
+uint64_t smartio_device_get_config_writes(const struct smartio_device *device);
+uint64_t smartio_device_get_relayed_interrupts(const struct smartio_device *device);
 
 /* Borrowing */
 
@@ -298,6 +335,11 @@ void smartio_borrow_options_set_dma_window(struct smartio_borrow_options *option
 /* Returns 0, or -EINVAL for a value that this release does not know. */
 int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options,
 					  enum smartio_interrupts interrupts);
+/*
+ * If the loan ends other than by smartio_return() or smartio_reclaim(), have the
+ * lender reserve the device for this node.
+ */
+void smartio_borrow_options_set_persistent(struct smartio_borrow_options *options, bool persistent);
 
 /*
  * Hot-add @device, given as NODE/ADDRESS, with the rest of its group. Loads the

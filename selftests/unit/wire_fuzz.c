@@ -40,7 +40,7 @@ static void try_hello(const struct wire_hello *hello)
 			common = i;
 
 	memset(&peer, 0xff, sizeof(peer));
-	version = ntb_map_parse_hello(hello, &peer, &error);
+	version = ntb_map_parse_hello(hello, "node", &peer, &error);
 	if (!common || !hello->name[0]) {
 		EXPECT(version < 0 && error.text[0]);
 		return;

@@ -81,6 +81,17 @@ attribute-sets:
       -
         name: heartbeats-received
         type: u64
+      -
+        name: connections
+        doc: How often the link has come up.
+        type: u64
+      -
+        name: peer-version-min
+        doc: The wire protocol versions that the peer last said it speaks.
+        type: u32
+      -
+        name: peer-version-max
+        type: u32
   -
     name: node
     attributes:
@@ -88,6 +99,13 @@ attribute-sets:
         name: name
         doc: The name under which peers know this node.
         type: string
+      -
+        name: version-min
+        doc: The wire protocol versions that this node speaks.
+        type: u32
+      -
+        name: version-max
+        type: u32
 
 operations:
   list:
@@ -97,7 +115,7 @@ operations:
       attribute-set: node
       do:
         reply:
-          attributes: [name]
+          attributes: [name, version-min, version-max]
     -
       name: link-get
       doc: List the links.
@@ -117,6 +135,9 @@ operations:
             - messages-received
             - heartbeats-sent
             - heartbeats-received
+            - connections
+            - peer-version-min
+            - peer-version-max
     -
       name: link-change-ntf
       doc: A link appeared or changed its state.

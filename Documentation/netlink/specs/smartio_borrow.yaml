@@ -112,7 +112,31 @@ attribute-sets:
         type: flag
       -
         name: since
-        doc: When this node borrowed it, in seconds since 1970.
+        doc: When it was borrowed or became busy, in seconds since 1970.
+        type: u64
+      -
+        name: serial
+        doc: The function's serial number, as its lender gives it.
+        type: string
+      -
+        name: persistent
+        doc: |
+          If the loan ends other than by a return, the lender reserves the
+          device for this node.
+        type: flag
+      -
+        name: undo
+        doc: The return undoes a borrow, so an earlier reservation stays.
+        type: flag
+      -
+        name: config-reads
+        doc: The loan's config accesses that crossed the link.
+        type: u64
+      -
+        name: config-writes
+        type: u64
+      -
+        name: relayed-interrupts
         type: u64
   -
     name: result
@@ -151,6 +175,11 @@ operations:
             - dma-window
             - interrupts
             - since
+            - serial
+            - persistent
+            - config-reads
+            - config-writes
+            - relayed-interrupts
     -
       name: borrow
       doc: |
@@ -160,7 +189,7 @@ operations:
       do:
         pre: smartio-borrow-nl-pre-doit
         request:
-          attributes: [node, address, driver, dma-window, interrupts]
+          attributes: [node, address, driver, dma-window, interrupts, persistent]
     -
       name: return
       doc: |
@@ -170,7 +199,7 @@ operations:
       do:
         pre: smartio-borrow-nl-pre-doit
         request:
-          attributes: [node, address, local-address, force]
+          attributes: [node, address, local-address, force, undo]
     -
       name: result
       doc: The outcome of a command, sent to its requester alone.

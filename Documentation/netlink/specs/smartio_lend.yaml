@@ -29,7 +29,7 @@ definitions:
         doc: Held by several borrowers. Not reported by this version.
       -
         name: reserved
-        doc: Kept for an absent borrower. Not reported by this version.
+        doc: Kept for a borrower whose persistent loan ended uncleanly.
       -
         name: quarantined
         doc: Did not come back from reset; the reason says how.
@@ -67,7 +67,7 @@ attribute-sets:
         type: u32
       -
         name: borrower
-        doc: A node that holds the function.
+        doc: A node that holds the function, or its reservation.
         type: string
         multi-attr: true
       -
@@ -101,7 +101,7 @@ attribute-sets:
         name: force
         doc: |
           With offer-add, accept a function that cannot be reset. With
-          offer-del, take it from its borrower first.
+          offer-del, take it from its borrower or its reservation first.
         type: flag
       -
         name: dry-run
@@ -119,6 +119,37 @@ attribute-sets:
         name: since
         doc: When it entered its state, in seconds since 1970.
         type: u64
+      -
+        name: serial
+        doc: The function's serial number, as user space has read it.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: reserved-for
+        doc: |
+          The node that has a persistent loan or a reservation. With offer-add,
+          start out reserved for this node.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: loans
+        doc: Loans since it was offered. The counters below start then too.
+        type: u64
+      -
+        name: resets
+        type: u64
+      -
+        name: config-reads
+        doc: Config accesses that borrowers have forwarded.
+        type: u64
+      -
+        name: config-writes
+        type: u64
+      -
+        name: relayed-interrupts
+        type: u64
   -
     name: function
     subset-of: offer
@@ -129,6 +160,8 @@ attribute-sets:
         name: former-driver
       -
         name: former-override
+      -
+        name: serial
   -
     name: result
     attributes:
@@ -163,6 +196,13 @@ operations:
             - vendor-config
             - reason
             - since
+            - serial
+            - reserved-for
+            - loans
+            - resets
+            - config-reads
+            - config-writes
+            - relayed-interrupts
     -
       name: offer-add
       doc: |
@@ -172,7 +212,8 @@ operations:
       do:
         pre: smartio-lend-nl-pre-doit
         request:
-          attributes: [address, to, function, force, dry-run, vendor-config]
+          attributes: [address, to, function, force, dry-run, vendor-config,
+                       reserved-for]
     -
       name: offer-del
       doc: Withdraw an offer. Its functions stay bound to smartio_lender.
@@ -184,8 +225,8 @@ operations:
     -
       name: reclaim
       doc: |
-        Take an offer from its borrower, or out of quarantine, reset it and
-        offer it again.
+        Take an offer from its borrower, its reservation or its quarantine,
+        and offer it again, reset.
       attribute-set: offer
       do:
         pre: smartio-lend-nl-pre-doit

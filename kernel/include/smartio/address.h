@@ -55,21 +55,26 @@ static inline int smartio_address_put(struct sk_buff *skb, int type, u64 address
 	return nla_put_string(skb, type, smartio_address_format(text, address));
 }
 
-/* @attr has passed an NLA_NUL_STRING policy. */
-static inline int smartio_address_get(const struct nlattr *attr, u64 *address,
-				      struct netlink_ext_ack *extack)
+static inline int smartio_address_parse(const char *text, u64 *address)
 {
 	unsigned int domain, bus, slot, function;
 	char excess;
 
-	if (sscanf(nla_data(attr), "%8x:%2x:%2x.%1u%c", &domain, &bus, &slot,
-		   &function, &excess) != 4 || slot > 31 || function > 7) {
-		NL_SET_ERR_MSG_ATTR(extack, attr,
-				    "not a PCI address of the form 0000:01:00.0");
+	if (sscanf(text, "%8x:%2x:%2x.%1u%c", &domain, &bus, &slot, &function, &excess) != 4 ||
+	    slot > 31 || function > 7)
 		return -EINVAL;
-	}
 	*address = smartio_address(domain, bus, PCI_DEVFN(slot, function));
 	return 0;
+}
+
+/* @attr has passed an NLA_NUL_STRING policy. */
+static inline int smartio_address_get(const struct nlattr *attr, u64 *address,
+				      struct netlink_ext_ack *extack)
+{
+	if (!smartio_address_parse(nla_data(attr), address))
+		return 0;
+	NL_SET_ERR_MSG_ATTR(extack, attr, "not a PCI address of the form 0000:01:00.0");
+	return -EINVAL;
 }
 
 #endif /* SMARTIO_ADDRESS_H */

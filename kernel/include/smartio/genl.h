@@ -27,6 +27,20 @@ static inline int smartio_genl_put(struct sk_buff *skb, const struct genl_info *
 	return 0;
 }
 
+/* Attribute 1 of each set that has 64-bit values is its padding. */
+#define SMARTIO_A_PAD	1
+
+static inline int smartio_put_u64(struct sk_buff *skb, int type, u64 value)
+{
+	return nla_put_u64_64bit(skb, type, value, SMARTIO_A_PAD);
+}
+
+/* An empty text is left out. */
+static inline int smartio_put_text(struct sk_buff *skb, int type, const char *text)
+{
+	return text[0] ? nla_put_string(skb, type, text) : 0;
+}
+
 /* Send an event to the family's only multicast group. */
 static inline void smartio_genl_notify(const struct genl_family *family, u8 cmd,
 				       smartio_genl_fill_t *fill, void *object)

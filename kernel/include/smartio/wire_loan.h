@@ -22,7 +22,7 @@ enum wire_lender_type {
 	WIRE_BORROW,		/* struct wire_borrow */
 	WIRE_MAP,		/* struct wire_map */
 	WIRE_INTX,		/* struct wire_intx */
-	WIRE_RETURN,		/* struct wire_loan */
+	WIRE_RETURN,		/* struct wire_return */
 	WIRE_QUIESCED,		/* struct wire_recovery */
 };
 
@@ -48,6 +48,7 @@ struct wire_loan {
 };
 
 #define WIRE_OFFER_BUSY		0x01
+#define WIRE_SERIAL_SIZE	64
 
 struct wire_offer {
 	__le64 address;
@@ -58,6 +59,9 @@ struct wire_offer {
 	u8 flags;
 	u8 reserved[3];
 	char holder[WIRE_NAME_SIZE];
+	char serial[WIRE_SERIAL_SIZE];
+	__le32 age;		/* seconds in this state */
+	u8 reserved2[4];
 };
 
 enum wire_interrupts {
@@ -65,10 +69,26 @@ enum wire_interrupts {
 	WIRE_INTERRUPTS_RELAYED,
 };
 
+#define WIRE_BORROW_PERSISTENT	0x01
+
 struct wire_borrow {
 	__le64 loan;
 	__le64 address;
 	u8 interrupts;
+	u8 flags;
+	u8 reserved[6];
+};
+
+/* What becomes of the offer's reservation. */
+enum wire_outcome {
+	WIRE_OUTCOME_LOST,	/* a persistent loan makes one */
+	WIRE_OUTCOME_RETURNED,	/* it ends */
+	WIRE_OUTCOME_UNDONE,	/* it is as before the borrow */
+};
+
+struct wire_return {
+	__le64 loan;
+	u8 outcome;
 	u8 reserved[7];
 };
 

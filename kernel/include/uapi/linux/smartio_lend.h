@@ -15,8 +15,8 @@
  * @SMARTIO_LEND_STATE_LENT: Held by a borrower.
  * @SMARTIO_LEND_STATE_SHARED: Held by several borrowers. Not reported by this
  *   version.
- * @SMARTIO_LEND_STATE_RESERVED: Kept for an absent borrower. Not reported by
- *   this version.
+ * @SMARTIO_LEND_STATE_RESERVED: Kept for a borrower whose persistent loan
+ *   ended uncleanly.
  * @SMARTIO_LEND_STATE_QUARANTINED: Did not come back from reset; the reason
  *   says how.
  */
@@ -46,6 +46,13 @@ enum {
 	SMARTIO_LEND_A_OFFER_VENDOR_CONFIG,
 	SMARTIO_LEND_A_OFFER_REASON,
 	SMARTIO_LEND_A_OFFER_SINCE,
+	SMARTIO_LEND_A_OFFER_SERIAL,
+	SMARTIO_LEND_A_OFFER_RESERVED_FOR,
+	SMARTIO_LEND_A_OFFER_LOANS,
+	SMARTIO_LEND_A_OFFER_RESETS,
+	SMARTIO_LEND_A_OFFER_CONFIG_READS,
+	SMARTIO_LEND_A_OFFER_CONFIG_WRITES,
+	SMARTIO_LEND_A_OFFER_RELAYED_INTERRUPTS,
 
 	__SMARTIO_LEND_A_OFFER_MAX,
 	SMARTIO_LEND_A_OFFER_MAX = (__SMARTIO_LEND_A_OFFER_MAX - 1)

@@ -10,6 +10,7 @@
 #include "serial.h"
 
 #define CLASS_NVME	"0x010802"
+#define NVME_PROBE_MS	30000
 
 #define VPD_TAG_NAME	0x82
 #define VPD_TAG_FIELDS	0x90
@@ -31,19 +32,34 @@ static bool take_text(char serial[SERIAL_SIZE], const char *text, size_t length)
 	return length;
 }
 
-static bool from_nvme_driver(const char *address, char serial[SERIAL_SIZE])
+static bool read_controller(const char *address, const char *attribute, char text[SERIAL_SIZE])
 {
-	char text[SERIAL_SIZE] = "";
 	glob_t controllers;
 
-	/* This waits for a probe that is under way, before which there is no serial. */
-	sio_write(address, PCI_BUS "/drivers_probe");
+	*text = '\0';
 	if (sio_glob(&controllers, PCI_DEVICES "/%s/nvme/nvme*", address))
 		return false;
 	if (controllers.gl_pathc)
-		sio_read(text, sizeof(text), "%s/serial", controllers.gl_pathv[0]);
+		sio_read(text, SERIAL_SIZE, "%s/%s", controllers.gl_pathv[0], attribute);
 	globfree(&controllers);
-	return take_text(serial, text, sizeof(text));
+	return *text;
+}
+
+/* The attribute appears before the driver has filled in what it points to. */
+static bool from_nvme_driver(const char *address, char serial[SERIAL_SIZE])
+{
+	char text[SERIAL_SIZE];
+
+	for (int left = NVME_PROBE_MS / 10; left && sio_driver_of(address, text); left--) {
+		read_controller(address, "state", text);
+		if (!strcmp(text, "live"))
+			return read_controller(address, "serial", text) &&
+			       take_text(serial, text, sizeof(text));
+		if (!strcmp(text, "dead"))
+			break;
+		usleep(10000);
+	}
+	return false;
 }
 
 static bool from_nvme(const char *address, char serial[SERIAL_SIZE])

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "note.h"
 #include "serial.h"
 
 #define CLASS_NVME	"0x010802"
@@ -62,13 +63,23 @@ static bool from_nvme_driver(const char *address, char serial[SERIAL_SIZE])
 	return false;
 }
 
+/* A drive is asked once: that takes a reset, and cannot be done while it is held. */
 static bool from_nvme(const char *address, char serial[SERIAL_SIZE])
 {
 	char driver[DRIVER_SIZE], text[NVME_SERIAL_LENGTH];
+	bool found;
 
-	if (sio_driver_of(address, driver))
-		return !strcmp(driver, "nvme") && from_nvme_driver(address, serial);
-	return sio_identify_nvme(address, text) && take_text(serial, text, sizeof(text));
+	if (sio_note_read(address, "serial", serial))
+		return true;
+	found = !sio_driver_of(address, driver) && sio_identify_nvme(address, text) &&
+		take_text(serial, text, sizeof(text));
+
+	/* A drive that was just plugged in may have gained its driver meanwhile. */
+	if (!found && sio_driver_of(address, driver) && !strcmp(driver, "nvme"))
+		found = from_nvme_driver(address, serial);
+	if (found)
+		sio_note_write(address, "serial", serial);
+	return found;
 }
 
 static bool from_capability(int config, char serial[SERIAL_SIZE])
@@ -138,7 +149,7 @@ static bool from_file(const char *address, const char *name, char serial[SERIAL_
 	return found;
 }
 
-bool sio_is_nvme(const char *address)
+static bool is_nvme(const char *address)
 {
 	char class[16];
 
@@ -148,14 +159,14 @@ bool sio_is_nvme(const char *address)
 
 /*
  * Gives the serial number, or an empty one and false. Needs root. An NVMe drive
- * without a driver is reset. One that cannot be asked has no serial number: any
- * other would make the same drive go by two.
+ * without a driver may be reset. One that cannot be asked has no serial number:
+ * any other would make the same drive go by two.
  */
 bool sio_serial(const char *address, char serial[SERIAL_SIZE])
 {
 	bool found;
 
-	if (sio_is_nvme(address))
+	if (is_nvme(address))
 		found = from_nvme(address, serial);
 	else
 		found = from_file(address, "config", serial, from_capability) ||

@@ -9,7 +9,6 @@
 #define NVME_SERIAL_LENGTH	20
 
 /* serial.c */
-bool sio_is_nvme(const char *address);
 bool sio_serial(const char *address, char serial[SERIAL_SIZE]);
 
 /* serial_vfio.c */

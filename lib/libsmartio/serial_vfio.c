@@ -189,12 +189,13 @@ static bool ask(const char *address, char serial[NVME_SERIAL_LENGTH])
 }
 
 /*
- * Gives the padded serial number, and leaves the drive without a driver again.
+ * Gives the padded serial number, and leaves the drive as it would have been.
  * Fails without an IOMMU that VFIO accepts, and while a sibling has a driver.
  */
 bool sio_identify_nvme(const char *address, char serial[NVME_SERIAL_LENGTH])
 {
 	char override[DRIVER_SIZE], driver[DRIVER_SIZE];
+	bool was_loaded = sio_exists(PCI_DRIVERS "/nvme");
 	struct smartio_ctx quiet = {};
 	sigset_t all, old;
 	bool done;
@@ -214,6 +215,10 @@ bool sio_identify_nvme(const char *address, char serial[NVME_SERIAL_LENGTH])
 	       ask(address, serial);
 	sio_write(address, PCI_DRIVERS "/" VFIO_DRIVER "/unbind");
 	sio_write(override, PCI_DEVICES "/%s/driver_override", address);
+
+	/* A driver that was loaded meanwhile has passed the drive by. */
+	if (!was_loaded && !*override)
+		sio_write(address, PCI_BUS "/drivers_probe");
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return done;
 }

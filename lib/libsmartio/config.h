@@ -1,0 +1,170 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/*
+ * What the config*.c files share.
+ *
+ * A step that acts on a section says how it went with sio_report(). Waiting is
+ * no failure, so the step then returns 0. sio_refuse() gives an error instead.
+ */
+#ifndef SMARTIO_CONFIG_INTERNAL_H
+#define SMARTIO_CONFIG_INTERNAL_H
+
+#include "group.h"
+#include "note.h"
+#include "serial.h"
+#include "smartio_config.h"
+
+#define STATE_FOLDER	"/var/lib/smartio"
+
+#define VALUE_SIZE	256
+#define LABEL_SIZE	33
+#define ID_SIZE		sizeof("vvvv:dddd")
+
+enum kind { KIND_NODE, KIND_NTB, KIND_LEND, KIND_BORROW, KINDS };
+
+/* In the order in which they are shown. */
+enum key {
+	KEY_NAME,
+	KEY_HEARTBEAT_TIMEOUT,
+	KEY_CONFIG_TIMEOUT,
+	KEY_UNSAFE_INTERRUPTS,
+	KEY_FROM,
+	KEY_ADDRESS,
+	KEY_ID,
+	KEY_SERIAL,
+	KEY_PEER,
+	KEY_TO,
+	KEY_NO_RESET,
+	KEY_VENDOR_CONFIG,
+	KEY_DRIVER,
+	KEY_DMA_WINDOW,
+	KEY_INTERRUPTS,
+	KEY_PERSISTENT,
+	KEYS
+};
+
+struct identity {
+	char address[SMARTIO_ADDRESS_SIZE];
+	char id[ID_SIZE];
+	char serial[SERIAL_SIZE];	/* Empty if it is not known. */
+};
+
+struct smartio_config_section {
+	const struct smartio_config *config;
+	enum kind kind;
+	char label[LABEL_SIZE];
+	unsigned int line;
+	char *values[KEYS];		/* NULL if not set. */
+	unsigned int lines[KEYS];
+
+	enum smartio_config_state state;
+	char message[MESSAGE_SIZE];
+	struct identity device;		/* [lend]: without an address until it is found. */
+	bool wanted;			/* [borrow]: take it if it is available. */
+};
+
+struct smartio_config {
+	char *path;
+	struct smartio_config_section *sections;
+	size_t count;
+};
+
+#define for_each_section(section, config, wanted_kind)					\
+	for (struct smartio_config_section *section = sio_next(config, NULL, wanted_kind);	\
+	     section; section = sio_next(config, section, wanted_kind))
+
+/* One application of a file, or one update of a watch. */
+struct run {
+	struct smartio_ctx *ctx;
+	struct smartio_config *config;
+	bool update;		/* Respect what was done by hand; sections fail singly. */
+	struct undo *undo;	/* The latest change first. */
+};
+
+/* config.c */
+extern const char * const sio_kinds[KINDS];
+struct smartio_config_section *sio_next(const struct smartio_config *config,
+					struct smartio_config_section *after, enum kind kind);
+bool sio_is_yes(const struct smartio_config_section *section, enum key key, bool otherwise);
+__printf(3, 4) int sio_report(struct smartio_config_section *section,
+			      enum smartio_config_state state, const char *format, ...);
+int sio_refuse(struct smartio_ctx *ctx, struct smartio_config_section *section, int err);
+
+/* config_keys.c */
+const char *sio_key_name(enum key key);
+int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section, const char *name,
+		const char *text, unsigned int line);
+int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section);
+
+/* config_match.c */
+void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id);
+void sio_local_id(const char *address, char id[ID_SIZE]);
+void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity);
+const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address);
+bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity);
+int sio_check_pins(struct smartio_ctx *ctx, const struct smartio_config_section *section,
+		   const struct identity *identity);
+const char *sio_spelling(const struct smartio_list *links, const char *node);
+
+/* config_find.c */
+bool sio_is_candidate(const struct smartio_config *config, const char *address);
+bool sio_go_together(const char *a, const char *b);
+int sio_find_devices(struct smartio_ctx *ctx, struct smartio_config *config);
+
+/* config_claim.c */
+int sio_lock_config(struct smartio_ctx *ctx);
+bool sio_is_claimed(const char *address);
+void sio_mark_handed_on(const char *address, bool handed_on);
+bool sio_report_if_stopped(struct smartio_config_section *section);
+int sio_check_group_users(struct smartio_ctx *ctx, const struct group *group);
+int sio_claim_group(struct smartio_ctx *ctx, const struct group *group);
+void sio_let_driver_bind(const struct smartio_config *config, const char *address);
+void sio_release_strays(const struct smartio_config *config);
+
+/* config_undo.c */
+struct undo {
+	struct undo *next;
+	int (*revert)(struct smartio_ctx *ctx, struct undo *undo);
+	char what[PATH_MAX];
+	char *before;
+	struct group group;
+	struct smartio_list *offers;
+};
+
+struct undo *sio_will_undo(struct run *run, int (*revert)(struct smartio_ctx *, struct undo *),
+			   const char *what, const char *before);
+void sio_forget_undo(struct run *run);
+int sio_finish_run(struct run *run, int err);
+
+/* config_node.c */
+bool sio_has_loans(const char *node);
+int sio_check_node(struct run *run);
+int sio_set_up_node(struct run *run);
+
+/* config_module.c */
+int sio_load_module(struct run *run, const char *name, const char *options);
+int sio_set_parameter(struct run *run, const char *module, const char *name, const char *value);
+bool sio_driver_exists(const char *name);
+
+/* config_ntb.c */
+char *sio_ntb_list(const struct smartio_config *config);
+int sio_check_ntbs(struct run *run);
+int sio_bind_ntbs(struct run *run);
+void sio_report_ntbs(const struct smartio_config *config);
+
+/* config_lend.c */
+int sio_check_lends(struct run *run);
+int sio_lend_all(struct run *run);
+
+/* config_borrow.c */
+int sio_check_borrows(struct run *run);
+int sio_borrow_all(struct run *run);
+bool sio_borrows_from(const struct smartio_config_section *section, const char *node);
+bool sio_borrows(const struct smartio_config_section *section, const struct smartio_device *device);
+
+/* config_reserve.c */
+int sio_reserved_for(struct smartio_ctx *ctx, const struct identity *identity,
+		     char node[SMARTIO_NODE_SIZE]);
+int sio_record_offer(struct smartio_ctx *ctx, const struct smartio_offer *offer);
+int sio_record_offers(struct smartio_ctx *ctx);
+
+#endif /* SMARTIO_CONFIG_INTERNAL_H */

@@ -1,0 +1,311 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The [lend] sections: making each one's offer, or bringing its terms up to date. */
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config.h"
+#include "netlink.h"
+
+#define WAS_CLAIMED	"claimed"
+
+/* One section's work. */
+struct lending {
+	struct run *run;
+	struct smartio_config_section *section;
+	const char *address;
+	struct smartio_list *offers, *links;
+	const struct smartio_offer *offer;
+	char reserved_for[SMARTIO_NODE_SIZE];
+
+	/* Whom the section allows, spelled as those nodes do. */
+	char to[VALUE_SIZE];
+	char *nodes[VALUE_SIZE / 2];
+	size_t node_count;
+	bool unseen;		/* No link has led to one of them yet. */
+};
+
+static void list_nodes(struct lending *lending)
+{
+	char *rest = lending->to;
+
+	if (!lending->section->values[KEY_TO])
+		return;
+	sio_copy(lending->to, sizeof(lending->to), lending->section->values[KEY_TO]);
+	while (rest) {
+		char *node = strsep(&rest, ",");
+		const char *spelling = sio_spelling(lending->links, node);
+
+		lending->unseen |= !spelling;
+		if (!spelling && !strcasecmp(node, lending->reserved_for))
+			spelling = lending->reserved_for;
+		if (spelling)
+			sio_copy(node, strlen(node) + 1, spelling);
+		lending->nodes[lending->node_count++] = node;
+	}
+}
+
+static bool has_terms(const struct lending *lending, int (*compare)(const char *, const char *))
+{
+	const struct smartio_offer *offer = lending->offer;
+	size_t count = 0, shared = 0;
+
+	for (; smartio_offer_get_allowed_node(offer, count); count++)
+		for (size_t i = 0; i < lending->node_count; i++)
+			shared += !compare(smartio_offer_get_allowed_node(offer, count),
+					   lending->nodes[i]);
+	return count == lending->node_count && shared == count &&
+	       smartio_offer_get_vendor_config(offer) ==
+	       sio_is_yes(lending->section, KEY_VENDOR_CONFIG, false);
+}
+
+/* Unlike smartio_stop(), this leaves the device claimed, so no driver sees its data. */
+static int withdraw(struct smartio_ctx *ctx, const char *address, bool force)
+{
+	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_DEL);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, address) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, force);
+
+	return sio_blame(ctx, sio_command(ctx, &sio_offers, msg, ok, NULL), address);
+}
+
+/* Withdrawing a reserved offer takes force. Its record stays, so nothing is lost. */
+static int revert_offer(struct smartio_ctx *ctx, struct undo *undo)
+{
+	const struct smartio_offer *offer;
+	struct smartio_list *offers;
+	int err = smartio_list_offers(ctx, &offers);
+
+	if (err)
+		return err;
+	offer = sio_find_offer(offers, undo->what);
+	if (offer)
+		err = withdraw(ctx, undo->what,
+			       smartio_offer_get_state(offer) == SMARTIO_OFFER_RESERVED);
+	smartio_list_free(offers);
+	if (err)
+		return err;
+	if (!strcmp(undo->before, WAS_CLAIMED))
+		return sio_claim_group(ctx, &undo->group);
+	return offer ? sio_group_give_back(ctx, &undo->group) : 0;
+}
+
+static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
+{
+	const struct smartio_offer *old = sio_find_offer(undo->offers, undo->what);
+	struct smartio_lend_options *options = smartio_lend_options_new();
+	int err = options ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !err && smartio_offer_get_allowed_node(old, i); i++)
+		err = smartio_lend_options_add_node(options,
+						    smartio_offer_get_allowed_node(old, i));
+	if (err) {
+		smartio_lend_options_free(options);
+		return sio_no_memory(ctx);
+	}
+	smartio_lend_options_set_force(options, true);
+	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
+	smartio_lend_options_set_former_driver(options, smartio_offer_get_former_driver(old));
+	err = smartio_lend(ctx, undo->what, options);
+	smartio_lend_options_free(options);
+	if (!err)
+		sio_mark_handed_on(undo->what, true);
+	return err;
+}
+
+/* Returns -EBUSY for what may pass by itself. */
+static int check_device(const struct lending *lending)
+{
+	struct smartio_ctx *ctx = lending->run->ctx;
+	struct group group = {};
+	int err = sio_blame(ctx, sio_lend_dry_run(ctx, lending->address), lending->address);
+
+	if (err == -EOPNOTSUPP && strstr(ctx->error, "--force")) {
+		sio_set_error(ctx, "%s (in this file, allow-no-reset = yes)", ctx->error);
+		if (sio_is_yes(lending->section, KEY_NO_RESET, false))
+			err = 0;
+	}
+	if (!err)
+		err = sio_group_from_sysfs(ctx, lending->address, &group);
+	if (!err)
+		err = sio_check_group_users(ctx, &group);
+	free(group.functions);
+	return err;
+}
+
+/* Force admits a peer that is still away. What else it overrides has been checked. */
+static int lend(const struct lending *lending)
+{
+	const char *former = lending->offer ? smartio_offer_get_former_driver(lending->offer) : NULL;
+	struct smartio_lend_options *options = smartio_lend_options_new();
+	const struct smartio_config_section *section = lending->section;
+	int err = options ? 0 : -ENOMEM;
+
+	for (size_t i = 0; !err && i < lending->node_count; i++)
+		err = smartio_lend_options_add_node(options, lending->nodes[i]);
+	if (err) {
+		smartio_lend_options_free(options);
+		return sio_no_memory(lending->run->ctx);
+	}
+	smartio_lend_options_set_force(options,
+				       lending->unseen || sio_is_yes(section, KEY_NO_RESET, false));
+	smartio_lend_options_set_vendor_config(options,
+					       sio_is_yes(section, KEY_VENDOR_CONFIG, false));
+	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
+
+	/* The options have room for one driver, and a group's functions may have several. */
+	if (!former || lending->run->undo->group.count > 1)
+		former = ANY_DRIVER;
+	smartio_lend_options_set_former_driver(options, former);
+	err = smartio_lend(lending->run->ctx, lending->address, options);
+	smartio_lend_options_free(options);
+	return err;
+}
+
+static int make_offer(const struct lending *lending)
+{
+	struct run *run = lending->run;
+	struct undo *undo = sio_will_undo(run, revert_offer, lending->address,
+					  sio_is_claimed(lending->address) ? WAS_CLAIMED : "");
+	int err = undo ? sio_group_from_sysfs(run->ctx, lending->address, &undo->group) :
+			 sio_no_memory(run->ctx);
+
+	return err ? err : lend(lending);
+}
+
+static int replace_offer(struct lending *lending)
+{
+	struct run *run = lending->run;
+	struct undo *undo = sio_will_undo(run, revert_withdrawal, lending->address, "");
+	int err;
+
+	if (!undo)
+		return sio_no_memory(run->ctx);
+	err = withdraw(run->ctx, lending->address, false);
+	if (err) {
+		sio_forget_undo(run);
+		return err;
+	}
+	undo->offers = lending->offers;
+	lending->offers = NULL;
+	return make_offer(lending);
+}
+
+static int report_offer(const struct lending *lending)
+{
+	const struct smartio_offer *offer = lending->offer;
+	enum smartio_offer_state state = offer ? smartio_offer_get_state(offer) :
+					 *lending->reserved_for ? SMARTIO_OFFER_RESERVED :
+								  SMARTIO_OFFER_OFFERED;
+	const char *holder = offer ? smartio_offer_get_borrower(offer, 0) : lending->reserved_for;
+
+	if (!holder || !*holder)
+		return sio_report(lending->section, SMARTIO_CONFIG_DONE, "%s is %s",
+				  lending->address, smartio_offer_state_name(state));
+	return sio_report(lending->section, SMARTIO_CONFIG_DONE, "%s is %s %s %s",
+			  lending->address, smartio_offer_state_name(state),
+			  state == SMARTIO_OFFER_RESERVED ? "for" : "to", holder);
+}
+
+static int keep_offer(struct lending *lending, bool commit)
+{
+	enum smartio_offer_state state = smartio_offer_get_state(lending->offer);
+	int err;
+
+	/* The watch leaves terms that somebody has set since, but mends a name's case. */
+	if (has_terms(lending, strcmp) ||
+	    (lending->run->update && lending->section->state != SMARTIO_CONFIG_WAITING &&
+	     !has_terms(lending, strcasecmp)))
+		return report_offer(lending);
+	if (state != SMARTIO_OFFER_OFFERED)
+		return sio_fail(lending->run->ctx, -EBUSY,
+				"%s is %s on other terms; they change when it is returned or reclaimed",
+				lending->address, smartio_offer_state_name(state));
+	err = commit ? replace_offer(lending) : 0;
+	return err ? err : report_offer(lending);
+}
+
+static int start_offer(struct lending *lending, bool commit)
+{
+	int err;
+
+	if (lending->run->update && (lending->section->state == SMARTIO_CONFIG_REFUSED ||
+				     sio_report_if_stopped(lending->section)))
+		return 0;
+	err = check_device(lending);
+	if (!err && commit)
+		err = make_offer(lending);
+	return err ? err : report_offer(lending);
+}
+
+static int work(struct lending *lending, bool commit)
+{
+	struct smartio_ctx *ctx = lending->run->ctx;
+	int err = smartio_list_offers(ctx, &lending->offers);
+
+	if (!err)
+		err = smartio_list_links(ctx, &lending->links);
+	if (err)
+		return err;
+	lending->offer = sio_find_offer(lending->offers, lending->address);
+	if (lending->offer)
+		sio_copy(lending->reserved_for, SMARTIO_NODE_SIZE,
+			 smartio_offer_get_reserved_for(lending->offer));
+	else
+		err = sio_reserved_for(ctx, &lending->section->device, lending->reserved_for);
+	if (err)
+		return err;
+	list_nodes(lending);
+	return lending->offer ? keep_offer(lending, commit) : start_offer(lending, commit);
+}
+
+static int lend_one(struct run *run, struct smartio_config_section *section, bool commit)
+{
+	struct lending lending = { .run = run, .section = section };
+	const struct undo *before = run->undo;
+	int err = 0;
+
+	lending.address = section->device.address;
+	if (*lending.address)
+		err = work(&lending, commit);
+	smartio_list_free(lending.offers);
+	smartio_list_free(lending.links);
+
+	/* Once something has changed, being busy is a failure that must be undone. */
+	if ((err == -EBUSY || err == -ENOPKG) && run->undo == before)
+		return sio_report(section, SMARTIO_CONFIG_WAITING, "%s", run->ctx->error);
+	return sio_refuse(run->ctx, section, err);
+}
+
+/* A peer may borrow an offer at once, after which it cannot be undone. So check all first. */
+int sio_check_lends(struct run *run)
+{
+	for_each_section(section, run->config, KIND_LEND) {
+		int err = lend_one(run, section, false);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+int sio_lend_all(struct run *run)
+{
+	for_each_section(section, run->config, KIND_LEND) {
+		int err = lend_one(run, section, true);
+
+		if (run->update)
+			sio_finish_run(run, err);
+		else if (err)
+			return err;
+	}
+	for_each_section(section, run->config, KIND_LEND) {
+		const char *address = section->device.address;
+
+		if (section->state == SMARTIO_CONFIG_DONE)
+			sio_mark_handed_on(address, true);
+		else if (!run->update && *address && !sio_is_claimed(address))
+			sio_mark_handed_on(address, false);
+	}
+	return 0;
+}

@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Whether a device or a node is the one that a section means. */
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "config.h"
+
+void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id)
+{
+	snprintf(id, ID_SIZE, "%04x:%04x", vendor_id & 0xffff, device_id & 0xffff);
+}
+
+void sio_local_id(const char *address, char id[ID_SIZE])
+{
+	char vendor[16], device[16];
+
+	sio_read(vendor, sizeof(vendor), PCI_DEVICES "/%s/vendor", address);
+	sio_read(device, sizeof(device), PCI_DEVICES "/%s/device", address);
+	sio_format_id(id, strtoul(vendor, NULL, 16), strtoul(device, NULL, 16));
+}
+
+void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity)
+{
+	sio_copy(identity->address, sizeof(identity->address), smartio_offer_get_address(offer));
+	sio_format_id(identity->id, smartio_offer_get_vendor_id(offer),
+		      smartio_offer_get_device_id(offer));
+	sio_copy(identity->serial, sizeof(identity->serial), smartio_offer_get_serial(offer));
+}
+
+/* @offers may be NULL. */
+const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address)
+{
+	for (size_t i = 0; offers && i < smartio_list_get_count(offers); i++)
+		if (!strcmp(smartio_offer_get_address(smartio_list_get_offer(offers, i)), address))
+			return smartio_list_get_offer(offers, i);
+	return NULL;
+}
+
+/* An address chooses the device, and pins check it. Without one, the pins choose. */
+bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity)
+{
+	if (section->values[KEY_ADDRESS])
+		return !strcmp(section->values[KEY_ADDRESS], identity->address);
+	return !strcmp(section->values[KEY_ID], identity->id);
+}
+
+/* Returns 0, -ENXIO for another device, or -ENODATA if that cannot be told. */
+int sio_check_pins(struct smartio_ctx *ctx, const struct smartio_config_section *section,
+		   const struct identity *identity)
+{
+	const char *id = section->values[KEY_ID], *serial = section->values[KEY_SERIAL];
+
+	if (id && strcmp(id, identity->id) != 0)
+		return sio_fail(ctx, -ENXIO,
+				"%s has the ID %s, not %s; if the device has moved, correct or remove address",
+				identity->address, identity->id, id);
+	if (serial && !*identity->serial)
+		return sio_fail(ctx, -ENODATA,
+				"%s gives no serial number to compare with %s; remove serial, and name it by address",
+				identity->address, serial);
+	if (serial && strcasecmp(serial, identity->serial) != 0)
+		return sio_fail(ctx, -ENXIO,
+				"%s has the serial number %s, not %s; if the device has moved, correct or remove address",
+				identity->address, identity->serial, serial);
+	return 0;
+}
+
+/*
+ * The kernel tells Node1 from node1, and people do not. This gives a name as
+ * its peer spells it, or NULL if no link has led there. @links may be NULL.
+ */
+const char *sio_spelling(const struct smartio_list *links, const char *node)
+{
+	const char *found = NULL;
+
+	for (size_t i = 0; links && i < smartio_list_get_count(links); i++) {
+		const char *peer = smartio_link_get_node(smartio_list_get_link(links, i));
+
+		if (peer && !strcmp(peer, node))
+			return peer;
+		if (peer && !strcasecmp(peer, node))
+			found = peer;
+	}
+	return found;
+}

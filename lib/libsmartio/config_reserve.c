@@ -1,0 +1,193 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * Reservations, kept across restarts of the lender. The file has a line for
+ * each function: its ID, its address, the node, and its serial number if it has
+ * one, with tabs between. Later releases may add fields. The caller holds the
+ * lock of sio_lock_config().
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "config.h"
+
+#define RESERVATIONS	STATE_FOLDER "/reservations"
+#define NEXT_VERSION	RESERVATIONS ".new"
+
+struct reservation {
+	struct identity device;
+	char node[SMARTIO_NODE_SIZE];
+};
+
+struct book {
+	struct reservation *entries;
+	size_t count;
+};
+
+static struct reservation *append(struct book *book)
+{
+	struct reservation *all = reallocarray(book->entries, book->count + 1, sizeof(*all));
+
+	if (!all)
+		return NULL;
+	book->entries = all;
+	return &all[book->count++];
+}
+
+static bool parse_entry(char *line, struct reservation *entry)
+{
+	const char *id = strsep(&line, "\t"), *address = strsep(&line, "\t");
+	const char *node = strsep(&line, "\t"), *serial = strsep(&line, "\t\n");
+
+	return line && strlen(id) == ID_SIZE - 1 && sio_copy(entry->device.id, ID_SIZE, id) &&
+	       sio_scan_address(address, entry->device.address) && *node &&
+	       sio_copy(entry->node, sizeof(entry->node), node) &&
+	       sio_copy(entry->device.serial, SERIAL_SIZE, serial);
+}
+
+static int cannot(struct smartio_ctx *ctx, const char *verb)
+{
+	return sio_fail(ctx, -EIO, "cannot %s " RESERVATIONS " (%s); check its file system", verb,
+			strerror(errno));
+}
+
+/* A file that cannot be understood is an error: it may hold any device's reservation. */
+static int load(struct smartio_ctx *ctx, struct book *book)
+{
+	FILE *file = fopen(RESERVATIONS, "re");
+	char *line = NULL;
+	size_t size = 0;
+	int err = 0;
+
+	if (!file)
+		return errno == ENOENT ? 0 : cannot(ctx, "read");
+	while (!err && getline(&line, &size, file) > 0) {
+		struct reservation *entry = append(book);
+
+		if (!entry)
+			err = sio_no_memory(ctx);
+		else if (!parse_entry(line, entry))
+			err = sio_fail(ctx, -EBADMSG,
+				       RESERVATIONS ":%zu: damaged; make sure who has each device, then remove that line",
+				       book->count);
+	}
+	if (!err && ferror(file))
+		err = cannot(ctx, "read");
+	free(line);
+	fclose(file);
+	return err;
+}
+
+static bool sync_folder(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool done = fd >= 0 && !fsync(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return done;
+}
+
+static int store(struct smartio_ctx *ctx, const struct book *book)
+{
+	FILE *file;
+	bool done;
+
+	if (!mkdir(STATE_FOLDER, 0755))
+		sync_folder(STATE_FOLDER "/..");
+	file = fopen(NEXT_VERSION, "we");
+	if (!file)
+		return cannot(ctx, "write");
+	for (size_t i = 0; i < book->count; i++) {
+		const struct reservation *entry = &book->entries[i];
+
+		fprintf(file, "%s\t%s\t%s\t%s\n", entry->device.id, entry->device.address,
+			entry->node, entry->device.serial);
+	}
+	done = !fflush(file) && !ferror(file) && !fsync(fileno(file));
+	if (fclose(file) || !done || rename(NEXT_VERSION, RESERVATIONS) ||
+	    !sync_folder(STATE_FOLDER))
+		return cannot(ctx, "write");
+	return 0;
+}
+
+/* One card's functions share a serial number. What shifts is the bus, not what follows it. */
+static bool is_same(const struct identity *a, const struct identity *b)
+{
+	if (strcmp(a->id, b->id) != 0)
+		return false;
+	if (!*a->serial || !*b->serial)
+		return !strcmp(a->address, b->address);
+	return !strcmp(a->serial, b->serial) &&
+	       !strcmp(strrchr(a->address, ':'), strrchr(b->address, ':'));
+}
+
+static struct reservation *find(const struct book *book, const struct identity *device)
+{
+	for (size_t i = 0; i < book->count; i++)
+		if (is_same(&book->entries[i].device, device))
+			return &book->entries[i];
+	return NULL;
+}
+
+/* @node is empty if the device is not reserved. */
+int sio_reserved_for(struct smartio_ctx *ctx, const struct identity *identity,
+		     char node[SMARTIO_NODE_SIZE])
+{
+	struct book book = {};
+	int err = load(ctx, &book);
+	const struct reservation *entry = err ? NULL : find(&book, identity);
+
+	sio_copy(node, SMARTIO_NODE_SIZE, entry ? entry->node : NULL);
+	free(book.entries);
+	return err;
+}
+
+static int amend(struct smartio_ctx *ctx, struct book *book, const struct smartio_offer *offer)
+{
+	struct reservation new = {}, *entry;
+
+	sio_identify_offer(offer, &new.device);
+	sio_copy(new.node, sizeof(new.node), smartio_offer_get_reserved_for(offer));
+	entry = find(book, &new.device);
+	if (!entry && !*new.node)
+		return 0;
+	if (entry && !strcmp(entry->node, new.node) &&
+	    !strcmp(entry->device.address, new.device.address))
+		return 0;
+	if (!entry)
+		entry = append(book);
+	if (!entry)
+		return sio_no_memory(ctx);
+	*entry = *new.node ? new : book->entries[--book->count];
+	return store(ctx, book);
+}
+
+/* Writes only when there is news. */
+int sio_record_offer(struct smartio_ctx *ctx, const struct smartio_offer *offer)
+{
+	struct book book = {};
+	int err = load(ctx, &book);
+
+	if (!err)
+		err = amend(ctx, &book, offer);
+	free(book.entries);
+	return err;
+}
+
+/* A device that is not on offer keeps its record, for when it comes back. */
+int sio_record_offers(struct smartio_ctx *ctx)
+{
+	struct smartio_list *offers;
+	int err = smartio_list_offers(ctx, &offers);
+
+	if (err)
+		return err == -ENOPKG ? 0 : err;
+	for (size_t i = 0; !err && i < smartio_list_get_count(offers); i++)
+		err = sio_record_offer(ctx, smartio_list_get_offer(offers, i));
+	smartio_list_free(offers);
+	return err;
+}

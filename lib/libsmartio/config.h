@@ -68,9 +68,9 @@ struct smartio_config {
 	size_t count;
 };
 
-#define for_each_section(section, config, wanted_kind)					\
-	for (struct smartio_config_section *section = sio_next(config, NULL, wanted_kind);	\
-	     section; section = sio_next(config, section, wanted_kind))
+#define for_each_section(section, config, kind)						\
+	for (struct smartio_config_section *(section) = sio_next(config, NULL, kind); (section); \
+	     (section) = sio_next(config, section, kind))
 
 /* One application of a file, or one update of a watch. */
 struct run {

@@ -48,7 +48,7 @@ static bool parse_entry(char *line, struct reservation *entry)
 	       sio_copy(entry->device.serial, SERIAL_SIZE, serial);
 }
 
-static int cannot(struct smartio_ctx *ctx, const char *verb)
+static int file_error(struct smartio_ctx *ctx, const char *verb)
 {
 	return sio_fail(ctx, -EIO, "cannot %s " RESERVATIONS " (%s); check its file system", verb,
 			strerror(errno));
@@ -63,7 +63,7 @@ static int load(struct smartio_ctx *ctx, struct book *book)
 	int err = 0;
 
 	if (!file)
-		return errno == ENOENT ? 0 : cannot(ctx, "read");
+		return errno == ENOENT ? 0 : file_error(ctx, "read");
 	while (!err && getline(&line, &size, file) > 0) {
 		struct reservation *entry = append(book);
 
@@ -75,7 +75,7 @@ static int load(struct smartio_ctx *ctx, struct book *book)
 				       book->count);
 	}
 	if (!err && ferror(file))
-		err = cannot(ctx, "read");
+		err = file_error(ctx, "read");
 	free(line);
 	fclose(file);
 	return err;
@@ -100,7 +100,7 @@ static int store(struct smartio_ctx *ctx, const struct book *book)
 		sync_folder(STATE_FOLDER "/..");
 	file = fopen(NEXT_VERSION, "we");
 	if (!file)
-		return cannot(ctx, "write");
+		return file_error(ctx, "write");
 	for (size_t i = 0; i < book->count; i++) {
 		const struct reservation *entry = &book->entries[i];
 
@@ -110,7 +110,7 @@ static int store(struct smartio_ctx *ctx, const struct book *book)
 	done = !fflush(file) && !ferror(file) && !fsync(fileno(file));
 	if (fclose(file) || !done || rename(NEXT_VERSION, RESERVATIONS) ||
 	    !sync_folder(STATE_FOLDER))
-		return cannot(ctx, "write");
+		return file_error(ctx, "write");
 	return 0;
 }
 

@@ -159,7 +159,8 @@ static void take_news(struct smartio_config_watch *watch, struct smartio_config 
 		news->host = true;
 		news->devices = true;
 		for_each_section(section, config, KIND_BORROW)
-			section->wanted |= section->state != SMARTIO_CONFIG_RELEASED;
+			section->wanted |= section->state == SMARTIO_CONFIG_DONE ||
+					   section->state == SMARTIO_CONFIG_WAITING;
 	}
 	watch->behind = false;
 }

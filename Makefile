@@ -16,6 +16,10 @@ help:
 	@echo 'make lint       run the linters and type checkers'
 	@echo 'make modules    build the modules against KDIR, into BUILD'
 	@echo 'make tools      build libsmartio and the tools, into BUILD'
+	@echo 'make deb        build the Debian packages, into BUILD/deb'
+	@echo 'make install    install the library and the tools, under DESTDIR and PREFIX'
+	@echo 'make install-modules'
+	@echo '                install the modules with DKMS (both have an uninstall)'
 
 # Linux 6.12 puts objects beside their sources. A tree of links keeps the
 # builds for different kernels apart.
@@ -27,6 +31,7 @@ modules:
 
 include lib/libsmartio/build.mk
 include utils/build.mk
+include install.mk
 
 demo:
 	@scripts/install-deps demo
@@ -41,7 +46,7 @@ test:
 	@selftests/run
 
 test-all:
-	@scripts/install-deps test
+	@scripts/install-deps test-all
 	@selftests/run --tier test-all
 
 lint:

@@ -1,0 +1,108 @@
+# SPDX-License-Identifier: GPL-2.0
+#
+# Installation and packages: see Documentation/install.rst.
+
+PREFIX ?= /usr/local
+BINDIR ?= $(PREFIX)/bin
+SBINDIR ?= $(PREFIX)/sbin
+LIBDIR ?= $(PREFIX)/lib
+INCLUDEDIR ?= $(PREFIX)/include
+DATADIR ?= $(PREFIX)/share
+MANDIR ?= $(DATADIR)/man
+UNITDIR ?= $(PREFIX)/lib/systemd/system
+UDEVDIR ?= $(PREFIX)/lib/udev/rules.d
+# DKMS looks nowhere else.
+DKMSDIR := /usr/src/smartio-$(VERSION)
+
+ifneq ($(filter /usr /usr/local,$(PREFIX:/=)),)
+SYSCONFDIR ?= /etc
+else
+# The system looks into no other prefix, so nothing is put outside it.
+SYSCONFDIR ?= $(PREFIX)/etc
+INSTALL_LDFLAGS = -Wl,-rpath,'$(LIBDIR)'
+endif
+INITRAMFSDIR ?= $(if $(filter /usr,$(PREFIX:/=)),$(DATADIR),$(SYSCONFDIR))/initramfs-tools
+
+.PHONY: install uninstall install-modules uninstall-modules deb
+
+FILL := sed $(foreach name,BINDIR LIBDIR INCLUDEDIR DATADIR VERSION,-e 's|@$(name)@|$($(name))|g')
+INSTALL_TOOLS := $(UTILS:$(BUILD)/bin/%=$(BUILD)/install/%)
+MAN_PAGES := $(wildcard utils/*.[58] $(LIB_DIR)/*.3 scripts/dkms/*.8)
+INITRAMFS_FILES := $(shell find utils/initramfs -type f 2>/dev/null)
+CONFIG_FILE = $(DESTDIR)$(SYSCONFDIR)/smartio/smartio.conf
+
+# The tools in $(BUILD)/bin look for the library beside them.  These do not, and
+# are linked each time since PREFIX may have changed.
+.PHONY: $(INSTALL_TOOLS)
+$(INSTALL_TOOLS): $(BUILD)/install/%: $(BUILD)/bin/%
+	@mkdir -p $(@D)
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(INSTALL_LDFLAGS) -o $@ $(BUILD)/obj/utils/$*.o \
+		$(UTILS_SHARED) -L$(BUILD)/lib -lsmartio \
+		$(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
+
+# each ACTION,MODE,FOLDER,FILES
+each = $(foreach file,$(4),$(call $(1),$(2),$(file),$(DESTDIR)$(3)/$(notdir $(file:.in=))))
+
+# The one list of files, so that uninstall cannot miss any.
+define installed_files
+$(call each,$(1),755,$(BINDIR),$(INSTALL_TOOLS))
+$(call each,$(1),755,$(SBINDIR),scripts/dkms/smartio-build-ntb.in)
+$(call each,$(1),644,$(LIBDIR),$(BUILD)/lib/$(LIB_SONAME))
+$(call each,$(1),644,$(LIBDIR)/pkgconfig,$(LIB_DIR)/libsmartio.pc.in)
+$(call each,$(1),644,$(INCLUDEDIR),$(LIB_HEADERS))
+$(foreach n,3 5 8,$(call each,$(1),644,$(MANDIR)/man$(n),$(filter %.$(n),$(MAN_PAGES))))
+$(call each,$(1),644,$(DATADIR)/bash-completion/completions,$(wildcard utils/completion/*))
+$(call each,$(1),644,$(UNITDIR),$(wildcard utils/systemd/*.in))
+$(call each,$(1),644,$(UDEVDIR),$(wildcard utils/udev/*.rules.in))
+$(foreach path,$(INITRAMFS_FILES), \
+	$(call $(1),755,$(path),$(DESTDIR)$(INITRAMFSDIR)/$(patsubst utils/initramfs/%,%,$(path:.in=))))
+$(call each,$(1),644,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/,kernel.sh ntb/Kbuild ntb/dkms.conf))
+$(call each,$(1),755,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/ntb/,unpack keep-symbols))
+endef
+
+# put MODE,FILE,TARGET and drop MODE,FILE,TARGET.  The empty line ends the command.
+define put
+@echo '  INSTALL $(3)'; $(if $(filter %.in,$(2)), \
+	text=$$($(FILL) $(2)) && printf '%s\n' "$$text" | install -D -m $(1) /dev/stdin, \
+	install -D -m $(1) $(2)) '$(3)'
+
+endef
+define drop
+@rm -f '$(3)'
+
+endef
+
+# Only for the running system, which a DESTDIR or a user's own prefix is not.
+refresh = $(if $(DESTDIR)$(INSTALL_LDFLAGS),,@/sbin/ldconfig; \
+	[ ! -d /run/systemd/system ] || systemctl daemon-reload)
+
+install: tools $(INSTALL_TOOLS)
+	$(call installed_files,put)
+	@ln -sf $(LIB_SONAME) '$(DESTDIR)$(LIBDIR)/libsmartio.so'
+	$(if $(wildcard utils/smartio.conf), \
+		@[ -e '$(CONFIG_FILE)' ] || [ -L '$(CONFIG_FILE)' ] || \
+		install -v -D -m 644 utils/smartio.conf '$(CONFIG_FILE)')
+	$(refresh)
+
+# The configuration stays, unless it is still the example.
+uninstall:
+	$(call installed_files,drop)
+	@rm -f '$(DESTDIR)$(LIBDIR)/libsmartio.so'
+	@! cmp -s utils/smartio.conf '$(CONFIG_FILE)' || rm '$(CONFIG_FILE)'
+	@rmdir '$(DESTDIR)$(DATADIR)/smartio/ntb' '$(DESTDIR)$(DATADIR)/smartio' \
+		'$(DESTDIR)$(SYSCONFDIR)/smartio' 2>/dev/null || :
+	$(refresh)
+
+install-modules: uninstall-modules
+	$(call each,put,644,$(DKMSDIR),Kbuild scripts/dkms/kernel.sh scripts/dkms/dkms.conf.in)
+	@find kernel -name Kbuild -o -name '*.[ch]' ! -name '*.mod.c' | \
+		xargs -I FILE install -D -m 644 FILE '$(DESTDIR)$(DKMSDIR)/FILE'
+	$(if $(DESTDIR),,@scripts/dkms/register add $(VERSION))
+
+uninstall-modules:
+	$(if $(DESTDIR),,@scripts/dkms/register remove)
+	@rm -rf '$(DESTDIR)$(DKMSDIR)'
+
+deb:
+	@scripts/install-deps deb
+	@scripts/build-deb '$(BUILD)/deb' $(VERSION)

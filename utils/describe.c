@@ -9,7 +9,7 @@ static void add(struct json_object *object, const char *key, struct json_object 
 		cli_need(NULL);
 }
 
-static void append(struct json_object *array, struct json_object *value)
+void describe_append(struct json_object *array, struct json_object *value)
 {
 	if (json_object_array_add(array, value))
 		cli_need(NULL);
@@ -23,6 +23,11 @@ void describe_text(struct json_object *object, const char *key, const char *text
 static void add_number(struct json_object *object, const char *key, uint64_t number)
 {
 	add(object, key, cli_need(json_object_new_uint64(number)));
+}
+
+static void add_flag(struct json_object *object, const char *key, bool flag)
+{
+	add(object, key, cli_need(json_object_new_boolean(flag)));
 }
 
 /* For the values that the library gives as 0 when there is none. */
@@ -41,7 +46,7 @@ static void add_nodes(struct json_object *object, const char *key,
 	struct json_object *nodes = cli_need(json_object_new_array());
 
 	for (size_t i = 0; get(offer, i); i++)
-		append(nodes, output_string(get(offer, i)));
+		describe_append(nodes, output_string(get(offer, i)));
 	add(object, key, nodes);
 }
 
@@ -67,9 +72,12 @@ void describe_link(struct json_object *object, const struct smartio_link *link)
 	describe_text(object, "state", smartio_link_state_name(smartio_link_get_state(link)));
 	describe_text(object, "reason", smartio_link_get_reason(link));
 	add_nonzero(object, "version", smartio_link_get_version(link));
+	add_nonzero(object, "peer_version_min", smartio_link_get_peer_version_min(link));
+	add_nonzero(object, "peer_version_max", smartio_link_get_peer_version_max(link));
 	add_number(object, "window_size", size);
 	add_number(object, "window_used", used);
 	add_number(object, "window_free", size - used);
+	add_number(object, "connections", smartio_link_get_connections(link));
 	add_number(object, "messages_sent", smartio_link_get_messages_sent(link));
 	add_number(object, "messages_received", smartio_link_get_messages_received(link));
 	add_number(object, "heartbeats_sent", smartio_link_get_heartbeats_sent(link));
@@ -82,15 +90,21 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "address", smartio_offer_get_address(offer));
 	add_identity(object, ctx, smartio_offer_get_vendor_id(offer),
 		     smartio_offer_get_device_id(offer), smartio_offer_get_class(offer));
+	describe_text(object, "serial", smartio_offer_get_serial(offer));
 	describe_text(object, "state", smartio_offer_state_name(smartio_offer_get_state(offer)));
 	add_nodes(object, "borrowers", offer, smartio_offer_get_borrower);
+	describe_text(object, "reserved_for", smartio_offer_get_reserved_for(offer));
 	add_nodes(object, "to", offer, smartio_offer_get_allowed_node);
 	add_number(object, "group", smartio_offer_get_group(offer));
 	describe_text(object, "former_driver", smartio_offer_get_former_driver(offer));
-	add(object, "vendor_config",
-	    cli_need(json_object_new_boolean(smartio_offer_get_vendor_config(offer))));
+	add_flag(object, "vendor_config", smartio_offer_get_vendor_config(offer));
 	describe_text(object, "reason", smartio_offer_get_reason(offer));
 	add_nonzero(object, "since", smartio_offer_get_since(offer));
+	add_number(object, "loans", smartio_offer_get_loans(offer));
+	add_number(object, "resets", smartio_offer_get_resets(offer));
+	add_number(object, "config_reads", smartio_offer_get_config_reads(offer));
+	add_number(object, "config_writes", smartio_offer_get_config_writes(offer));
+	add_number(object, "relayed_interrupts", smartio_offer_get_relayed_interrupts(offer));
 }
 
 void describe_device(struct json_object *object, struct smartio_ctx *ctx,
@@ -107,6 +121,7 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "address", address);
 	add_identity(object, ctx, smartio_device_get_vendor_id(device),
 		     smartio_device_get_device_id(device), smartio_device_get_class(device));
+	describe_text(object, "serial", smartio_device_get_serial(device));
 	describe_text(object, "state", smartio_device_state_name(smartio_device_get_state(device)));
 	describe_text(object, "local_address", smartio_device_get_local_address(device));
 	describe_text(object, "holder", smartio_device_get_holder(device));
@@ -114,37 +129,49 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	add_nonzero(object, "dma_window", smartio_device_get_dma_window(device));
 	describe_text(object, "interrupts",
 		      interrupts ? smartio_interrupts_name(interrupts) : NULL);
+	add_flag(object, "persistent", smartio_device_get_persistent(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));
+	add_number(object, "config_reads", smartio_device_get_config_reads(device));
+	add_number(object, "config_writes", smartio_device_get_config_writes(device));
+	add_number(object, "relayed_interrupts", smartio_device_get_relayed_interrupts(device));
 }
 
-int describe_list(const struct cli_call *call,
-		  int (*fetch)(struct smartio_ctx *ctx, struct smartio_list **list),
-		  const struct column *columns, bool json)
+int describe_rows(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows)
 {
 	struct smartio_list *list;
-	struct json_object *rows;
-	int err = fetch(call->ctx, &list);
+	int err = fetch(ctx, &list);
 
 	if (err)
-		return cli_result(call, err);
+		return err;
 
-	rows = cli_need(json_object_new_array());
+	*rows = cli_need(json_object_new_array());
 	for (size_t i = 0; i < smartio_list_get_count(list); i++) {
 		struct json_object *row = cli_need(json_object_new_object());
 
 		if (smartio_list_get_link(list, i))
 			describe_link(row, smartio_list_get_link(list, i));
 		else if (smartio_list_get_offer(list, i))
-			describe_offer(row, call->ctx, smartio_list_get_offer(list, i));
+			describe_offer(row, ctx, smartio_list_get_offer(list, i));
 		else
-			describe_device(row, call->ctx, smartio_list_get_device(list, i));
-		append(rows, row);
+			describe_device(row, ctx, smartio_list_get_device(list, i));
+		describe_append(*rows, row);
 	}
+	smartio_list_free(list);
+	return 0;
+}
+
+int describe_list(const struct cli_call *call, describe_fetch *fetch, const struct column *columns,
+		  bool json)
+{
+	struct json_object *rows;
+	int err = describe_rows(call->ctx, fetch, &rows);
+
+	if (err)
+		return cli_result(call, err);
 	if (json)
 		output_json(rows, false);
 	else
 		output_table(rows, columns);
 	json_object_put(rows);
-	smartio_list_free(list);
 	return EXIT_SUCCESS;
 }

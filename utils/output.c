@@ -135,6 +135,14 @@ static void print_cell(FILE *stream, struct json_object *row, const struct colum
 		fprintf(stream, "%04x:%04x", json_object_get_int(value),
 			json_object_get_int(json_object_object_get(row, "device_id")));
 		break;
+	case COLUMN_ADVICE:
+		print_value(stream, value);
+		value = json_object_object_get(row, "remedy");
+		if (value) {
+			fputs("; ", stream);
+			print_value(stream, value);
+		}
+		break;
 	default:
 		print_value(stream, value);
 	}

@@ -16,6 +16,7 @@ enum column_format {
 	COLUMN_TIME,
 	COLUMN_IDS,	/* vendor_id:device_id */
 	COLUMN_NAME,	/* The best name that is known for the device. */
+	COLUMN_ADVICE,	/* A detail, and the remedy if there is one. */
 };
 
 /* A table's columns end with one that has no heading. */

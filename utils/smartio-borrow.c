@@ -3,17 +3,21 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check.h"
 #include "describe.h"
+#include "graph.h"
 #include "monitor.h"
 
-enum { OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_FORCE, OPT_JSON };
+enum { OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_PERSISTENT, OPT_FORCE, OPT_JSON, OPT_DOT };
 
 static const struct cli_option options[] = {
 	[OPT_DRIVER] = { "driver", "NAME" },
 	[OPT_DMA_WINDOW] = { "dma-window", "SIZE" },
 	[OPT_INTERRUPTS] = { "interrupts", "direct|relayed" },
+	[OPT_PERSISTENT] = { "persistent", NULL },
 	[OPT_FORCE] = { "force", NULL },
 	[OPT_JSON] = { "json", NULL },
+	[OPT_DOT] = { "dot", NULL },
 };
 
 /* Malformed text is misuse, unlike the failures that come later. */
@@ -60,6 +64,7 @@ static int run_borrow(const struct cli_call *call)
 	struct smartio_loan *loan = NULL;
 	int status = check_operand(call, false);
 
+	smartio_borrow_options_set_persistent(borrow, call->options[OPT_PERSISTENT]);
 	if (!status && smartio_borrow_options_set_driver(borrow, call->options[OPT_DRIVER]))
 		status = cli_error(EXIT_MISUSE,
 				   "--driver '%s': not a driver's name; give one such as vfio-pci, or none",
@@ -93,6 +98,7 @@ static int run_list(const struct cli_call *call)
 		{ "STATE", "state", COLUMN_TEXT },
 		{ "LOCAL", "local_address", COLUMN_TEXT },
 		{ "HOLDER", "holder", COLUMN_TEXT },
+		{ "SINCE", "since", COLUMN_TIME },
 		{ "NAME", "device_name", COLUMN_NAME },
 		{}
 	};
@@ -114,6 +120,10 @@ static int run_links(const struct cli_call *call)
 		{}
 	};
 
+	if (call->options[OPT_DOT] && call->options[OPT_JSON])
+		return cli_error(EXIT_MISUSE, "--dot and --json exclude each other; give one");
+	if (call->options[OPT_DOT])
+		return graph_cluster(call);
 	return describe_list(call, smartio_list_links, columns, call->options[OPT_JSON]);
 }
 
@@ -122,16 +132,23 @@ static int run_monitor(const struct cli_call *call)
 	return monitor_events(call, call->options[OPT_JSON]);
 }
 
+static int run_check(const struct cli_call *call)
+{
+	return check_and_print(call, smartio_check_borrow, call->options[OPT_JSON]);
+}
+
 static const struct cli_verb verbs[] = {
 	{
 		.operand = "NODE/ADDRESS",
-		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS),
+		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS) |
+			   BIT(OPT_PERSISTENT),
 		.summary = "Borrow a device, wait for its driver, and print its local address.",
 		.details =
 		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n\n"
 		"  --driver NAME      bind this driver instead of the usual one; none binds none\n"
 		"  --dma-window SIZE  how much memory it can have mapped at once, such as 256M\n"
-		"  --interrupts MODE  direct from the device, or relayed by the lender\n",
+		"  --interrupts MODE  direct from the device, or relayed by the lender\n"
+		"  --persistent       if the loan is lost, have it reserved for this host\n",
 		.run = run_borrow,
 	}, {
 		.name = "return",
@@ -143,14 +160,16 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "list",
 		.options = BIT(OPT_JSON),
-		.summary = "Show the devices that peers offer to this host.",
-		.details = "  --json  print an array of objects instead of a table\n",
+		.summary = "Show the devices that peers offer to this host, and who has them.",
+		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
 		.run = run_list,
 	}, {
 		.name = "links",
-		.options = BIT(OPT_JSON),
+		.options = BIT(OPT_JSON) | BIT(OPT_DOT),
 		.summary = "Show the peers, the state of each link, and its window space.",
-		.details = "  --json  print an array of objects, with message counters too\n",
+		.details =
+		"  --json  print an array of objects, with versions and counters too\n"
+		"  --dot   draw the links and the loans, for Graphviz's dot\n",
 		.run = run_links,
 	}, {
 		.name = "monitor",
@@ -158,6 +177,13 @@ static const struct cli_verb verbs[] = {
 		.summary = "Print a line whenever a link, a device or an offer changes.",
 		.details = "  --json  print each event as an object\n",
 		.run = run_monitor,
+	}, {
+		.name = "check",
+		.operand = "[NODE/ADDRESS]",
+		.options = BIT(OPT_JSON),
+		.summary = "Tell whether this host can borrow, or borrow that, and what to change.",
+		.details = CHECK_DETAILS,
+		.run = run_check,
 	},
 };
 

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "check.h"
 #include "describe.h"
 
 enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_JSON };
@@ -88,6 +89,11 @@ static int run_list(const struct cli_call *call)
 	return describe_list(call, smartio_list_offers, columns, call->options[OPT_JSON]);
 }
 
+static int run_check(const struct cli_call *call)
+{
+	return check_and_print(call, smartio_check_lend, call->options[OPT_JSON]);
+}
+
 static const struct cli_verb verbs[] = {
 	{
 		.operand = "DEVICE",
@@ -110,15 +116,22 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "reclaim",
 		.operand = "DEVICE",
-		.summary = "Take a device from its borrower or from quarantine; keep it on offer.",
+		.summary = "Free a device that is lent, reserved or quarantined; keep it on offer.",
 		.details = "The borrower sees it unplugged, and loses data not yet written.\n",
 		.run = run_reclaim,
 	}, {
 		.name = "list",
 		.options = BIT(OPT_JSON),
 		.summary = "Show what this host offers, and who has it.",
-		.details = "  --json  print an array of objects instead of a table\n",
+		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
 		.run = run_list,
+	}, {
+		.name = "check",
+		.operand = "[DEVICE]",
+		.options = BIT(OPT_JSON),
+		.summary = "Tell whether this host can lend, or lend DEVICE, and what to change.",
+		.details = CHECK_DETAILS,
+		.run = run_check,
 	},
 };
 

@@ -8,15 +8,6 @@
 
 ABSENT=0fff:7f:1f.7
 
-# as_nobody [CAPABILITY]: a command prefix. Reading is allowed, since the tools
-# may lie in a checkout under someone's home.
-as_nobody()
-{
-	local caps=+dac_read_search${1:+,+$1}
-
-	echo "setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=$caps --ambient-caps=$caps"
-}
-
 misuse()
 {
 	note_state
@@ -31,6 +22,9 @@ misuse()
 	one_error 2 "a value must follow --to" "$LENDER" "smartio-lend $DEVICE --to"
 	one_error 2 "more than one --to" "$LENDER" "smartio-lend $DEVICE --to a --to b"
 	one_error 2 "not a list of nodes" "$LENDER" "smartio-lend $DEVICE --to $BORROWER_NAME,"
+	one_error 2 "unexpected argument extra" "$LENDER" "smartio-lend check $DEVICE extra"
+	one_error 2 "missing .DEVICE" "$LENDER" "smartio-lend check ''"
+	one_error 2 "exclude each other" "$LENDER" "smartio-borrow links --dot --json"
 	same_state
 }
 
@@ -38,12 +32,12 @@ malformed_address()
 {
 	refused 2 "not a PCI address" "$LENDER" \
 		"smartio-lend "{01:00,01:00.8,01:20.0,0x1:00.0,001:00.0,"${DEVICE}x",0:"$DEVICE"} \
-		"smartio-lend '01:00.0"$'\n'"'" "smartio-lend "{stop,reclaim}" zz:00.0"
+		"smartio-lend '01:00.0"$'\n'"'" "smartio-lend "{stop,reclaim,check}" zz:00.0"
 	lend "$DEVICE"
 	note_state
 	errors 2 "write NODE/ADDRESS" "$BORROWER" \
 		"smartio-borrow "{"$DEVICE","/$DEVICE","$LENDER_NAME/","$LENDER_NAME/01:00"} \
-		"smartio-borrow return $LENDER_NAME/01:00"
+		"smartio-borrow "{return,check}" $LENDER_NAME/01:00"
 	errors 2 "at most 63 bytes" "$BORROWER" "smartio-borrow $(printf %064d 0)/$DEVICE"
 	errors 2 "not a PCI address" "$BORROWER" "smartio-borrow return d000:01"
 	same_state
@@ -66,7 +60,8 @@ malformed_options()
 unknown_address()
 {
 	note_state
-	errors 1 "$ABSENT: no such PCI device" "$LENDER" "smartio-lend "{,stop,reclaim}" $ABSENT"
+	errors 1 "$ABSENT: no such PCI device" "$LENDER" \
+		"smartio-lend "{,stop,reclaim,check}" $ABSENT"
 	errors 1 "/dev/absent: No such file" "$LENDER" "smartio-lend /dev/absent"
 	errors 1 "/dev/null: not part of a PCI device" "$LENDER" "smartio-lend /dev/null"
 	errors 1 "$DEVICE: .*not on offer" "$LENDER" "smartio-lend "{stop,reclaim}" $DEVICE"
@@ -121,13 +116,6 @@ already_borrowed()
 	errors 1 "$DEVICE: $BORROWER_NAME has borrowed it.*--force" "$LENDER" \
 		"smartio-lend stop $DEVICE"
 	same_state
-}
-
-# mount_new NODE DISK
-mount_new()
-{
-	undo "$1" "umount /tmp/drive"
-	on "$1" "mkfs.ext4 -qF $2 16M && mkdir -p /tmp/drive && mount $2 /tmp/drive"
 }
 
 mounted()
@@ -245,7 +233,7 @@ not_loaded()
 		"smartio-lend "{,stop,reclaim}" $DEVICE" "smartio-lend list --json"
 	errors 1 "smartio_borrower $advice smartio_borrower" "$LENDER" \
 		"smartio-borrow "{,return}" $BORROWER_NAME/$DEVICE" "smartio-borrow list --json"
-	errors 1 "ntb_map $advice ntb_map" "$LENDER" "smartio-borrow "{links,monitor}
+	errors 1 "ntb_map $advice ntb_map" "$LENDER" "smartio-borrow "{links,"links --dot",monitor}
 	same_state
 
 	on "$LENDER" "modprobe -a smartio_lender smartio_borrower"

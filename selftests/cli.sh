@@ -71,8 +71,8 @@ link_listing()
 	local link=".[] | select(.node == \"$LENDER_NAME\")" idle
 
 	assert_eq "$(links "$link | keys_unsorted | join(\" \")")" \
-		"ntb port node state reason version window_size window_used window_free $(
-			echo {messages,heartbeats}_{sent,received})"
+		"$(echo ntb port node state reason version peer_version_{min,max} \
+			window_{size,used,free} connections {messages,heartbeats}_{sent,received})"
 	assert_eq "$(links "$link | [.state, .reason, .window_size - .window_used - .window_free]")" \
 		'["up",null,0]'
 	assert_match "$(on "$BORROWER" smartio-borrow links)" "^NODE .*$LENDER_NAME +up .* [0-9.]+[MG] "
@@ -204,12 +204,6 @@ abandoned()
 	lend "$DEVICE"
 	on "$LENDER" "smartio-lend stop $DEVICE"
 	is_home
-}
-
-# covered FILE PATH: a command prefix under which FILE stands in for PATH.
-covered()
-{
-	echo "unshare --mount sh -c 'mount --bind $1 $2 && exec \"\$@\"' sh"
 }
 
 failed_bind()
@@ -385,8 +379,8 @@ exports()
 	local library=$TOP/build/lib/libsmartio.so
 
 	assert_match "$(readelf -d "$library")" 'soname: \[libsmartio\.so\.1\]'
-	cc -E -P "$TOP/lib/libsmartio/smartio.h" | grep -oE '\bsmartio_\w+\(' | tr -d '(' |
-		sort >"$SCRATCH/declared"
+	cc -E -P "$TOP"/lib/libsmartio/smartio*.h | grep -oE '\bsmartio_\w+\(' | tr -d '(' |
+		sort -u >"$SCRATCH/declared"
 	nm -D --defined-only "$library" | awk '$2 != "A" { print $3 }' >"$SCRATCH/exported"
 	not grep -v '@@LIBSMARTIO_[0-9.]*$' "$SCRATCH/exported"
 	sed 's/@.*//' "$SCRATCH/exported" | sort | diff -u "$SCRATCH/declared" -
@@ -394,11 +388,39 @@ exports()
 	not grep -wE '_?exit|abort|errx?|warnx?|perror|puts|printf|stdout|stderr' "$SCRATCH/imported"
 }
 
+library_page()
+{
+	nm -D --defined-only "$TOP/build/lib/libsmartio.so" |
+		awk -F '[ @]' '$2 != "A" { print $3 }' | sort >"$SCRATCH/functions"
+	grep -qx smartio_lend "$SCRATCH/functions"
+	sed -n 's/^\.BR \(smartio_\w*\) ().*/\1/p' "$TOP/lib/libsmartio/libsmartio.3" | sort |
+		diff -u "$SCRATCH/functions" -
+}
+
+# Each key of a listing is in the tool's man page.
+keys_documented()
+{
+	local command key keys
+
+	lend "$DEVICE"
+	for command in "smartio-lend "{list,check} "smartio-borrow "{list,links,check}; do
+		if [[ $command == smartio-lend* ]]; then
+			keys=$(on "$LENDER" "$command --json || :")
+		else
+			keys=$(on "$BORROWER" "$command --json || :")
+		fi
+		keys=$(jq -er '.[0] | keys[]' <<<"$keys")
+		for key in $keys; do
+			grep -qw "$key" "$TOP/utils/${command% *}.8" || fail "$command: $key is not documented"
+		done
+	done
+}
+
 emulated || make -s -C "$TOP" tools | note
 
-scenario "smartio-lend's help, version and man page" documented smartio-lend stop reclaim list
+scenario "smartio-lend's help, version and man page" documented smartio-lend stop reclaim list check
 scenario "smartio-borrow's help, version and man page" \
-	documented smartio-borrow return list links monitor
+	documented smartio-borrow return list links monitor check
 scenario "empty lists" empty_lists
 scenario "offers and devices, as tables and as JSON" listing
 scenario "links, as a table and as JSON" link_listing
@@ -420,5 +442,7 @@ scenario "monitor reports links" link_events
 scenario "monitor reports an overflow" missed_events
 scenario "monitor follows a module that is loaded later" events_after_reload
 scenario "the library's example builds with pkg-config and runs" example
-scenario "the library exports its header's functions, with versions" exports
+scenario "the library exports its headers' functions, with versions" exports
+scenario "its man page names each of them" library_page
+scenario "the tools' man pages name each JSON key" keys_documented
 finish

@@ -84,6 +84,29 @@ background()
 	echo "$pid"
 }
 
+# as_nobody [CAPABILITY]: a command prefix. Reading is allowed, since the tools
+# may lie in a checkout under someone's home.
+# shellcheck disable=SC2120
+as_nobody()
+{
+	local caps=+dac_read_search${1:+,+$1}
+
+	echo "setpriv --reuid=65534 --regid=65534 --clear-groups --inh-caps=$caps --ambient-caps=$caps"
+}
+
+# covered FILE PATH: a command prefix under which FILE stands in for PATH.
+covered()
+{
+	echo "unshare --mount sh -c 'mount --bind $1 $2 && exec \"\$@\"' sh"
+}
+
+# mount_new NODE DISK
+mount_new()
+{
+	undo "$1" "umount /tmp/drive"
+	on "$1" "mkfs.ext4 -qF $2 16M && mkdir -p /tmp/drive && mount $2 /tmp/drive"
+}
+
 # sleeps_in NODE PID FUNCTION: for wait_for.
 sleeps_in()
 {

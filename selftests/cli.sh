@@ -242,6 +242,9 @@ chosen_driver()
 	assert_eq "$(driver_of "$BORROWER" "$shadow")" ""
 	on "$BORROWER" "smartio-borrow return $shadow"
 
+	one_error 1 "$REMOTE: driver e1000e is not for this device" "$BORROWER" \
+		"smartio-borrow $REMOTE --driver e1000e"
+
 	# The port driver turns down anything but a port.
 	one_error 1 "$REMOTE: driver pcieport did not bind.*--driver none" "$BORROWER" \
 		"smartio-borrow $REMOTE --driver pcieport"

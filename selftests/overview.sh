@@ -51,13 +51,13 @@ holders()
 	local shadow counted='.config_reads > 0 and .config_writes > 0 and .relayed_interrupts == 0'
 
 	lend "$DEVICE"
-	assert_eq "$(devices '.[] | [has("serial"), .persistent, .since]')" '[true,false,null]'
+	assert_eq "$(devices '.[] | [.serial, .persistent, .since]')" '["node0-dev0",false,null]'
 	shadow=$(borrow "$DEVICE" --persistent)
 	assert_match "$(on "$LENDER" smartio-lend list)" "$DEVICE .* lent +$BORROWER +- +$DATE +$MODEL"
 	assert_match "$(on "$BORROWER" smartio-borrow list)" "borrowed +$shadow +- +$DATE +$MODEL"
 	assert_match "$(on "$THIRD" smartio-borrow list)" "busy +- +$BORROWER +$DATE +$MODEL"
-	assert_eq "$(offers ".[] | [has(\"serial\"), .reserved_for, .loans, .resets >= 0, $counted]")" \
-		"[true,\"$BORROWER\",1,true,true]"
+	assert_eq "$(offers ".[] | [.serial, .reserved_for, .loans, .resets >= 0, $counted]")" \
+		"[\"node0-dev0\",\"$BORROWER\",1,true,true]"
 	assert_eq "$(devices ".[] | [.persistent, $counted]")" '[true,true]'
 	assert_eq "$(links 'all(.connections > 0 and .peer_version_min <= .version and
 		.version <= .peer_version_max)')" true

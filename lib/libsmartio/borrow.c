@@ -131,16 +131,19 @@ static const char *loan_member(const struct smartio_list *devices, size_t index,
 	return smartio_device_get_local_address(device);
 }
 
+static bool is_named(const struct smartio_device *device, const struct target *target)
+{
+	return !strcmp(smartio_device_get_node(device), target->node) &&
+	       !strcmp(smartio_device_get_address(device), target->address);
+}
+
 static bool is_shadow_of(const struct smartio_device *device, const struct target *target)
 {
 	const char *local = smartio_device_get_local_address(device);
 
 	if (!local)
 		return false;
-	if (*target->local)
-		return !strcmp(local, target->local);
-	return !strcmp(smartio_device_get_node(device), target->node) &&
-	       !strcmp(smartio_device_get_address(device), target->address);
+	return *target->local ? !strcmp(local, target->local) : is_named(device, target);
 }
 
 /* The target's entry, if it is borrowed and not lost. */
@@ -210,13 +213,34 @@ static void undo_borrow(struct smartio_ctx *ctx, struct target *target, int caus
 		sio_set_error(ctx, "%s", cause);
 }
 
+/* A named driver is bound whatever its IDs, and few survive a device that is not theirs. */
+static int load_driver(struct smartio_ctx *ctx, const struct target *target,
+		       char driver[DRIVER_SIZE])
+{
+	struct smartio_list *devices = NULL;
+	int err = sio_driver_load(ctx, driver);
+
+	if (!err)
+		err = smartio_list_devices(ctx, &devices);
+	for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++) {
+		const struct smartio_device *device = smartio_list_get_device(devices, i);
+
+		if (is_named(device, target) && !sio_driver_fits(driver, device))
+			err = sio_fail(ctx, -ENODEV,
+				       "driver %s is not for this device; name another, or leave the choice to the kernel",
+				       driver);
+	}
+	smartio_list_free(devices);
+	return err;
+}
+
 static int borrow(struct smartio_ctx *ctx, struct target *target,
 		  struct smartio_borrow_options options)
 {
 	int err = sio_check_privilege(ctx);
 
 	if (!err && *options.driver && strcmp(options.driver, NO_DRIVER) != 0)
-		err = sio_driver_load(ctx, options.driver);
+		err = load_driver(ctx, target, options.driver);
 	if (!err)
 		err = request_borrow(ctx, target, &options);
 	if (err)

@@ -88,7 +88,6 @@ static int revert_offer(struct smartio_ctx *ctx, struct undo *undo)
 	if (strcmp(undo->before, WAS_CLAIMED) != 0)
 		return offer ? sio_group_give_back(ctx, &undo->group) : 0;
 
-	/* A failed smartio_lend() has handed the device to its driver. */
 	err = sio_claim_group(ctx, &undo->group);
 	for (size_t i = 0; i < undo->group.count; i++)
 		sio_write(undo->group.functions[i].address, PCI_DRIVERS "/" LENDER_DRIVER "/unbind");

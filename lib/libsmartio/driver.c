@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Loading and binding PCI drivers. Every bind here has finished when it returns. */
+#include <fnmatch.h>
 #include <libkmod.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "internal.h"
@@ -93,6 +95,50 @@ int sio_driver_load(struct smartio_ctx *ctx, char driver[DRIVER_SIZE])
 			       driver);
 	globfree(&drivers);
 	return ret;
+}
+
+/* The subsystem's IDs are not known before the borrow, so any will do. */
+static bool alias_fits(const char *alias, const struct smartio_device *device)
+{
+	const char *subsystem = strstr(alias, "sv"), *class = strstr(alias, "bc");
+	uint32_t code = smartio_device_get_class(device);
+	char modalias[MODALIAS_SIZE];
+
+	if (!subsystem || !class || class < subsystem)
+		return true;
+	snprintf(modalias, sizeof(modalias), "pci:v%08Xd%08X%.*sbc%02Xsc%02Xi%02X",
+		 smartio_device_get_vendor_id(device), smartio_device_get_device_id(device),
+		 (int)(class - subsystem), subsystem, code >> 16, code >> 8 & 0xff, code & 0xff);
+	return !fnmatch(alias, modalias, 0);
+}
+
+/* False if the driver's module lists the devices that it is for, and this is not one. */
+bool sio_driver_fits(const char *driver, const struct smartio_device *device)
+{
+	struct kmod_ctx *kmod = kmod_new(NULL, NULL);
+	struct kmod_list *info = NULL, *entry;
+	bool listed = false, fits = false;
+	struct kmod_module *mod = NULL;
+	char name[DRIVER_SIZE];
+
+	if (kmod && sio_link_name(name, sizeof(name), PCI_DRIVERS "/%s/module", driver)) {
+		kmod_set_log_fn(kmod, NULL, NULL);
+		if (!kmod_module_new_from_name(kmod, name, &mod))
+			kmod_module_get_info(mod, &info);
+	}
+	kmod_list_foreach(entry, info) {
+		const char *alias = kmod_module_info_get_value(entry);
+
+		if (strcmp(kmod_module_info_get_key(entry), "alias") != 0 ||
+		    strncmp(alias, "pci:", strlen("pci:")) != 0)
+			continue;
+		listed = true;
+		fits |= alias_fits(alias, device);
+	}
+	kmod_module_info_free_list(info);
+	kmod_module_unref(mod);
+	kmod_unref(kmod);
+	return fits || !listed;
 }
 
 /* Does what udev would for a new device. Having no driver to try is no error. */

@@ -61,6 +61,7 @@ bool sio_owner(const char *path, char address[SMARTIO_ADDRESS_SIZE]);
 /* driver.c */
 bool sio_driver_of(const char *address, char driver[DRIVER_SIZE]);
 int sio_driver_load(struct smartio_ctx *ctx, char driver[DRIVER_SIZE]);
+bool sio_driver_fits(const char *driver, const struct smartio_device *device);
 int sio_driver_probe(struct smartio_ctx *ctx, const char *address);
 int sio_driver_bind(struct smartio_ctx *ctx, const char *address, const char *driver);
 int sio_driver_release(struct smartio_ctx *ctx, const char *address, const char *next);

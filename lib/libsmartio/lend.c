@@ -9,6 +9,7 @@
 
 #include "group.h"
 #include "netlink.h"
+#include "serial.h"
 
 struct smartio_lend_options {
 	char (*nodes)[SMARTIO_NODE_SIZE];
@@ -184,9 +185,14 @@ static int check_group(struct smartio_ctx *ctx, const struct group *group)
 	return 0;
 }
 
+static bool was_kept(const struct function *function, const char *former)
+{
+	return *former && (!*function->driver || !strcmp(function->driver, ANY_DRIVER));
+}
+
 static bool put_function(struct nl_msg *msg, const struct function *function, const char *former)
 {
-	bool kept = *former && (!*function->driver || !strcmp(function->driver, ANY_DRIVER));
+	bool kept = was_kept(function, former);
 	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LEND_A_OFFER_FUNCTION | NLA_F_NESTED);
 
 	return nest && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, function->address) &&
@@ -232,10 +238,20 @@ static int offer_command(struct job *job, uint8_t cmd, bool force)
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
 }
 
-static void roll_back(struct job *job)
+static void roll_back(struct job *job, const struct smartio_lend_options *options)
 {
 	struct smartio_ctx *ctx = job->ctx;
 	char cause[MESSAGE_SIZE];
+
+	/* No driver may see what has been kept from it. */
+	for (size_t i = 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+
+		if (!*function->driver || !was_kept(function, options->former_driver))
+			continue;
+		function->driver[0] = '\0';
+		sio_copy(function->override, DRIVER_SIZE, LENDER_DRIVER);
+	}
 
 	sio_copy(cause, sizeof(cause), ctx->error);
 	if (sio_group_give_back(ctx, &job->group))
@@ -261,11 +277,13 @@ static int lend(struct job *job, const struct smartio_lend_options *options)
 		return err;
 
 	hold_signals(job);
+	for (size_t i = 0; i < job->group.count; i++)
+		sio_serial(job->group.functions[i].address, job->group.functions[i].serial);
 	err = sio_group_take(ctx, &job->group);
 	if (!err)
 		err = offer_add(job, options, false);
 	if (err)
-		roll_back(job);
+		roll_back(job, options);
 	return err;
 }
 

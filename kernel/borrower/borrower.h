@@ -45,6 +45,7 @@ struct catalog_entry {
 	u16 device_id;
 	bool offered;
 	bool busy;
+	bool reserved;			/* for this node */
 	struct shadow_function *shadow;
 };
 
@@ -73,13 +74,18 @@ struct shadow_function {
 struct slice {
 	struct ntb_map_region region;	/* device address 0 is its first byte */
 	bool lazy;			/* the real IOMMU defers invalidations */
-	struct mutex lock;		/* these two */
+	struct mutex lock;		/* all below */
 	struct shadow_domain *domain;	/* whose mappings are in it */
 	bool fenced;
+	bool unmapped;			/* by the lender, to make way for chunks */
+	bool user_owned;		/* the kernel's own domain is not attached */
 };
 
 struct shadow_msi {
 	struct irq_domain *domain;
+	struct list_head vectors;	/* that are relayed */
+
+	/* For direct MSIs */
 	struct msi_parent_ops parent_ops;
 	struct msi_desc ntb_desc;
 	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
@@ -89,7 +95,9 @@ struct loan_terms {
 	u64 address;
 	u64 dma_window;			/* zero for the default */
 	char driver[BORROWER_DRIVER_SIZE];
+	bool for_vfio;			/* that driver is VFIO's, or a variant of it */
 	bool persistent;
+	bool relayed;			/* its MSIs are */
 	bool chose_direct;		/* the operator asked for direct interrupts */
 };
 
@@ -124,6 +132,7 @@ struct loan {
 	struct kref ref;
 	struct list_head node;		/* in borrower_loans */
 	u64 id;
+	struct list_head target_node;	/* while its BARs are known to route.c */
 	struct ntb_map_peer *peer;
 	struct loan_terms terms;
 	time64_t since;
@@ -131,6 +140,7 @@ struct loan {
 	enum wire_outcome outcome;	/* what the lender is told; settled by LOAN_ENDING */
 	struct work_struct work;	/* sets up, and later takes down; may block for ever */
 	struct work_struct fail_work;	/* cuts off, on behalf of atomic context */
+	struct work_struct release_work;	/* when its bridge is released */
 
 	int setup_result;
 	struct smartio_error setup_error;
@@ -147,6 +157,7 @@ struct loan {
 	struct shadow_msi msi;
 	struct pci_host_bridge *bridge;
 	u32 domain_nr;
+	bool reaches_local_bars;	/* a read by its lender has shown that */
 
 	raw_spinlock_t lock;
 	bool dead;			/* config space reads as all-ones */
@@ -181,6 +192,11 @@ static inline u64 loan_local_address(const struct loan *loan, u64 address)
 			       smartio_address_devfn(address));
 }
 
+/* For failures that reach the driver as a bare errno. Works in any context. */
+#define loan_complain(loan, format, ...) \
+	pr_err_ratelimited(KBUILD_MODNAME " %04x:%02x: " format "\n", (loan)->domain_nr, \
+			   smartio_address_bus((loan)->terms.address), ##__VA_ARGS__)
+
 /* main.c */
 extern struct workqueue_struct *borrower_wq;
 extern struct workqueue_struct *borrower_urgent_wq;
@@ -211,6 +227,10 @@ void loan_fail(struct loan *loan);
 /* setup.c */
 int loan_set_up(struct loan *loan, struct smartio_error *error);
 void loan_take_down(struct loan *loan);
+void loan_release_work(struct work_struct *work);
+int loan_map_extent(struct loan *loan, u64 device_addr, const struct ntb_map_range *range,
+		    struct smartio_error *error);
+void loan_unmap_extent(struct loan *loan, u64 device_addr);
 
 /* command.c */
 struct return_target {
@@ -254,8 +274,16 @@ void slice_fence(struct loan *loan);
 
 /* msi.c */
 int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
-int shadow_msi_create(struct loan *loan);
+int shadow_msi_create(struct loan *loan, struct smartio_error *error);
 void shadow_msi_destroy(struct loan *loan);
+
+/* relay.c */
+struct irq_domain *shadow_relay_create(struct loan *loan, struct fwnode_handle *fwnode);
+int shadow_relay_receive(struct loan *loan, const struct wire_msi_message *body);
+
+/* route.c */
+void route_target_add(struct loan *loan);
+void route_target_del(struct loan *loan);
 
 /* intx.c */
 int shadow_intx_create(struct shadow_function *function, struct smartio_error *error);

@@ -7,6 +7,7 @@
  * lock is held, a driver_override keeps drivers away.
  */
 #include <linux/interrupt.h>
+#include <linux/module.h>
 #include <linux/notifier.h>
 
 #include "borrower.h"
@@ -22,7 +23,8 @@
 /* Part of the bridge, which a reference to a shadow keeps after the loan is gone. */
 struct shadow_bus {
 	struct pci_sysdata sysdata;
-	struct loan __rcu *loan;
+	struct loan __rcu *loan;	/* until the bus is removed */
+	struct work_struct *release_work;
 	struct resource bus_numbers;
 	struct resource windows[][WIRE_BARS];	/* one for each BAR of each function */
 };
@@ -148,6 +150,15 @@ static int add_window(struct pci_host_bridge *bridge, struct resource *window,
 	return 0;
 }
 
+static void release_bridge(struct pci_host_bridge *bridge)
+{
+	struct shadow_bus *shadow = pci_host_bridge_priv(bridge);
+
+	/* The work lets the module go, whose exit then waits for a grace period. */
+	guard(rcu)();
+	queue_work(borrower_wq, shadow->release_work);
+}
+
 /* It has no parent, because a lost shadow can outlive its NTB. */
 static int create_bridge(struct loan *loan, struct smartio_error *error)
 {
@@ -164,6 +175,9 @@ static int create_bridge(struct loan *loan, struct smartio_error *error)
 	loan->bridge = bridge;
 
 	shadow = pci_host_bridge_priv(bridge);
+	__module_get(THIS_MODULE);
+	shadow->release_work = &loan_get(loan)->release_work;
+	pci_set_host_bridge_release(bridge, release_bridge, NULL);
 	shadow->sysdata.node = dev_to_node(&loan->peer->ntb->dev);
 	rcu_assign_pointer(shadow->loan, loan);
 	bridge->sysdata = &shadow->sysdata;
@@ -283,8 +297,9 @@ void shadow_bus_bind(struct loan *loan)
 		if (!pdev)
 			continue;
 
+		/* VFIO can use a group only if no other driver is in it. */
 		driver = "";
-		if (pdev->devfn == smartio_address_devfn(loan->terms.address))
+		if (loan->terms.for_vfio || pdev->devfn == smartio_address_devfn(loan->terms.address))
 			driver = loan->terms.driver;
 		if (!loan_is(loan, LOAN_ENDING) && !device_set_driver_override(&pdev->dev, driver) &&
 		    device_attach(&pdev->dev) < 0)

@@ -72,6 +72,7 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 	memcpy(&before, entry, sizeof(before));
 	entry->offered = true;
 	entry->busy = offer->flags & WIRE_OFFER_BUSY;
+	entry->reserved = offer->flags & WIRE_OFFER_RESERVED;
 	entry->group = le32_to_cpu(offer->group);
 	entry->class = le32_to_cpu(offer->class) & GENMASK(23, 0);
 	entry->vendor_id = le16_to_cpu(offer->vendor_id);

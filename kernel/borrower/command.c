@@ -70,8 +70,7 @@ static struct loan *start_loan(struct ntb_map_peer *peer, const struct loan_term
 
 	guard(mutex)(&borrower_lock);
 	if (!ntb_map_peer_is_up(peer))
-		return ERR_PTR(smartio_fail(error, -ENOLINK, "the link to %s went down",
-					    peer->name));
+		return ERR_PTR(ntb_map_peer_lost(peer, error));
 	loan = find_loan(peer->ntb, terms->address);
 	if (loan)
 		return ERR_PTR(already_borrowed(loan, terms->address, error));

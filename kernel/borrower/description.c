@@ -121,6 +121,7 @@ static int add_reserved(struct description *description, const struct wire_reser
 	struct described_range range = {
 		.device_addr = le64_to_cpu(wire->device_addr),
 		.size = le64_to_cpu(wire->size),
+		.soft = wire->flags & WIRE_RESERVED_SOFT,
 	};
 
 	if (description->reserved_count == WIRE_RESERVED_MAX || !range.size ||

@@ -26,6 +26,7 @@ struct described_function {
 struct described_range {
 	u64 device_addr;
 	u64 size;
+	bool soft;		/* see WIRE_RESERVED_SOFT */
 };
 
 struct description {

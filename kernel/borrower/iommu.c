@@ -94,11 +94,14 @@ static int shadow_def_domain_type(struct device *dev)
 static void shadow_get_resv_regions(struct device *dev, struct list_head *head)
 {
 	const struct description *description = &loan_of(dev)->description;
+	bool user_owned = READ_ONCE(loan_of(dev)->slice.user_owned);
 	struct iommu_resv_region *region;
 	unsigned int i;
 
 	/* No way to fail, and DMA into one of these would go astray. */
 	for (i = 0; i < description->reserved_count; i++) {
+		if (user_owned && description->reserved[i].soft)
+			continue;
 		region = iommu_alloc_resv_region(description->reserved[i].device_addr,
 						 description->reserved[i].size, 0,
 						 IOMMU_RESV_RESERVED, GFP_KERNEL | __GFP_NOFAIL);

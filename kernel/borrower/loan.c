@@ -102,10 +102,10 @@ static void fail_work(struct work_struct *work)
 
 	guard(mutex)(&borrower_lock);
 	loan_cut_off(loan, ntb_map_peer_is_up(loan->peer) ?
-			   "the lender did not answer a config access" : "the link went down");
+			   "the lender did not answer in time" : "the link went down");
 }
 
-/* A config access got no answer. Works in any context. */
+/* A config access or a change of mappings got no answer. Works in any context. */
 void loan_fail(struct loan *loan)
 {
 	if (!xchg(&loan->dead, true))
@@ -213,6 +213,8 @@ struct loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *term
 	loan->since = ktime_get_real_seconds();
 	INIT_WORK(&loan->work, loan_work);
 	INIT_WORK(&loan->fail_work, fail_work);
+	INIT_WORK(&loan->release_work, loan_release_work);
+	INIT_LIST_HEAD(&loan->msi.vectors);
 	mutex_init(&loan->slice.lock);
 	raw_spin_lock_init(&loan->lock);
 
@@ -260,7 +262,7 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 		catalog_withdraw(peer, le64_to_cpu(offer->address));
 		return 0;
 	}
-	if (type < WIRE_GRANT || type > WIRE_RECOVERY)
+	if (type < WIRE_GRANT || type > WIRE_MESSAGE)
 		return -EOPNOTSUPP;
 
 	list_for_each_entry(loan, &borrower_loans, node) {
@@ -270,6 +272,8 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 			return receive_end(loan, type, body);
 		if (type == WIRE_RECOVERY)
 			return shadow_recovery_receive(loan, body);
+		if (type == WIRE_MESSAGE)
+			return shadow_relay_receive(loan, body);
 		return receive_description(loan, type, body);
 	}
 	return -ENODEV;

@@ -94,30 +94,42 @@ static const struct irq_domain_ops shadow_msi_domain_ops = {
 	.free = irq_domain_free_irqs_common,
 };
 
-int shadow_msi_create(struct loan *loan)
+static struct irq_domain *create_direct(struct loan *loan, struct fwnode_handle *fwnode)
 {
-	struct irq_domain *parent = dev_get_msi_domain(&loan->peer->ntb->dev);
+	struct irq_domain *parent = dev_get_msi_domain(&loan->peer->ntb->dev), *domain;
 	struct shadow_msi *msi = &loan->msi;
-	struct fwnode_handle *fwnode;
 
-	fwnode = irq_domain_alloc_named_id_fwnode("NTB-MSI", loan->id);
-	if (!fwnode)
-		return -ENOMEM;
-
-	msi->domain = irq_domain_create_hierarchy(parent, IRQ_DOMAIN_FLAG_MSI_PARENT, 0, fwnode,
-						  &shadow_msi_domain_ops, loan);
-	if (!msi->domain) {
-		irq_domain_free_fwnode(fwnode);
-		return -ENOMEM;
-	}
+	domain = irq_domain_create_hierarchy(parent, IRQ_DOMAIN_FLAG_MSI_PARENT, 0, fwnode,
+					     &shadow_msi_domain_ops, loan);
+	if (!domain)
+		return NULL;
 
 	/* The parent's flags offer multi-message MSI only where it can be delivered. */
 	msi->parent_ops.supported_flags = parent->msi_parent_ops->supported_flags;
 	msi->parent_ops.prefix = "NTB-";
 	msi->parent_ops.init_dev_msi_info = shadow_init_dev_msi_info;
-	msi->domain->msi_parent_ops = &msi->parent_ops;
 	msi->ntb_desc.dev = &loan->peer->ntb->dev;
-	return 0;
+	domain->msi_parent_ops = &msi->parent_ops;
+	return domain;
+}
+
+int shadow_msi_create(struct loan *loan, struct smartio_error *error)
+{
+	int err = loan->terms.relayed ? 0 : ntb_map_msi_open(loan->peer, error);
+	struct fwnode_handle *fwnode;
+
+	if (err)
+		return err;
+	fwnode = irq_domain_alloc_named_id_fwnode("NTB-MSI", loan->id);
+	if (!fwnode)
+		return -ENOMEM;
+
+	loan->msi.domain = loan->terms.relayed ? shadow_relay_create(loan, fwnode) :
+						 create_direct(loan, fwnode);
+	if (loan->msi.domain)
+		return 0;
+	irq_domain_free_fwnode(fwnode);
+	return -ENOMEM;
 }
 
 /* After the bus, whose devices' domains are children of this one. */

@@ -48,8 +48,11 @@ static int fill_loan(struct sk_buff *skb, const struct catalog_entry *entry)
 		nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, driver)) ||
 	       (loan->terms.persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
 	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
-			   SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
+			   loan->terms.relayed ? SMARTIO_BORROW_INTERRUPTS_RELAYED :
+						 SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW,
+			       loan->terms.for_vfio ?
+			       loan->terms.dma_window ?: loan->peer->window_size :
 			       loan->slice.region.range.size) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since) ||
 	       fill_counters(skb, entry->shadow);
@@ -62,6 +65,7 @@ static int fill_offer(struct sk_buff *skb, const struct catalog_entry *entry)
 	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE,
 			   busy ? SMARTIO_BORROW_STATE_BUSY : SMARTIO_BORROW_STATE_AVAILABLE) ||
 	       smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_HOLDER, entry->holder) ||
+	       (!busy && entry->reserved && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_RESERVED)) ||
 	       (entry->busy && smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, entry->since));
 }
 
@@ -116,12 +120,12 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 	const struct nlattr *window = info->attrs[SMARTIO_BORROW_A_DEVICE_DMA_WINDOW];
 	const struct nlattr *driver = info->attrs[SMARTIO_BORROW_A_DEVICE_DRIVER];
 
-	if (interrupts && nla_get_u32(interrupts) != SMARTIO_BORROW_INTERRUPTS_DIRECT) {
-		NL_SET_ERR_MSG_ATTR(info->extack, interrupts,
-				    "MSIs cannot be relayed by this version; use direct interrupts");
-		return -EOPNOTSUPP;
-	}
-	terms->chose_direct = interrupts;
+	if (driver)
+		nla_strscpy(terms->driver, driver, sizeof(terms->driver));
+	terms->for_vfio = strstr(terms->driver, "vfio");
+	terms->chose_direct = interrupts &&
+			      nla_get_u32(interrupts) == SMARTIO_BORROW_INTERRUPTS_DIRECT;
+	terms->relayed = (interrupts || terms->for_vfio) && !terms->chose_direct;
 	terms->persistent = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_PERSISTENT]);
 
 	if (window) {
@@ -132,8 +136,6 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 			return -ERANGE;
 		}
 	}
-	if (driver)
-		nla_strscpy(terms->driver, driver, sizeof(terms->driver));
 	return smartio_address_get(info->attrs[SMARTIO_BORROW_A_DEVICE_ADDRESS],
 				   &terms->address, info->extack);
 }

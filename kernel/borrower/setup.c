@@ -4,6 +4,7 @@
  * the loan's worker; taking down copes with any prefix of setting up.
  */
 #include <linux/io.h>
+#include <linux/module.h>
 #include <linux/slab.h>
 
 #include "borrower.h"
@@ -27,6 +28,10 @@ static int alloc_slice(struct loan *loan, struct smartio_error *error)
 	u64 size = PAGE_ALIGN(loan->terms.dma_window) ?: default_slice_size(loan->peer);
 	struct slice *slice = &loan->slice;
 	int err;
+
+	/* VFIO takes its space as it goes. The slice is for a driver that might follow it. */
+	if (loan->terms.for_vfio)
+		size = min(size, default_slice_size(loan->peer) / SLICE_SHARE);
 
 	/* A fence has to wait for this, or the NTB's domain could go away under it. */
 	guard(mutex)(&slice->lock);
@@ -77,7 +82,7 @@ static int request(struct loan *loan, struct smartio_error *error)
 	struct wire_borrow body = {
 		.loan = cpu_to_le64(loan->id),
 		.address = cpu_to_le64(loan->terms.address),
-		.interrupts = WIRE_INTERRUPTS_DIRECT,
+		.interrupts = loan->terms.relayed ? WIRE_INTERRUPTS_RELAYED : WIRE_INTERRUPTS_DIRECT,
 		.flags = loan->terms.persistent ? WIRE_BORROW_PERSISTENT : 0,
 	};
 	struct description *description = &loan->description;
@@ -120,16 +125,29 @@ static int import_bars(struct shadow_function *function, struct smartio_error *e
 	return err;
 }
 
-/* From device address 0, so that even a small DMA mask reaches the slice. */
-static int map_slice(struct loan *loan, struct smartio_error *error)
+/* Have the lender map a range of this node's window at a device address. */
+int loan_map_extent(struct loan *loan, u64 device_addr, const struct ntb_map_range *range,
+		    struct smartio_error *error)
 {
 	struct wire_map body = {
 		.loan = cpu_to_le64(loan->id),
-		.window_offset = cpu_to_le64(loan->slice.region.range.window_offset),
-		.size = cpu_to_le64(loan->slice.region.range.size),
+		.device_addr = cpu_to_le64(device_addr),
+		.window_offset = cpu_to_le64(range->window_offset),
+		.size = cpu_to_le64(range->size),
 	};
 
 	return ntb_map_call(loan->peer, WIRE_SERVICE_LENDER, WIRE_MAP, &body, sizeof(body), error);
+}
+
+/* There is no need to wait, since nothing is mapped in it on this node. */
+void loan_unmap_extent(struct loan *loan, u64 device_addr)
+{
+	struct wire_map body = {
+		.loan = cpu_to_le64(loan->id),
+		.device_addr = cpu_to_le64(device_addr),
+	};
+
+	ntb_map_send(loan->peer, WIRE_SERVICE_LENDER, WIRE_UNMAP, &body, sizeof(body));
 }
 
 /* Some root complexes pass writes between devices and drop reads. */
@@ -168,26 +186,29 @@ int loan_set_up(struct loan *loan, struct smartio_error *error)
 	int err;
 
 	/* What can fail here comes first, and leaves the lender undisturbed. */
-	err = shadow_msi_check(loan->peer, error) ?: alloc_slice(loan, error) ?:
-	      request(loan, error);
+	err = loan->terms.relayed ? 0 : shadow_msi_check(loan->peer, error);
+	err = err ?: alloc_slice(loan, error) ?: request(loan, error);
 	if (err)
 		return err;
 
 	for_each_shadow(function, loan)
 		err = err ?: import_bars(function, error);
 
-	/* Its success also shows that the BARs were still there when they were imported. */
-	err = err ?: map_slice(loan, error);
+	/*
+	 * At device address 0, so that even a small DMA mask reaches the slice. Success
+	 * also shows that the BARs were still there when they were imported.
+	 */
+	err = err ?: loan_map_extent(loan, 0, &loan->slice.region.range, error);
 
 	for_each_shadow(function, loan)
 		err = err ?: check_path(function, error) ?: shadow_intx_create(function, error);
 
-	err = err ?: ntb_map_msi_open(loan->peer, error) ?: shadow_msi_create(loan) ?:
-	      shadow_bus_add(loan, error);
+	err = err ?: shadow_msi_create(loan, error) ?: shadow_bus_add(loan, error);
 	if (err)
 		return err;
 
 	scoped_guard(mutex, &borrower_lock) {
+		route_target_add(loan);
 		loan_mark(loan, LOAN_VISIBLE);
 		loan_notify(loan);
 	}
@@ -195,23 +216,50 @@ int loan_set_up(struct loan *loan, struct smartio_error *error)
 	return 0;
 }
 
+static void release_bars(struct loan *loan)
+{
+	struct shadow_function *function;
+	int bar;
+
+	if (loan_is(loan, LOAN_VISIBLE))
+		route_target_del(loan);
+	for_each_shadow(function, loan)
+		for (bar = 0; bar < WIRE_BARS; bar++)
+			ntb_map_unimport(&function->bars[bar]);
+}
+
+/*
+ * The last reference to the shadows is gone. Whoever had one may have had a local
+ * device aim at their BARs, so only now may the lender reuse those slots.
+ */
+void loan_release_work(struct work_struct *work)
+{
+	struct loan *loan = container_of(work, struct loan, release_work);
+
+	release_bars(loan);
+	loan_put(loan);
+	module_put(THIS_MODULE);
+}
+
 /* This waits for the drivers, which may take for ever, with no lock held. */
 void loan_take_down(struct loan *loan)
 {
 	struct shadow_function *function;
-	int bar;
+	bool had_bridge = loan->bridge;
 
 	shadow_bus_unbind(loan);
 	slice_fence(loan);
 	shadow_bus_remove(loan);
 	shadow_msi_destroy(loan);
 	iommu_group_put(loan->group);
-
-	for_each_shadow(function, loan) {
+	for_each_shadow(function, loan)
 		shadow_intx_destroy(function);
-		for (bar = 0; bar < WIRE_BARS; bar++)
-			ntb_map_unimport(&function->bars[bar]);
-	}
+
+	/* As a rule, that was the last reference. */
+	if (had_bridge)
+		flush_work(&loan->release_work);
+	else
+		release_bars(loan);
 
 	/* The lender's import keeps it from being reused until the device is fenced. */
 	ntb_map_region_free(&loan->slice.region);

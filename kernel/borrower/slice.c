@@ -1,20 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0
-/*
- * A shadow's IOMMU domains. They have no page tables of their own: a mapping at
- * device address D is made in the NTB's domain, at the slice's IOVA + D. The
- * lender maps the whole slice once, so none of this involves it.
- *
- * To block DMA, a domain is "parked": its mappings are taken out of the NTB's
- * domain. Their owner will still look them up and unmap them, so their physical
- * addresses move to a side table. A domain is
- *
- *	live      @backing is set and @parked is not; no lock is needed
- *	parking   both are set; everything happens under the table's lock
- *	parked    only the table is left, and the NTB may be gone
- */
+/* Mapping, unmapping, attaching and parking the domains that domain.h describes. */
 #include <linux/slab.h>
 
-#include "borrower.h"
+#include "domain.h"
 
 /*
  * Less than any large page, so that the NTB's domain holds none. Parking takes
@@ -23,16 +11,8 @@
 #define MAP_MAX		SZ_1M
 #define PARK_BATCH	SZ_256K
 
-struct shadow_domain {
-	struct iommu_domain domain;
-	struct loan *loan;		/* while it is that loan's slice's domain */
-	struct iommu_domain *backing;
-	dma_addr_t iova;		/* of device address 0 */
-	unsigned long lowest;		/* device address ever mapped */
-	bool parked;
-	bool flushed;			/* parked, with no invalidation outstanding */
-	struct xarray table;		/* page frames, by device page */
-};
+/* What every IOMMU that a lender may have can translate; it refuses what is beyond its own. */
+#define USER_APERTURE_END	GENMASK_ULL(47, 0)
 
 static struct shadow_domain *to_shadow(struct iommu_domain *domain)
 {
@@ -62,13 +42,40 @@ static int parked_map(struct shadow_domain *shadow, unsigned long device_addr, p
 	return err;
 }
 
+static int backing_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
+		       size_t size, int prot, bool is_bar, size_t *mapped)
+{
+	unsigned long lowest;
+	dma_addr_t iova;
+	int err;
+
+	guard(rcu)();
+	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with go_live() */
+		return parked_map(shadow, device_addr, phys, size, mapped);
+
+	lowest = READ_ONCE(shadow->lowest);
+	while (unlikely(device_addr < lowest) && !try_cmpxchg(&shadow->lowest, &lowest, device_addr))
+		;
+
+	iova = domain_iova(shadow, device_addr);
+	if (unlikely(!iova))
+		return -ENODEV;
+	err = iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC);
+	if (err)
+		return err;
+
+	/* The core unmaps what is reported, if this fails. */
+	*mapped = size;
+	return unlikely(is_bar) ? route_check_local(shadow->loan, device_addr, phys, prot) : 0;
+}
+
 static int slice_map_pages(struct iommu_domain *domain, unsigned long device_addr,
 			   phys_addr_t phys, size_t page_size, size_t count, int prot, gfp_t gfp,
 			   size_t *mapped)
 {
-	size_t size = min_t(size_t, count * page_size, MAP_MAX);
 	struct shadow_domain *shadow = to_shadow(domain);
-	unsigned long lowest;
+	size_t size = count * page_size;
+	bool is_bar = prot & IOMMU_MMIO;
 	int err;
 
 	/* The core does not check, and beyond the slice lie other devices' pages. */
@@ -76,23 +83,42 @@ static int slice_map_pages(struct iommu_domain *domain, unsigned long device_add
 	    size - 1 > domain->geometry.aperture_end - device_addr)
 		return -ERANGE;
 
-	guard(rcu)();
-	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with slice_attach_dev() */
-		return parked_map(shadow, device_addr, phys, size, mapped);
+	/* VFIO does not say which of its mappings are BARs. */
+	if (unlikely(shadow->chunk_shift))
+		is_bar |= !pfn_valid(PHYS_PFN(phys)) || PageReserved(pfn_to_page(PHYS_PFN(phys)));
 
-	lowest = READ_ONCE(shadow->lowest);
-	while (unlikely(device_addr < lowest) && !try_cmpxchg(&shadow->lowest, &lowest, device_addr))
-		;
+	if (unlikely(is_bar)) {
+		guard(rcu)();
+		err = smp_load_acquire(&shadow->parked) ? 0 : /* pairs with go_live() */
+		      route_map(shadow, device_addr, phys, size, prot);
+		if (err > 0)
+			*mapped = size;
+		if (err)
+			return min(err, 0);
+	}
 
-	err = iommu_map(shadow->backing, shadow->iova + device_addr, phys, size, prot, GFP_ATOMIC);
-	if (!err)
-		*mapped = size;
+	size = domain_clip(shadow, device_addr, min_t(size_t, size, MAP_MAX));
+	if (likely(!shadow->chunk_shift))
+		return backing_map(shadow, device_addr, phys, size, prot, is_bar, mapped);
+
+	if (!gfpflags_allow_blocking(gfp))
+		return -EOPNOTSUPP;
+	err = chunk_prepare(shadow, device_addr, size);
+	if (err)
+		return err;
+	err = backing_map(shadow, device_addr, phys, size, prot, is_bar, mapped);
+	if (!*mapped) {
+		guard(rcu)();
+		chunk_account(shadow, device_addr, -size);
+	}
 	return err;
 }
 
 static phys_addr_t backing_phys(struct shadow_domain *shadow, unsigned long device_addr)
 {
-	return shadow->backing ? iommu_iova_to_phys(shadow->backing, shadow->iova + device_addr) : 0;
+	dma_addr_t iova = shadow->backing ? domain_iova(shadow, device_addr) : 0;
+
+	return iova ? iommu_iova_to_phys(shadow->backing, iova) : 0;
 }
 
 /*
@@ -107,7 +133,7 @@ static void evict(struct shadow_domain *shadow, unsigned long start, unsigned lo
 		if (at < end && backing_phys(shadow, at))
 			continue;
 		if (at > run)
-			iommu_unmap(shadow->backing, shadow->iova + run, at - run);
+			iommu_unmap(shadow->backing, domain_iova(shadow, run), at - run);
 		run = at + PAGE_SIZE;
 	}
 }
@@ -129,14 +155,23 @@ static size_t slice_unmap_pages(struct iommu_domain *domain, unsigned long devic
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 	size_t size = count * page_size;
+	dma_addr_t iova;
 
 	if (device_addr > domain->geometry.aperture_end ||
 	    size - 1 > domain->geometry.aperture_end - device_addr)
 		return 0;
 
 	guard(rcu)();
-	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with slice_attach_dev() */
-		return parked_unmap(shadow, device_addr, size);
+	if (unlikely(!list_empty(&shadow->routes)) && route_unmap(shadow, device_addr, &size))
+		return size;
+
+	size = domain_clip(shadow, device_addr, size);
+	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with go_live() */
+		return parked_unmap(shadow, device_addr, min_t(size_t, size, PARK_BATCH));
+
+	iova = domain_iova(shadow, device_addr);
+	if (unlikely(!iova))
+		return 0;
 
 	/*
 	 * With the caller's gather, its flush queue batches the real IOMMU's
@@ -144,8 +179,12 @@ static size_t slice_unmap_pages(struct iommu_domain *domain, unsigned long devic
 	 * up on a device that may still be running.
 	 */
 	if (iommu_iotlb_gather_queued(gather) && !READ_ONCE(shadow->loan->dead))
-		return iommu_unmap_fast(shadow->backing, shadow->iova + device_addr, size, gather);
-	return iommu_unmap(shadow->backing, shadow->iova + device_addr, size);
+		return iommu_unmap_fast(shadow->backing, iova, size, gather);
+
+	size = iommu_unmap(shadow->backing, iova, size);
+	if (unlikely(shadow->chunk_shift))
+		chunk_account(shadow, device_addr, -size);
+	return size;
 }
 
 static phys_addr_t slice_iova_to_phys(struct iommu_domain *domain, dma_addr_t device_addr)
@@ -157,9 +196,14 @@ static phys_addr_t slice_iova_to_phys(struct iommu_domain *domain, dma_addr_t de
 
 	if (device_addr > domain->geometry.aperture_end)
 		return 0;
+	if (unlikely(!list_empty(&shadow->routes))) {
+		phys = route_phys(shadow, device_addr);
+		if (phys)
+			return phys;
+	}
 
 	guard(rcu)();
-	if (likely(!smp_load_acquire(&shadow->parked))) /* pairs with slice_attach_dev() */
+	if (likely(!smp_load_acquire(&shadow->parked))) /* pairs with go_live() */
 		return backing_phys(shadow, device_addr);
 
 	xa_lock_irqsave(&shadow->table, flags);
@@ -176,7 +220,7 @@ static void slice_flush_iotlb_all(struct iommu_domain *domain)
 
 	/* Parking begins with a flush, and queues nothing after it. */
 	guard(rcu)();
-	if (!smp_load_acquire(&shadow->flushed)) /* pairs with park() and slice_attach_dev() */
+	if (!smp_load_acquire(&shadow->flushed)) /* pairs with park() and go_live() */
 		iommu_flush_iotlb_all(shadow->backing);
 }
 
@@ -197,11 +241,22 @@ static void park_batch(struct shadow_domain *shadow, unsigned long start, unsign
 	xa_unlock_irq(&shadow->table);
 }
 
-/* Afterwards the device reaches nothing through the slice. */
+static void park_range(struct shadow_domain *shadow, unsigned long start, unsigned long end)
+{
+	unsigned long at;
+
+	for (at = start; at < end; at += PARK_BATCH) {
+		park_batch(shadow, at, min(at + PARK_BATCH, end));
+		cond_resched();
+	}
+}
+
+/* Afterwards the device reaches nothing of this node. */
 static void park(struct slice *slice)
 {
 	struct shadow_domain *shadow = slice->domain;
-	unsigned long at, end = slice->region.range.size;
+	struct chunk *chunk;
+	unsigned long index;
 
 	lockdep_assert_held(&slice->lock);
 	if (!shadow)
@@ -211,27 +266,38 @@ static void park(struct slice *slice)
 	synchronize_rcu_expedited();
 	iommu_flush_iotlb_all(shadow->backing);
 	smp_store_release(&shadow->flushed, true); /* after the flush that it stands for */
+	routes_revoke(shadow);
 
-	/* Addresses are handed out from the top, so this is usually a short way. */
-	for (at = shadow->lowest; at < end; at += PARK_BATCH) {
-		park_batch(shadow, at, min(at + PARK_BATCH, end));
-		cond_resched();
-	}
+	/* The slice's addresses are handed out from the top, so this is usually a short way. */
+	if (!shadow->chunk_shift)
+		park_range(shadow, shadow->lowest, slice->region.range.size);
+	xa_for_each(&shadow->chunks, index, chunk)
+		if (atomic_long_read(&chunk->mapped))
+			park_range(shadow, index << shadow->chunk_shift,
+				   (index + 1) << shadow->chunk_shift);
 
-	/* For a flush that began before it saw @flushed. */
+	/* For a flush that began before it saw @flushed, and a route that was being unmapped. */
 	synchronize_rcu_expedited();
 	xa_lock_irq(&shadow->table);
 	shadow->backing = NULL;
 	xa_unlock_irq(&shadow->table);
-	shadow->loan = NULL;
+	chunks_free(shadow);
+	WRITE_ONCE(shadow->loan, NULL);
 	slice->domain = NULL;
 }
 
 /* Block the loan's DMA until another domain is attached. */
 void slice_block(struct loan *loan)
 {
-	guard(mutex)(&loan->slice.lock);
-	park(&loan->slice);
+	bool had_routes;
+
+	scoped_guard(mutex, &loan->slice.lock) {
+		had_routes = loan->slice.domain && !list_empty(&loan->slice.domain->routes);
+		park(&loan->slice);
+		WRITE_ONCE(loan->slice.user_owned, true);
+	}
+	if (had_routes)
+		ntb_map_flush(loan->peer);
 }
 
 /* Block it for good. */
@@ -245,21 +311,37 @@ void slice_fence(struct loan *loan)
 static int check_user_domain(struct shadow_domain *shadow, struct loan *loan, struct device *dev)
 {
 	/* The loans of one link can raise each other's interrupts, yet VFIO sees isolation. */
-	if (!loan->terms.chose_direct) {
-		dev_err(dev, "a user-space driver needs a device borrowed with --interrupts direct\n");
+	if (!loan->terms.relayed && !loan->terms.chose_direct) {
+		dev_err(dev, "a user-space driver needs a device borrowed with --driver vfio-pci, or with --interrupts\n");
 		return -EPERM;
 	}
 
-	/* One slice for each domain, and parked mappings are not put back. */
-	if (shadow->loan || !xa_empty(&shadow->table))
+	/* One loan for each domain, and parked mappings are not put back. */
+	if (shadow->loan || !xa_empty(&shadow->table) || !list_empty(&shadow->routes))
 		return -EINVAL;
 	return 0;
 }
 
-static int slice_attach_dev(struct iommu_domain *domain, struct device *dev)
+static void go_live(struct shadow_domain *shadow, struct loan *loan)
 {
-	struct shadow_domain *shadow = to_shadow(domain);
-	struct loan *loan = shadow_function_of(dev)->loan;
+	struct slice *slice = &loan->slice;
+
+	xa_destroy(&shadow->table);
+	routes_free(shadow);
+	shadow->loan = loan;
+	shadow->backing = slice->region.domain;
+	shadow->iova = slice->region.iova;
+	shadow->lowest = slice->region.range.size;
+	atomic_long_set(&shadow->mapped, 0);
+	smp_store_release(&shadow->flushed, false); /* after @backing */
+	smp_store_release(&shadow->parked, false); /* after all of the above */
+	slice->domain = shadow;
+}
+
+/* Return 1 if the lender has to map the slice again. */
+static int attach(struct shadow_domain *shadow, struct loan *loan, struct device *dev)
+{
+	bool user = !iommu_is_dma_domain(&shadow->domain), was_unmapped;
 	struct slice *slice = &loan->slice;
 	int err;
 
@@ -267,28 +349,40 @@ static int slice_attach_dev(struct iommu_domain *domain, struct device *dev)
 	if (slice->domain == shadow)
 		return 0;
 
-	err = iommu_is_dma_domain(domain) ? 0 : check_user_domain(shadow, loan, dev);
+	err = user ? check_user_domain(shadow, loan, dev) : 0;
 	if (err)
 		return err;
 
 	park(slice);
+	WRITE_ONCE(slice->user_owned, user);
 
 	/* dma-iommu reads this after the first attach, and VFIO after each. */
-	domain->geometry.aperture_end = slice->region.range.size - 1;
+	shadow->domain.geometry.aperture_end = user ? USER_APERTURE_END :
+						      slice->region.range.size - 1;
+	shadow->chunk_shift = user ? chunk_shift_for(loan) : 0;
 
 	/* The core insists on going back to the default domain, lender or no lender. */
 	if (slice->fenced)
 		return 0;
 
-	xa_destroy(&shadow->table);
-	shadow->loan = loan;
-	shadow->backing = slice->region.domain;
-	shadow->iova = slice->region.iova;
-	shadow->lowest = slice->region.range.size;
-	smp_store_release(&shadow->flushed, false); /* after @backing */
-	smp_store_release(&shadow->parked, false); /* after all of the above */
-	slice->domain = shadow;
-	return 0;
+	was_unmapped = slice->unmapped;
+	slice->unmapped = user;
+	if (user && !was_unmapped)
+		loan_unmap_extent(loan, 0);
+	go_live(shadow, loan);
+	return was_unmapped && !user;
+}
+
+static int slice_attach_dev(struct iommu_domain *domain, struct device *dev)
+{
+	struct loan *loan = shadow_function_of(dev)->loan;
+	int ret = attach(to_shadow(domain), loan, dev);
+	struct smartio_error error = {};
+
+	/* Without the slice's lock, which a fence may want before the reply can come. */
+	if (ret > 0 && loan_map_extent(loan, 0, &loan->slice.region.range, &error))
+		loan_fail(loan);
+	return min(ret, 0);
 }
 
 static void slice_domain_free(struct iommu_domain *domain)
@@ -297,8 +391,12 @@ static void slice_domain_free(struct iommu_domain *domain)
 	struct loan *loan = READ_ONCE(shadow->loan);
 
 	/* A default domain is freed while attached, when its last device is removed. */
-	if (loan)
-		slice_block(loan);
+	if (loan) {
+		guard(mutex)(&loan->slice.lock);
+		park(&loan->slice);
+	}
+	routes_free(shadow);
+	mutex_destroy(&shadow->chunk_lock);
 	xa_destroy(&shadow->table);
 	kfree(shadow);
 }
@@ -322,6 +420,10 @@ struct iommu_domain *slice_domain_alloc(void)
 	shadow->parked = true;
 	shadow->flushed = true;
 	xa_init_flags(&shadow->table, XA_FLAGS_LOCK_IRQ);
+	xa_init(&shadow->chunks);
+	mutex_init(&shadow->chunk_lock);
+	spin_lock_init(&shadow->route_lock);
+	INIT_LIST_HEAD(&shadow->routes);
 	shadow->domain.ops = &slice_domain_ops;
 	shadow->domain.pgsize_bitmap = PAGE_SIZE;
 	shadow->domain.geometry.aperture_end = ULONG_MAX;

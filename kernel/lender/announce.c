@@ -35,6 +35,8 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 		if (offer->state != OFFER_FREE || lender_offer_is_kept_from(offer, peer)) {
 			body.flags = WIRE_OFFER_BUSY;
 			strscpy(body.holder, lender_offer_holder(offer));
+		} else if (offer->keeper.name[0]) {
+			body.flags = WIRE_OFFER_RESERVED;
 		}
 		strscpy(body.serial, function->notes.serial);
 		ntb_map_send(peer, WIRE_SERVICE_BORROWER,
@@ -62,6 +64,18 @@ static struct subscriber *find_subscriber(struct ntb_map_peer *peer)
 	list_for_each_entry(subscriber, &subscribers, node)
 		if (subscriber->peer == peer)
 			return subscriber;
+	return NULL;
+}
+
+/* Every peer is one. The result lasts as long as lender_lock is held. */
+struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id)
+{
+	struct subscriber *subscriber;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node)
+		if (subscriber->peer->boot_id == boot_id && !strcmp(subscriber->peer->name, name))
+			return subscriber->peer;
 	return NULL;
 }
 

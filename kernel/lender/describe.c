@@ -122,8 +122,9 @@ int lender_describe(struct lender_loan *loan)
 	for (i = 0; i < loan->reserved_count; i++) {
 		struct wire_reserved reserved = {
 			.loan = cpu_to_le64(loan->id),
-			.device_addr = cpu_to_le64(loan->reserved[i].device_addr),
-			.size = cpu_to_le64(loan->reserved[i].size),
+			.device_addr = cpu_to_le64(loan->reserved[i].range.device_addr),
+			.size = cpu_to_le64(loan->reserved[i].range.size),
+			.flags = loan->reserved[i].soft ? WIRE_RESERVED_SOFT : 0,
 		};
 
 		send(loan, WIRE_RESERVED, &reserved, sizeof(reserved));

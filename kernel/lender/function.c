@@ -17,12 +17,15 @@ struct lender_function *lender_function_alloc(struct lender_offer *offer, struct
 	function->offer = offer;
 	function->pdev = pci_dev_get(pdev);
 	function->intx_signal = WIRE_NO_SIGNAL;
+	mutex_init(&function->msi_lock);
+	INIT_LIST_HEAD(&function->vectors);
 	lender_config_init(function);
 	return function;
 }
 
 void lender_function_free(struct lender_function *function)
 {
+	mutex_destroy(&function->msi_lock);
 	pci_dev_put(function->pdev);
 	vfree(function->rom);
 	kfree(function->clean_state);
@@ -127,7 +130,7 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 	setup->multifunction = offer->function_count > 1;
 	setup->can_reset = lender_can_reset_alone(pdev);
 	setup->vendor_config = offer->vendor_config;
-	setup->msi_device_addr = LENDER_MSI_DEVICE_ADDR;
+	function->intx_irq = pdev->irq;
 
 	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
 		unsigned long flags = pci_resource_flags(pdev, bar);
@@ -147,23 +150,6 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 	}
 
 	return lender_check_dma(pdev, error) ?: copy_rom(function);
-}
-
-static int map_rom(struct lender_function *function, struct ntb_map_region *slot)
-{
-	size_t offset;
-	int err;
-
-	for (offset = 0; offset < slot->range.size; offset += PAGE_SIZE) {
-		err = iommu_map(slot->domain, slot->iova + offset,
-				page_to_phys(vmalloc_to_page(function->rom + offset)),
-				PAGE_SIZE, IOMMU_READ | IOMMU_CACHE, GFP_KERNEL);
-		if (err) {
-			iommu_unmap(slot->domain, slot->iova, offset);
-			return err;
-		}
-	}
-	return 0;
 }
 
 static int map_bar(struct lender_function *function, int bar, struct ntb_map_peer *peer,
@@ -186,7 +172,7 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 		return err;
 
 	if (bar == WIRE_ROM)
-		err = map_rom(function, slot);
+		err = ntb_map_region_map_vmalloc(slot, function->rom, IOMMU_READ);
 	else
 		err = iommu_map(slot->domain, slot->iova, pci_resource_start(pdev, bar) & PAGE_MASK,
 				size, IOMMU_READ | IOMMU_WRITE | IOMMU_MMIO, GFP_KERNEL);

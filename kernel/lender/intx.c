@@ -68,7 +68,6 @@ int lender_intx_prepare(struct lender_function *function, struct ntb_map_peer *p
 int lender_intx_start(struct lender_function *function, u16 signal,
 		      struct smartio_error *error)
 {
-	struct pci_dev *pdev = function->pdev;
 	int err;
 
 	lockdep_assert_held(&lender_lock);
@@ -76,11 +75,12 @@ int lender_intx_start(struct lender_function *function, u16 signal,
 	    signal >= WIRE_SIGNALS)
 		return -EPROTO;
 
-	err = request_irq(pdev->irq, intx_interrupt, IRQF_SHARED, lender_driver.name, function);
+	err = request_irq(function->intx_irq, intx_interrupt, IRQF_SHARED, lender_driver.name,
+			  function);
 	if (err)
 		return smartio_fail(error, err,
 				    "its lender cannot share IRQ %u with its other user (error %d)",
-				    pdev->irq, -err);
+				    function->intx_irq, -err);
 
 	guard(raw_spinlock_irqsave)(&function->lock);
 	function->intx_signal = signal;
@@ -94,6 +94,6 @@ void lender_intx_stop(struct lender_function *function)
 	lockdep_assert_held(&lender_lock);
 	ntb_map_signal_free(&function->unmask_signal);
 	if (function->intx_signal != WIRE_NO_SIGNAL)
-		free_irq(function->pdev->irq, function);
+		free_irq(function->intx_irq, function);
 	function->intx_signal = WIRE_NO_SIGNAL;
 }

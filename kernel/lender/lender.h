@@ -11,6 +11,7 @@
 #ifndef LENDER_H
 #define LENDER_H
 
+#include <linux/iommu.h>
 #include <linux/mutex.h>
 #include <linux/pci.h>
 #include <linux/wait.h>
@@ -23,6 +24,8 @@
 
 /* Below 4 GiB for 32-bit MSI, and just past the lender's own interrupt range. */
 #define LENDER_MSI_DEVICE_ADDR	0xfef00000
+/* Where a device whose MSIs are relayed writes them. */
+#define LENDER_INTERRUPT_DEVICE_ADDR	0xfee00000
 #define LENDER_DRIVER_SIZE	64
 #define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
 
@@ -51,6 +54,9 @@ struct lender_function {
 	struct ntb_map_region slots[WIRE_BARS];
 	struct ntb_map_signal unmask_signal;
 	u16 intx_signal;		/* the borrower's, once the IRQ is requested */
+	unsigned int intx_irq;		/* enabling MSI changes the function's own */
+	struct mutex msi_lock;		/* @vectors, and the PCI core's MSI state */
+	struct list_head vectors;
 
 	/* During error recovery, under lender_lock */
 	bool frozen;
@@ -81,8 +87,9 @@ struct lender_right {
  *	a function's device lock, when the driver core calls; else only tried
  *	  lender_admin_lock
  *	    lender_lock
- *	      ntb_map's locks
- *	        lender_function.lock
+ *	      lender_function.msi_lock
+ *	        ntb_map's locks
+ *	          lender_function.lock
  *
  * lender_admin_lock is held while an offer is made or taken apart, which
  * includes resets. lender_lock covers the lists and each offer's state; it is
@@ -120,12 +127,48 @@ struct lender_range {
 	u64 size;
 };
 
-/* Device addresses that lead, over some link, into some node's window. */
+static inline u64 lender_range_end(const struct lender_range *range)
+{
+	return range->device_addr + range->size;
+}
+
+static inline bool lender_ranges_overlap(const struct lender_range *a, const struct lender_range *b)
+{
+	return a->device_addr < lender_range_end(b) && b->device_addr < lender_range_end(a);
+}
+
+struct lender_reserved {
+	struct lender_range range;
+	bool soft;			/* see WIRE_RESERVED_SOFT */
+};
+
+/* Device addresses that lead into the borrower's window. */
 struct lender_extent {
 	struct list_head node;
-	u64 device_addr;
+	struct lender_range range;
 	struct ntb_map_import import;
 };
+
+/* Device addresses that lead to a BAR, in place of any extent. */
+struct lender_route {
+	struct list_head node;
+	struct lender_range range;
+	const void *target;		/* a loan or an import; NULL once that is gone */
+};
+
+/* Pages of a lent BAR. */
+struct lender_target {
+	struct lender_loan *loan;
+	phys_addr_t phys;
+	u64 size;
+	bool prefetchable;
+};
+
+static inline int lender_target_prot(const struct wire_target *target)
+{
+	return IOMMU_MMIO | (target->access & WIRE_TARGET_WRITE ? IOMMU_WRITE : 0) |
+	       (target->access == WIRE_TARGET_WRITE ? 0 : IOMMU_READ);
+}
 
 struct lender_loan {
 	struct list_head node;		/* in lender_loans; RCU for config accesses */
@@ -134,10 +177,13 @@ struct lender_loan {
 	struct ntb_map_peer *peer;
 	u64 id;
 	bool persistent;		/* its loss reserves the offer */
+	bool relayed;			/* its MSIs are */
 	struct iommu_domain *domain;
 	struct list_head extents;
+	u64 extent_bytes;
+	struct list_head routes;
 	unsigned int reserved_count;
-	struct lender_range reserved[WIRE_RESERVED_MAX];	/* ascending, disjoint */
+	struct lender_reserved reserved[WIRE_RESERVED_MAX];
 };
 
 static inline struct lender_function *lender_function_by_devfn(struct lender_offer *offer,
@@ -220,6 +266,7 @@ void lender_announce(struct lender_offer *offer);
 void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer);
 int lender_subscribe(struct ntb_map_peer *peer);
 void lender_unsubscribe(struct ntb_map_peer *peer);
+struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id);
 void lender_announce_flush(void);
 
 /* loan.c */
@@ -237,7 +284,42 @@ int lender_describe(struct lender_loan *loan);
 int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error);
 int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 		   struct smartio_error *error);
+int lender_dma_unmap(struct lender_loan *loan, const struct wire_map *map);
+int lender_dma_probe(struct lender_loan *loan, const struct wire_map *map);
 void lender_dma_detach(struct lender_loan *loan);
+int lender_dma_check(struct lender_loan *loan, const struct lender_range *range,
+		     struct smartio_error *error);
+struct lender_extent *lender_extent_find(struct lender_loan *loan, const struct lender_range *range);
+void lender_dma_vacate(struct lender_loan *loan, const struct lender_range *range);
+int lender_dma_refill(struct lender_loan *loan, const struct lender_range *range);
+int lender_probe_path(phys_addr_t phys);
+
+/* route.c */
+int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire,
+		       struct lender_target *target, struct smartio_error *error);
+int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
+		     struct smartio_error *error);
+int lender_route_del(struct lender_loan *loan, const struct wire_map *body);
+void lender_routes_free(struct lender_loan *loan);
+void lender_routes_revoke(const void *target, const char *why);
+int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
+		      struct smartio_error *error);
+int lender_import_del(struct ntb_map_peer *peer, const struct wire_exported *body);
+void lender_imports_peer_down(struct ntb_map_peer *peer);
+
+/* export.c */
+int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
+		      struct smartio_error *error);
+void lender_exports_revoke(struct lender_loan *loan, const __le64 *key);
+int lender_export_dropped(struct ntb_map_peer *peer, const struct wire_exported *body);
+void lender_exports_peer_down(struct ntb_map_peer *peer);
+
+/* msi.c */
+int lender_msi_check(struct lender_offer *offer, struct smartio_error *error);
+int lender_msi_add(struct lender_loan *loan, const struct wire_vector *body,
+		   struct smartio_error *error);
+int lender_msi_del(struct lender_loan *loan, const struct wire_vector *body);
+void lender_msi_stop(struct lender_function *function);
 
 /* config.c */
 void lender_config_init(struct lender_function *function);

@@ -24,8 +24,11 @@ static void fence(struct lender_loan *loan)
 	struct lender_function *function;
 
 	lender_dma_detach(loan);
+	lender_routes_revoke(loan, NULL);
+	lender_exports_revoke(loan, NULL);
 	for_each_function(function, loan->offer) {
 		lender_config_close(function);
+		lender_msi_stop(function);
 		lender_intx_stop(function);
 		lender_recovery_quiesced(function);
 		lender_function_unmap_bars(function);
@@ -140,10 +143,12 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 	if (!offer || !lender_offer_allows(offer, peer))
 		return smartio_fail(error, -ENODEV,
 				    "it is not offered to this node; smartio-borrow list shows what is");
-	if (body->interrupts != WIRE_INTERRUPTS_DIRECT)
+	if (body->interrupts > WIRE_INTERRUPTS_RELAYED)
 		return smartio_fail(error, -EOPNOTSUPP,
-				    "its lender cannot relay MSIs; use direct interrupts");
+				    "its lender does not know that kind of interrupt");
 	err = check_free(offer, peer, error);
+	if (!err && body->interrupts == WIRE_INTERRUPTS_RELAYED)
+		err = lender_msi_check(offer, error);
 	if (err)
 		return err;
 
@@ -154,7 +159,9 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 	loan->peer = ntb_map_peer_get(peer);
 	loan->id = le64_to_cpu(body->loan);
 	loan->persistent = body->flags & WIRE_BORROW_PERSISTENT;
+	loan->relayed = body->interrupts == WIRE_INTERRUPTS_RELAYED;
 	INIT_LIST_HEAD(&loan->extents);
+	INIT_LIST_HEAD(&loan->routes);
 
 	/* The borrower's copy of the offer must be there before the description. */
 	lender_announce_to(offer, peer);
@@ -206,6 +213,42 @@ static int receive_return(struct lender_loan *loan, const struct wire_return *bo
 	return 0;
 }
 
+static int receive_for_loan(struct lender_loan *loan, u8 type, const void *body,
+			    struct smartio_error *error)
+{
+	const struct wire_export *export = body;
+
+	switch (type) {
+	case WIRE_MAP:
+		return lender_dma_map(loan, body, error);
+	case WIRE_UNMAP:
+		return lender_dma_unmap(loan, body);
+	case WIRE_PROBE:
+		return lender_dma_probe(loan, body);
+	case WIRE_ROUTE:
+		return lender_route_add(loan, body, error);
+	case WIRE_UNROUTE:
+		return lender_route_del(loan, body);
+	case WIRE_EXPORT:
+		return lender_export_add(loan, export, error);
+	case WIRE_UNEXPORT:
+		lender_exports_revoke(loan, &export->key);
+		return 0;
+	case WIRE_INTX:
+		return receive_intx(loan, body, error);
+	case WIRE_VECTOR_ADD:
+		return lender_msi_add(loan, body, error);
+	case WIRE_VECTOR_DEL:
+		return lender_msi_del(loan, body);
+	case WIRE_QUIESCED:
+		return receive_quiesced(loan, body);
+	case WIRE_RETURN:
+		return receive_return(loan, body);
+	default:
+		return -EOPNOTSUPP;
+	}
+}
+
 static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 			  struct smartio_error *error)
 {
@@ -218,10 +261,13 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return lender_subscribe(peer);
 	case WIRE_BORROW:
 		return receive_borrow(peer, body, error);
-	case WIRE_MAP:
-	case WIRE_INTX:
-	case WIRE_RETURN:
-	case WIRE_QUIESCED:
+	case WIRE_EXPORTED:
+		return lender_import_add(peer, body, error);
+	case WIRE_REVOKED:
+		return lender_import_del(peer, body);
+	case WIRE_DROPPED:
+		return lender_export_dropped(peer, body);
+	case WIRE_MAP ... WIRE_UNEXPORT:
 		break;
 	default:
 		return -EOPNOTSUPP;
@@ -231,14 +277,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	loan = lender_loan_find(peer, le64_to_cpu(about->loan));
 	if (!loan)
 		return smartio_fail(error, -ENODEV, "its lender has ended the loan");
-
-	if (type == WIRE_MAP)
-		return lender_dma_map(loan, body, error);
-	if (type == WIRE_INTX)
-		return receive_intx(loan, body, error);
-	if (type == WIRE_QUIESCED)
-		return receive_quiesced(loan, body);
-	return receive_return(loan, body);
+	return receive_for_loan(loan, type, body, error);
 }
 
 /* The peer may have asked before this module was there to hear it. */
@@ -257,6 +296,8 @@ static void lender_peer_down(struct ntb_map_peer *peer)
 	list_for_each_entry_safe(loan, next, &lender_loans, node)
 		if (loan->peer == peer)
 			lender_loan_end(loan->offer, "the link went down");
+	lender_imports_peer_down(peer);
+	lender_exports_peer_down(peer);
 }
 
 const struct ntb_map_client lender_client = {

@@ -89,7 +89,8 @@ int lender_function_restore(struct lender_function *function, int reset_result,
 				    pci_name(pdev));
 
 	pci_load_saved_state(pdev, function->clean_state);
-	pci_restore_state(pdev);
+	scoped_guard(mutex, &function->msi_lock)
+		pci_restore_state(pdev);
 	if (reset_result)
 		return smartio_fail(error, -EIO,
 				    "the reset of %s failed (error %d); reclaim it to try again",

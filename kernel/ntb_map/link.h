@@ -57,7 +57,7 @@ struct ntb_map_ring {
 	struct delayed_work backlog_work;
 	struct list_head calls;		/* that wait for a reply */
 	u32 last_tag;
-	u32 consumed;			/* worker only */
+	u32 consumed;			/* written by the worker only */
 };
 
 struct ntb_map_mailbox {
@@ -235,6 +235,8 @@ void ntb_map_ring_reset(struct ntb_map_link *link);
 void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type,
 		       u32 tag, const void *body, size_t size);
 bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message);
+bool ntb_map_ring_peek_reply(struct ntb_map_link *link, u64 epoch, u32 tag,
+			     struct wire_message *message);
 
 /* message.c */
 void ntb_map_receive(struct ntb_map_link *link);
@@ -249,6 +251,8 @@ void ntb_map_signals_dispatch(struct ntb_map_link *link);
 /* window.c */
 int ntb_map_windows_init(struct ntb_map_link *link);
 void ntb_map_windows_exit(struct ntb_map_link *link);
+int ntb_map_vmalloc_map(struct iommu_domain *domain, dma_addr_t iova, void *memory,
+			size_t size, int prot);
 int ntb_map_window_open(struct ntb_map_link *link, struct smartio_error *error);
 void ntb_map_window_close(struct ntb_map_link *link);
 void ntb_map_msi_close(struct ntb_map_link *link);

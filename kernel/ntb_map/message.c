@@ -2,12 +2,14 @@
 /* Messages, calls that wait for a reply, and the dispatch of both. */
 #include <linux/completion.h>
 #include <linux/module.h>
+#include <linux/timekeeping.h>
 
 #include "link.h"
 #include "parse.h"
 
 /* Handlers do nothing slow, so a live peer that takes this long is broken. */
 #define CALL_TIMEOUT	(30 * HZ)
+#define SPIN_TIMEOUT_NS	(5ULL * NSEC_PER_SEC)
 #define FLUSH_TIMEOUT	HZ
 /* How long a peer that broke the protocol is kept out. */
 #define PENALTY		HZ
@@ -42,30 +44,45 @@ void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
 }
 EXPORT_SYMBOL_GPL(ntb_map_send);
 
-static int call_peer(struct ntb_map_peer *peer, u8 service, u8 type, const void *body,
-		     size_t size, unsigned long timeout, struct smartio_error *error)
+static int call_start(struct ntb_map_peer *peer, struct call *call, u8 service, u8 type,
+		      const void *body, size_t size)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
-	struct call call = { .result = -ETIMEDOUT, .error = error };
 	struct ntb_map_ring *ring = &link->ring;
 
-	init_completion(&call.done);
+	init_completion(&call->done);
+	call->result = -ETIMEDOUT;
 	scoped_guard(spinlock_irqsave, &ring->lock) {
 		if (!ntb_map_peer_is_up(peer))
 			return -ENOLINK;
 		if (!++ring->last_tag)
 			++ring->last_tag;
-		call.tag = ring->last_tag;
-		list_add_tail(&call.node, &ring->calls);
+		call->tag = ring->last_tag;
+		list_add_tail(&call->node, &ring->calls);
 	}
 
-	ntb_map_ring_send(link, ntb_map_private(peer)->epoch, service, type, call.tag,
+	ntb_map_ring_send(link, ntb_map_private(peer)->epoch, service, type, call->tag,
 			  body, size);
-	wait_for_completion_timeout(&call.done, timeout);
+	return 0;
+}
 
-	scoped_guard(spinlock_irqsave, &ring->lock)
-		list_del(&call.node);
-	return call.result;
+static int call_finish(struct ntb_map_peer *peer, struct call *call)
+{
+	guard(spinlock_irqsave)(&ntb_map_private(peer)->link->ring.lock);
+	list_del(&call->node);
+	return call->result;
+}
+
+static int call_peer(struct ntb_map_peer *peer, u8 service, u8 type, const void *body,
+		     size_t size, unsigned long timeout, struct smartio_error *error)
+{
+	struct call call = { .error = error };
+	int err = call_start(peer, &call, service, type, body, size);
+
+	if (err)
+		return err;
+	wait_for_completion_timeout(&call.done, timeout);
+	return call_finish(peer, &call);
 }
 
 /* Send a message and return what the peer's handler made of it. */
@@ -78,7 +95,7 @@ int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
 	if (err == -ETIMEDOUT)
 		ntb_map_peer_drop(peer, "it does not reply");
 	if (err == -ETIMEDOUT || err == -ENOLINK)
-		return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+		return ntb_map_peer_lost(peer, error);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ntb_map_call);
@@ -121,6 +138,50 @@ static void receive_reply(struct ntb_map_link *link, const struct wire_message *
 		}
 	}
 }
+
+/**
+ * ntb_map_call_atomic() - ntb_map_call() for callers that must not sleep
+ * @peer: the receiver
+ * @service: an enum wire_service
+ * @type: one of that service's message types
+ * @body: copied, and padded with zeros
+ * @size: at most WIRE_BODY_SIZE
+ * @error: the peer's reason for a failure
+ *
+ * It spins, and finds the reply itself, since the link's worker may be waiting for
+ * this very CPU. The reply may thus overtake the peer's earlier messages.
+ *
+ * Return: the handler's result, -ENOLINK, or -ETIMEDOUT, after which the peer may
+ * still act.
+ */
+int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
+			const void *body, size_t size, struct smartio_error *error)
+{
+	struct ntb_map_peer_private *private = ntb_map_private(peer);
+	u64 deadline = ktime_get_mono_fast_ns() + SPIN_TIMEOUT_NS;
+	struct call call = { .error = error };
+	struct wire_message message;
+	int err;
+
+	err = call_start(peer, &call, service, type, body, size);
+	if (!err) {
+		while (!completion_done(&call.done) && ntb_map_peer_is_up(peer) &&
+		       ktime_get_mono_fast_ns() < deadline) {
+			if (ntb_map_ring_peek_reply(private->link, private->epoch, call.tag,
+						    &message))
+				receive_reply(private->link, &message);
+			cpu_relax();
+		}
+		err = call_finish(peer, &call);
+	}
+
+	if (err && !ntb_map_peer_is_up(peer))
+		return ntb_map_peer_lost(peer, error);
+	if (err == -ETIMEDOUT)
+		return smartio_fail(error, err, "%s does not reply", peer->name);
+	return err;
+}
+EXPORT_SYMBOL_GPL(ntb_map_call_atomic);
 
 static int dispatch(struct ntb_map_link *link, u64 epoch, const struct wire_message *message,
 		    struct smartio_error *error)

@@ -32,7 +32,7 @@ int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *regio
 
 	guard(mutex)(&link->lock);
 	if (!ntb_map_peer_is_up(peer))
-		return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+		return ntb_map_peer_lost(peer, error);
 
 	if (ntb_map_space_alloc(&link->space, &region->range, size, align)) {
 		free = ntb_map_space_free_bytes(&link->space);
@@ -49,6 +49,13 @@ int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *regio
 	return 0;
 }
 EXPORT_SYMBOL_GPL(ntb_map_region_alloc);
+
+/* Fill the region with memory from vmalloc(). */
+int ntb_map_region_map_vmalloc(struct ntb_map_region *region, void *memory, int prot)
+{
+	return ntb_map_vmalloc_map(region->domain, region->iova, memory, region->range.size, prot);
+}
+EXPORT_SYMBOL_GPL(ntb_map_region_map_vmalloc);
 
 /* Nothing may be mapped in it. Harmless on a region that is not allocated. */
 void ntb_map_region_free(struct ntb_map_region *region)
@@ -85,7 +92,7 @@ int ntb_map_import(struct ntb_map_peer *peer, struct ntb_map_import *import,
 
 	guard(mutex)(&link->lock);
 	if (!ntb_map_peer_is_up(peer))
-		return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+		return ntb_map_peer_lost(peer, error);
 	if (!ntb_map_range_is_valid(window_offset, size, link->out.size))
 		return smartio_fail(error, -EINVAL,
 				    "%s cannot reach %#llx bytes at offset %#llx of %s's window",

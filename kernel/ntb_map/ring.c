@@ -126,11 +126,39 @@ bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message
 		return false;
 	}
 
-	writeq(ntb_map_stamp_out(epoch, ++ring->consumed),
-	       &link->out.control->consumed_stamp);
+	WRITE_ONCE(ring->consumed, ring->consumed + 1);
+	writeq(ntb_map_stamp_out(epoch, ring->consumed), &link->out.control->consumed_stamp);
 	atomic64_inc(&link->messages_received);
 	trace_ntb_map_receive(link, message);
 	return true;
+}
+
+/* Find a reply that the worker has yet to take. It is left for the worker to discard. */
+bool ntb_map_ring_peek_reply(struct ntb_map_link *link, u64 epoch, u32 tag,
+			     struct wire_message *message)
+{
+	u32 first = READ_ONCE(link->ring.consumed), waiting, i;
+	const struct wire_message *slot;
+
+	guard(rcu)();
+	if (ntb_map_epoch(link) != epoch)
+		return false;
+
+	waiting = read_count(&link->in.control->produced_stamp, epoch) - first;
+	for (i = 0; i < min(waiting, WIRE_RING_SLOTS); i++) {
+		slot = &link->in.control->ring[(first + i) % WIRE_RING_SLOTS];
+		if (le32_to_cpu(READ_ONCE(slot->tag)) != tag)
+			continue;
+		*message = *slot;
+
+		/* Once the worker has taken it, the peer may have been overwriting it. */
+		rmb();
+		if (READ_ONCE(link->ring.consumed) - first <= i &&
+		    message->service == WIRE_SERVICE_LINK && message->type == WIRE_LINK_REPLY &&
+		    le64_to_cpu(message->epoch) == rol64(epoch, 32))
+			return true;
+	}
+	return false;
 }
 
 void ntb_map_ring_reset(struct ntb_map_link *link)
@@ -142,7 +170,7 @@ void ntb_map_ring_reset(struct ntb_map_link *link)
 	list_for_each_entry_safe(entry, next, &ring->backlog, node)
 		backlog_drop(ring, entry);
 	ring->produced = 0;
-	ring->consumed = 0;
+	WRITE_ONCE(ring->consumed, 0);
 }
 
 void ntb_map_ring_init(struct ntb_map_ring *ring)

@@ -14,10 +14,13 @@
 	{ 0x001, "HELLO" }, { 0x002, "REFUSE" }, { 0x003, "READY" }, { 0x004, "HOLD" }, \
 	{ 0x005, "RELEASE" }, { 0x006, "REPLY" }, { 0x007, "PING" }, \
 	{ 0x101, "QUERY" }, { 0x102, "BORROW" }, { 0x103, "MAP" }, { 0x104, "INTX" }, \
-	{ 0x105, "RETURN" }, { 0x106, "QUIESCED" }, \
+	{ 0x105, "RETURN" }, { 0x106, "QUIESCED" }, { 0x107, "UNMAP" }, \
+	{ 0x108, "VECTOR_ADD" }, { 0x109, "VECTOR_DEL" }, { 0x10a, "ROUTE" }, \
+	{ 0x10b, "UNROUTE" }, { 0x10c, "PROBE" }, { 0x10d, "EXPORT" }, { 0x10e, "UNEXPORT" }, \
+	{ 0x10f, "EXPORTED" }, { 0x110, "REVOKED" }, { 0x111, "DROPPED" }, \
 	{ 0x201, "OFFER" }, { 0x202, "WITHDRAW" }, { 0x203, "GRANT" }, { 0x204, "FUNCTION" }, \
 	{ 0x205, "CONFIG" }, { 0x206, "RESERVED" }, { 0x207, "FENCED" }, { 0x208, "SETTLED" }, \
-	{ 0x209, "RECOVERY" })
+	{ 0x209, "RECOVERY" }, { 0x20a, "MESSAGE" })
 
 DECLARE_EVENT_CLASS(ntb_map_message,
 	TP_PROTO(struct ntb_map_link *link, const struct wire_message *message),

@@ -104,17 +104,18 @@ static void release_iovas(struct ntb_map_link *link, u64 size)
 				   DMA_TO_DEVICE, 0);
 }
 
-static int map_control(struct ntb_map_inbound *in)
+/* Nothing stays mapped after a failure. */
+int ntb_map_vmalloc_map(struct iommu_domain *domain, dma_addr_t iova, void *memory,
+			size_t size, int prot)
 {
 	size_t offset;
 	int err;
 
-	for (offset = 0; offset < WIRE_CONTROL_SIZE; offset += PAGE_SIZE) {
-		err = iommu_map(in->domain, in->iova + offset,
-				page_to_phys(vmalloc_to_page((void *)in->control + offset)),
-				PAGE_SIZE, IOMMU_READ | IOMMU_WRITE | IOMMU_CACHE, GFP_KERNEL);
+	for (offset = 0; offset < size; offset += PAGE_SIZE) {
+		err = iommu_map(domain, iova + offset, page_to_phys(vmalloc_to_page(memory + offset)),
+				PAGE_SIZE, prot | IOMMU_CACHE, GFP_KERNEL);
 		if (err) {
-			iommu_unmap(in->domain, in->iova, offset);
+			iommu_unmap(domain, iova, offset);
 			return err;
 		}
 	}
@@ -131,7 +132,8 @@ static int prepare_inbound(struct ntb_map_link *link, struct smartio_error *erro
 	if (err)
 		return err;
 
-	err = map_control(&link->in);
+	err = ntb_map_vmalloc_map(link->in.domain, link->in.iova, link->in.control,
+				  WIRE_CONTROL_SIZE, IOMMU_READ | IOMMU_WRITE);
 	if (err) {
 		release_iovas(link, size);
 		return err;
@@ -183,7 +185,7 @@ int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
 
 	guard(mutex)(&link->lock);
 	if (!ntb_map_peer_is_up(peer))
-		return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+		return ntb_map_peer_lost(peer, error);
 	if (link->in.msi_open)
 		return 0;
 

@@ -279,7 +279,9 @@ static void put_function(struct seed *seed, u8 devfn, unsigned int order)
 static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 {
 	struct wire_grant grant = { .msi_device_addr = htole64(0xfff00000), .functions = count };
-	struct wire_reserved reserved = { 0, htole64(U64_MAX - 4095), htole64(4096) };
+	struct wire_reserved reserved = {
+		.device_addr = htole64(U64_MAX - 4095), .size = htole64(4096),
+	};
 	struct wire_config beyond = { .count = 1, .dwords[0].index = htole16(WIRE_CONFIG_DWORDS) };
 	struct wire_config overfull = { .count = WIRE_CONFIG_BATCH + 1 };
 

@@ -39,7 +39,7 @@ definitions:
         doc: The device writes its MSIs across the NTB.
       -
         name: relayed
-        doc: The lender takes each MSI and passes it on. Refused by this version.
+        doc: The lender takes each MSI and passes it on. The default for VFIO.
 
 attribute-sets:
   -
@@ -94,7 +94,8 @@ attribute-sets:
         name: driver
         doc: |
           The only driver that may bind to the named function. A name that no
-          driver has, such as "none", leaves it unbound.
+          driver has, such as "none", leaves it unbound. A VFIO driver gets all
+          functions of the loan.
         type: string
         checks:
           max-len: 63
@@ -138,6 +139,10 @@ attribute-sets:
       -
         name: relayed-interrupts
         type: u64
+      -
+        name: reserved
+        doc: An available device is kept for this node.
+        type: flag
   -
     name: result
     attributes:
@@ -180,6 +185,7 @@ operations:
             - config-reads
             - config-writes
             - relayed-interrupts
+            - reserved
     -
       name: borrow
       doc: |

@@ -67,11 +67,18 @@ void ntb_map_peer_put(struct ntb_map_peer *peer);
 bool ntb_map_peer_is_up(struct ntb_map_peer *peer);
 void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason);
 
+static inline int ntb_map_peer_lost(struct ntb_map_peer *peer, struct smartio_error *error)
+{
+	return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+}
+
 /* Messages */
 void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
 		  const void *body, size_t size);
 int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
 		 const void *body, size_t size, struct smartio_error *error);
+int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
+			const void *body, size_t size, struct smartio_error *error);
 void ntb_map_flush(struct ntb_map_peer *peer);
 int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 		unsigned int timeout_ms, u64 *answer);
@@ -110,6 +117,7 @@ struct ntb_map_region {
 int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *region,
 			 u64 size, u64 align, const char *purpose,
 			 struct smartio_error *error);
+int ntb_map_region_map_vmalloc(struct ntb_map_region *region, void *memory, int prot);
 void ntb_map_region_free(struct ntb_map_region *region);
 
 /*

@@ -24,6 +24,18 @@ enum wire_lender_type {
 	WIRE_INTX,		/* struct wire_intx */
 	WIRE_RETURN,		/* struct wire_return */
 	WIRE_QUIESCED,		/* struct wire_recovery */
+	WIRE_UNMAP,		/* struct wire_map; the device address names the extent */
+	WIRE_VECTOR_ADD,	/* struct wire_vector */
+	WIRE_VECTOR_DEL,	/* struct wire_vector */
+	WIRE_ROUTE,		/* struct wire_route */
+	WIRE_UNROUTE,		/* struct wire_map; the device address names the route */
+	WIRE_PROBE,		/* struct wire_map */
+	WIRE_EXPORT,		/* struct wire_export */
+	WIRE_UNEXPORT,		/* struct wire_export; only the loan and the key count */
+	/* From another lender */
+	WIRE_EXPORTED,		/* struct wire_exported */
+	WIRE_REVOKED,		/* struct wire_exported */
+	WIRE_DROPPED,		/* struct wire_exported, sent back */
 };
 
 /* To WIRE_SERVICE_BORROWER */
@@ -37,6 +49,7 @@ enum wire_borrower_type {
 	WIRE_FENCED,		/* struct wire_end */
 	WIRE_SETTLED,		/* struct wire_end */
 	WIRE_RECOVERY,		/* struct wire_recovery */
+	WIRE_MESSAGE,		/* struct wire_msi_message */
 };
 
 /*
@@ -48,6 +61,7 @@ struct wire_loan {
 };
 
 #define WIRE_OFFER_BUSY		0x01
+#define WIRE_OFFER_RESERVED	0x02	/* for the receiver */
 #define WIRE_SERIAL_SIZE	64
 
 struct wire_offer {
@@ -136,11 +150,16 @@ struct wire_config {
 	struct wire_dword dwords[WIRE_CONFIG_BATCH];
 };
 
+/* A bridge window, which allocators keep clear of and user-space drivers need not. */
+#define WIRE_RESERVED_SOFT	0x01
+
 /* Device addresses that cannot be used for DMA. */
 struct wire_reserved {
 	__le64 loan;
 	__le64 device_addr;
 	__le64 size;
+	u8 flags;
+	u8 reserved[7];
 };
 
 struct wire_map {
@@ -148,6 +167,69 @@ struct wire_map {
 	__le64 device_addr;
 	__le64 window_offset;	/* in the borrower's window */
 	__le64 size;
+};
+
+/* Part of a BAR of a lent function. */
+struct wire_target {
+	__le64 loan;
+	__le64 offset;
+	__le64 size;
+	u8 devfn;
+	u8 bar;
+	u8 access;
+	u8 reserved[5];
+};
+
+#define WIRE_TARGET_READ	0x01
+#define WIRE_TARGET_WRITE	0x02
+
+/* Below this, a route can replace any page of an extent; above, only whole large ones. */
+#define WIRE_SMALL_PAGES_END	SZ_4G
+#define WIRE_LARGE_PAGE		SZ_2M
+
+/* Have device addresses lead to a target of this lender, or to an export of another. */
+struct wire_route {
+	__le64 loan;
+	__le64 device_addr;
+	__le64 key;		/* of the export, or zero */
+	struct wire_target target;
+};
+
+/* Let another lender reach a target. The key is random, and so the borrower's secret. */
+struct wire_export {
+	struct wire_target target;
+	__le64 key;
+	__le64 boot_id;		/* of that lender */
+	char name[WIRE_NAME_SIZE];
+};
+
+/* Its first word can be read without harm, and is not all-ones. */
+#define WIRE_EXPORTED_PROBE	0x01
+
+struct wire_exported {
+	__le64 key;
+	__le64 window_offset;	/* in the sender's window */
+	__le64 size;
+	u8 flags;
+	u8 reserved[7];
+};
+
+struct wire_vector {
+	__le64 loan;
+	u8 devfn;
+	u8 msi_count;		/* of the block of MSI vectors; zero for MSI-X */
+	__le16 index;
+	__le16 signal;
+	u8 reserved[2];
+};
+
+/* What the device must write, and where, to have the lender raise the signal. */
+struct wire_msi_message {
+	__le64 loan;
+	__le64 device_addr;
+	__le32 data;
+	__le16 signal;
+	u8 reserved[2];
 };
 
 struct wire_intx {

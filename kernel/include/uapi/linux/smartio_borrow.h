@@ -30,7 +30,7 @@ enum smartio_borrow_state {
  * @SMARTIO_BORROW_INTERRUPTS_DIRECT: The device writes its MSIs across the
  *   NTB.
  * @SMARTIO_BORROW_INTERRUPTS_RELAYED: The lender takes each MSI and passes it
- *   on. Refused by this version.
+ *   on. The default for VFIO.
  */
 enum smartio_borrow_interrupts {
 	SMARTIO_BORROW_INTERRUPTS_DIRECT,
@@ -59,6 +59,7 @@ enum {
 	SMARTIO_BORROW_A_DEVICE_CONFIG_READS,
 	SMARTIO_BORROW_A_DEVICE_CONFIG_WRITES,
 	SMARTIO_BORROW_A_DEVICE_RELAYED_INTERRUPTS,
+	SMARTIO_BORROW_A_DEVICE_RESERVED,
 
 	__SMARTIO_BORROW_A_DEVICE_MAX,
 	SMARTIO_BORROW_A_DEVICE_MAX = (__SMARTIO_BORROW_A_DEVICE_MAX - 1)

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Exports: pages of a lent BAR that its borrower has opened to another lender,
+ * for a device there. A revoked export keeps its place in the window, unmapped,
+ * until that lender has said that its device no longer aims at it.
+ */
+#include <linux/iommu.h>
+#include <linux/log2.h>
+#include <linux/slab.h>
+
+#include "lender.h"
+
+#define EXPORTS_MAX	256	/* to one node */
+
+struct lender_export {
+	struct list_head node;
+	u64 key;
+	struct lender_loan *loan;	/* NULL once revoked */
+	struct ntb_map_region region;
+};
+
+static LIST_HEAD(exports);
+
+static unsigned int exports_to(struct ntb_map_peer *peer)
+{
+	struct lender_export *export;
+	unsigned int count = 0;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(export, &exports, node)
+		count += export->region.peer == peer;
+	return count;
+}
+
+static void export_free(struct lender_export *export)
+{
+	list_del(&export->node);
+	ntb_map_region_free(&export->region);
+	kfree(export);
+}
+
+static void announce(struct lender_export *export, u8 type, u8 flags)
+{
+	struct wire_exported body = {
+		.key = cpu_to_le64(export->key),
+		.window_offset = cpu_to_le64(export->region.range.window_offset),
+		.size = cpu_to_le64(export->region.range.size),
+		.flags = flags,
+	};
+
+	ntb_map_send(export->region.peer, WIRE_SERVICE_LENDER, type, &body, sizeof(body));
+}
+
+int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
+		      struct smartio_error *error)
+{
+	struct lender_export *export;
+	struct lender_target target;
+	char name[WIRE_NAME_SIZE];
+	struct ntb_map_peer *peer;
+	int err;
+
+	err = lender_target_find(loan->peer, &body->target, &target, error);
+	if (err)
+		return err;
+
+	smartio_copy_text(name, sizeof(name), body->name, sizeof(body->name));
+	peer = lender_subscriber_find(name, le64_to_cpu(body->boot_id));
+	if (!peer)
+		return smartio_fail(error, -ENODEV, "the target's lender has no link to %s", name);
+	if (exports_to(peer) == EXPORTS_MAX)
+		return smartio_fail(error, -ENOSPC, "too many pieces of BARs are open to %s", name);
+
+	export = kzalloc(sizeof(*export), GFP_KERNEL);
+	if (!export)
+		return -ENOMEM;
+	export->key = le64_to_cpu(body->key);
+	export->loan = loan;
+	list_add(&export->node, &exports);
+
+	err = ntb_map_region_alloc(peer, &export->region, target.size,
+				   min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(target.size)),
+				   "the target", error) ?:
+	      iommu_map(export->region.domain, export->region.iova, target.phys, target.size,
+			lender_target_prot(&body->target), GFP_KERNEL);
+	if (err) {
+		export_free(export);
+		return err;
+	}
+
+	announce(export, WIRE_EXPORTED,
+		 target.prefetchable && !lender_probe_path(target.phys) ? WIRE_EXPORTED_PROBE : 0);
+	return 0;
+}
+
+static void revoke(struct lender_export *export)
+{
+	iommu_unmap(export->region.domain, export->region.iova, export->region.range.size);
+	export->loan = NULL;
+	announce(export, WIRE_REVOKED, 0);
+}
+
+/* Revoke the loan's export with that key, or with NULL all of them. */
+void lender_exports_revoke(struct lender_loan *loan, const __le64 *key)
+{
+	struct lender_export *export;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(export, &exports, node)
+		if (export->loan == loan && (!key || export->key == le64_to_cpu(*key)))
+			revoke(export);
+}
+
+int lender_export_dropped(struct ntb_map_peer *peer, const struct wire_exported *body)
+{
+	struct lender_export *export;
+
+	/* By offset too, since a borrower could use one key twice. */
+	list_for_each_entry(export, &exports, node) {
+		if (!export->loan && export->region.peer == peer &&
+		    export->key == le64_to_cpu(body->key) &&
+		    export->region.range.window_offset == le64_to_cpu(body->window_offset)) {
+			export_free(export);
+			return 0;
+		}
+	}
+	return -ENODEV;
+}
+
+void lender_exports_peer_down(struct ntb_map_peer *peer)
+{
+	struct lender_export *export, *next;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry_safe(export, next, &exports, node) {
+		if (export->region.peer != peer)
+			continue;
+		if (export->loan)
+			revoke(export);
+		export_free(export);
+	}
+}

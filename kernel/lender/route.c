@@ -1,0 +1,283 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Routes: device addresses that lead to another lent device's BAR, and not to
+ * the borrower. The target is a function of this node, or an import of another
+ * lender's export. A route whose target has gone stays as a hole until its
+ * borrower unmaps it, so DMA to it faults.
+ */
+#include <linux/iommu.h>
+#include <linux/slab.h>
+
+#include "lender.h"
+
+#define ROUTES_MAX	256
+
+/* Another lender's export to this node. */
+struct lender_import {
+	struct list_head node;
+	u64 key;
+	bool can_probe;
+	struct ntb_map_import import;
+};
+
+static LIST_HEAD(imports);
+
+/* Find the pages that @wire names, among the loans of @peer. */
+int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire,
+		       struct lender_target *target, struct smartio_error *error)
+{
+	u64 offset = le64_to_cpu(wire->offset), size = le64_to_cpu(wire->size), bar_size;
+	struct lender_function *function;
+
+	target->loan = lender_loan_find(peer, le64_to_cpu(wire->loan));
+	if (!target->loan)
+		return smartio_fail(error, -ENODEV, "the target's loan has ended");
+
+	function = lender_function_by_devfn(target->loan->offer, wire->devfn);
+	if (!function || wire->bar >= PCI_STD_NUM_BARS)
+		return -EPROTO;
+	bar_size = PAGE_ALIGN(function->filter.setup.bars[wire->bar].size);
+	if (!size || !PAGE_ALIGNED(offset | size) || offset >= bar_size || size > bar_size - offset)
+		return -EPROTO;
+
+	target->phys = (pci_resource_start(function->pdev, wire->bar) & PAGE_MASK) + offset;
+	target->size = size;
+	target->prefetchable = pci_resource_flags(function->pdev, wire->bar) & IORESOURCE_PREFETCH;
+	return 0;
+}
+
+static struct lender_import *import_find(u64 key)
+{
+	struct lender_import *import;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(import, &imports, node)
+		if (import->key == key)
+			return import;
+	return NULL;
+}
+
+static int aim_at_import(struct lender_route *route, const struct wire_route *body,
+			 phys_addr_t *phys, struct smartio_error *error)
+{
+	struct lender_import *import = import_find(le64_to_cpu(body->key));
+	struct ntb_map_peer *peer;
+
+	/* It comes over another link, so the borrower asks again. */
+	if (!import)
+		return smartio_fail(error, -EBUSY,
+				    "the two lenders have not heard from each other");
+	if (route->range.size != import->import.range.size)
+		return -EINVAL;
+
+	peer = import->import.peer;
+	if (body->target.access & WIRE_TARGET_READ &&
+	    (!ntb_map_peer_is_readable(peer) ||
+	     (import->can_probe && lender_probe_path(import->import.aperture))))
+		return smartio_fail(error, -EIO,
+				    "reads from its lender do not reach the target on %s",
+				    peer->name);
+	route->target = import;
+	*phys = import->import.aperture;
+	return 0;
+}
+
+static int aim(struct lender_loan *loan, struct lender_route *route,
+	       const struct wire_route *body, phys_addr_t *phys, struct smartio_error *error)
+{
+	struct lender_target target;
+	int err;
+
+	if (body->key)
+		return aim_at_import(route, body, phys, error);
+
+	err = lender_target_find(loan->peer, &body->target, &target, error);
+	if (err)
+		return err;
+	route->target = target.loan;
+	*phys = target.phys;
+	return 0;
+}
+
+static struct lender_route *route_find(struct lender_loan *loan, const struct lender_range *range)
+{
+	struct lender_route *route;
+
+	list_for_each_entry(route, &loan->routes, node)
+		if (lender_ranges_overlap(&route->range, range))
+			return route;
+	return NULL;
+}
+
+static bool splits_large_page(struct lender_loan *loan, u64 edge)
+{
+	struct lender_range page = { ALIGN_DOWN(edge, WIRE_LARGE_PAGE), WIRE_LARGE_PAGE };
+
+	return edge > WIRE_SMALL_PAGES_END && edge != page.device_addr &&
+	       lender_extent_find(loan, &page);
+}
+
+static int check_place(struct lender_loan *loan, const struct lender_range *range,
+		       struct smartio_error *error)
+{
+	int err = lender_dma_check(loan, range, error);
+	unsigned int i;
+
+	if (err)
+		return err;
+	if (route_find(loan, range))
+		return -EPROTO;
+	for (i = 0; i < loan->reserved_count; i++)
+		if (!loan->reserved[i].soft && lender_ranges_overlap(&loan->reserved[i].range, range))
+			return smartio_fail(error, -EINVAL, "its lender reserves those addresses");
+	if (splits_large_page(loan, range->device_addr) ||
+	    splits_large_page(loan, lender_range_end(range)))
+		return smartio_fail(error, -EINVAL,
+				    "above 4 GiB, a BAR must be mapped in aligned pieces of 2 MiB");
+	if (list_count_nodes(&loan->routes) == ROUTES_MAX)
+		return smartio_fail(error, -ENOSPC, "a loan can map at most %d pieces of BARs",
+				    ROUTES_MAX);
+	return 0;
+}
+
+/* Give its addresses back to the extents. */
+static void route_remove(struct lender_loan *loan, struct lender_route *route)
+{
+	struct lender_range range = route->range;
+
+	if (route->target)
+		iommu_unmap(loan->domain, range.device_addr, range.size);
+	list_del(&route->node);
+	kfree(route);
+	if (lender_dma_refill(loan, &range))
+		lender_loan_end(loan->offer, "its lender ran out of memory");
+}
+
+int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
+		     struct smartio_error *error)
+{
+	struct lender_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
+	phys_addr_t phys;
+	int err;
+
+	lockdep_assert_held(&lender_lock);
+	if (!route)
+		return -ENOMEM;
+	route->range.device_addr = le64_to_cpu(body->device_addr);
+	route->range.size = le64_to_cpu(body->target.size);
+
+	err = check_place(loan, &route->range, error) ?: aim(loan, route, body, &phys, error);
+	if (err) {
+		kfree(route);
+		return err;
+	}
+
+	lender_dma_vacate(loan, &route->range);
+	list_add(&route->node, &loan->routes);
+	err = iommu_map(loan->domain, route->range.device_addr, phys, route->range.size,
+			lender_target_prot(&body->target), GFP_KERNEL);
+	if (err) {
+		route->target = NULL;
+		route_remove(loan, route);
+	}
+	return err;
+}
+
+int lender_route_del(struct lender_loan *loan, const struct wire_map *body)
+{
+	struct lender_range first = { le64_to_cpu(body->device_addr), 1 };
+	struct lender_route *route = route_find(loan, &first);
+
+	if (!route)
+		return -ENODEV;
+	route_remove(loan, route);
+	return 0;
+}
+
+/* The loan's domain is gone. */
+void lender_routes_free(struct lender_loan *loan)
+{
+	struct lender_route *route, *next;
+
+	list_for_each_entry_safe(route, next, &loan->routes, node) {
+		list_del(&route->node);
+		kfree(route);
+	}
+}
+
+static bool revoke_in(struct lender_loan *loan, const void *target)
+{
+	struct lender_route *route;
+	bool found = false;
+
+	list_for_each_entry(route, &loan->routes, node) {
+		if (route->target != target)
+			continue;
+		iommu_unmap(loan->domain, route->range.device_addr, route->range.size);
+		route->target = NULL;
+		found = true;
+	}
+	return found;
+}
+
+/* Cut every route to a loan or an import. With @why, the loans that had one end. */
+void lender_routes_revoke(const void *target, const char *why)
+{
+	struct lender_loan *loan, *next;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry_safe(loan, next, &lender_loans, node)
+		if (revoke_in(loan, target) && why)
+			lender_loan_end(loan->offer, why);
+}
+
+static void import_free(struct lender_import *import, const char *why)
+{
+	lender_routes_revoke(import, why);
+	list_del(&import->node);
+	ntb_map_unimport(&import->import);
+	kfree(import);
+}
+
+int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
+		      struct smartio_error *error)
+{
+	struct lender_import *import;
+	int err;
+
+	if (import_find(le64_to_cpu(body->key)) || !PAGE_ALIGNED(le64_to_cpu(body->window_offset)))
+		return -EINVAL;
+
+	import = kzalloc(sizeof(*import), GFP_KERNEL);
+	if (!import)
+		return -ENOMEM;
+	import->key = le64_to_cpu(body->key);
+	import->can_probe = body->flags & WIRE_EXPORTED_PROBE;
+	err = ntb_map_import(peer, &import->import, le64_to_cpu(body->window_offset),
+			     le64_to_cpu(body->size), error);
+	if (err)
+		kfree(import);
+	else
+		list_add(&import->node, &imports);
+	return err;
+}
+
+int lender_import_del(struct ntb_map_peer *peer, const struct wire_exported *body)
+{
+	struct lender_import *import = import_find(le64_to_cpu(body->key));
+
+	if (import && import->import.peer == peer)
+		import_free(import, NULL);
+	ntb_map_send(peer, WIRE_SERVICE_LENDER, WIRE_DROPPED, body, sizeof(*body));
+	return 0;
+}
+
+/* The borrower may still have both devices, and would not know that their DMA goes nowhere. */
+void lender_imports_peer_down(struct ntb_map_peer *peer)
+{
+	struct lender_import *import, *next;
+
+	list_for_each_entry_safe(import, next, &imports, node)
+		if (import->import.peer == peer)
+			import_free(import, "the link to the lender of its DMA's target went down");
+}

@@ -81,6 +81,22 @@ blip_keeps_the_drive()
 	node1_reads_its_data
 }
 
+# The lender hangs for longer than a config access may take, but the link stays up.
+loss_without_a_link_event()
+{
+	local shadow connections="map(.connections)" before
+
+	shadow=$(devices "map(.local_address // empty)[0]") before=$(links "$connections")
+	on node1 "echo 60000 >/sys/module/ntb_map/parameters/heartbeat_timeout_ms"
+	cluster freeze node0
+	on node1 setpci -s "$shadow" COMMAND || :
+	cluster thaw node0
+	wait_for 60 holds offers ".[0] | .loans == 3 and .state == \"lent\""
+	on node1 "echo 5000 >/sys/module/ntb_map/parameters/heartbeat_timeout_ms"
+	node1_reads_its_data
+	assert_eq "$(links "$connections")" "$before"
+}
+
 switches()
 {
 	on "$1" "grep ^voluntary_ctxt /proc/\$(cat /tmp/watch.pid)/status"
@@ -204,6 +220,7 @@ stopping_ends_no_loan()
 
 check "a drive is borrowed when its lender comes back" peer_comes_back
 check "a cable blip leaves it reserved, and a third node is refused" blip_keeps_the_drive
+check "it is borrowed again after a loss that left the link up" loss_without_a_link_event
 check "the watch does not wake while nothing happens" wait_for 30 sleeps_a_while
 check "a wrong file leaves the old one in force" wrong_file_keeps_the_old
 check "the reservation outlasts a crash of the lender" lender_crash_keeps_the_drive

@@ -130,6 +130,7 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "interrupts",
 		      interrupts ? smartio_interrupts_name(interrupts) : NULL);
 	add_flag(object, "persistent", smartio_device_get_persistent(device));
+	add_flag(object, "reserved", smartio_device_get_reserved(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));
 	add_number(object, "config_reads", smartio_device_get_config_reads(device));
 	add_number(object, "config_writes", smartio_device_get_config_writes(device));

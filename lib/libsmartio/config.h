@@ -60,6 +60,7 @@ struct smartio_config_section {
 	char message[MESSAGE_SIZE];
 	struct identity device;		/* [lend]: without an address until it is found. */
 	bool wanted;			/* [borrow]: take it if it is available. */
+	bool lost;			/* [borrow]: its last loan was cut off. */
 };
 
 struct smartio_config {

@@ -89,6 +89,17 @@ static void note(struct news *news, const struct smartio_ctx *ctx, int err)
 		news->err = sio_fail(&news->failure, err, "%s", ctx->error);
 }
 
+/* A loan that was lost, unlike one that was reclaimed, comes back reserved. */
+static void take_device_event(struct smartio_config_section *section,
+			      const struct smartio_device *device, bool gone)
+{
+	enum smartio_device_state state = smartio_device_get_state(device);
+
+	section->wanted |= gone || (section->lost && smartio_device_get_reserved(device));
+	if (state != SMARTIO_DEVICE_BUSY)
+		section->lost = state == SMARTIO_DEVICE_LOST;
+}
+
 static void take_event(struct smartio_config_watch *watch, struct smartio_config *config,
 		       const struct smartio_event *event, struct news *news)
 {
@@ -104,10 +115,12 @@ static void take_event(struct smartio_config_watch *watch, struct smartio_config
 		note(news, watch->ctx, sio_record_offer(watch->ctx, offer));
 
 	/* A link's return counts as well as its loss, which is announced before the loans end. */
-	for_each_section(section, config, KIND_BORROW)
-		if ((link && sio_borrows_from(section, smartio_link_get_node(link))) ||
-		    (device && gone && sio_borrows(section, device)))
+	for_each_section(section, config, KIND_BORROW) {
+		if (link && sio_borrows_from(section, smartio_link_get_node(link)))
 			section->wanted = true;
+		if (device && sio_borrows(section, device))
+			take_device_event(section, device, gone);
+	}
 }
 
 static void take_uevent(struct smartio_config_watch *watch, struct smartio_config *config,

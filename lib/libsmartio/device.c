@@ -112,3 +112,8 @@ uint64_t smartio_device_get_relayed_interrupts(const struct smartio_device *devi
 {
 	return sio_number(device, SMARTIO_BORROW_A_DEVICE_RELAYED_INTERRUPTS);
 }
+
+bool smartio_device_get_reserved(const struct smartio_device *device)
+{
+	return sio_has(device, SMARTIO_BORROW_A_DEVICE_RESERVED);
+}

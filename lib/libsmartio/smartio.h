@@ -246,7 +246,7 @@ int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
 
 /*
  * Take a device from its driver and offer it. @options may be NULL. After a
- * failure each function has its driver again.
+ * failure each function has its driver again, or is still kept from it.
  *
  * Returns 0; -EBUSY if this host uses the device; -ENXIO for an unknown node;
  * or the kernel's refusal.
@@ -311,6 +311,8 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 uint64_t smartio_device_get_since(const struct smartio_device *device);
 /* Its serial number as its lender gives it, or NULL. */
 const char *smartio_device_get_serial(const struct smartio_device *device);
+/* Whether its lender keeps it for this node, after the loss of a persistent loan. */
+bool smartio_device_get_reserved(const struct smartio_device *device);
 /* Whether this node has a persistent loan of it. */
 bool smartio_device_get_persistent(const struct smartio_device *device);
 /* Counts for this node's loan. The config accesses are those that crossed the link. */
@@ -346,9 +348,9 @@ void smartio_borrow_options_set_persistent(struct smartio_borrow_options *option
  * drivers' modules and waits until they have bound. @options and @loan may be
  * NULL.
  *
- * Returns 0; -EPERM without CAP_SYS_ADMIN; -ENOENT for an unknown driver; -EIO
- * if there is a driver and it did not bind, in which case the device has been
- * returned; or the kernel's refusal.
+ * Returns 0; -EPERM without CAP_SYS_ADMIN; -ENOENT for an unknown driver, and
+ * -ENODEV for one that is for other devices; -EIO if there is a driver and it did
+ * not bind, in which case the device has been returned; or the kernel's refusal.
  */
 int smartio_borrow(struct smartio_ctx *ctx, const char *device,
 		   const struct smartio_borrow_options *options, struct smartio_loan **loan);

@@ -127,8 +127,8 @@ first_vector()
 # cycles NODE FIRST COUNT: borrow and return the drive that often, and check its data.
 cycles()
 {
-	assert_eq "$(ON_TIMEOUT=900 feed "$1" "python3 -S - $REMOTE $2 $3" <"$SELFTESTS/cycles.py")" \
-		$(($2 + $3))
+	assert_eq "$(ON_TIMEOUT=900 feed "$1" "python3 -S - cycles $REMOTE $2 $3" \
+		<"$SELFTESTS/node_agent.py")" $(($2 + $3))
 }
 
 # Move the admin queue's interrupt, the only one of nvme's that may be moved, to and fro.

@@ -8,6 +8,8 @@
 
 LINK_DOWN_MS=2000
 HEARTBEAT_TIMEOUT_MS=5000
+EDU=1234:11e8
+HOLD=/sys/module/edu_test/parameters/hold
 
 # Ways for a kernel to leave that keep its link up, at least for a while.
 declare -A LAST_WORDS=(
@@ -240,6 +242,54 @@ each_moment()
 	for moment in while_idle under_io while_borrowing while_returning; do
 		scenario "$1 ${2:-the link}, ${moment/_/ }" survives "$1" "$2" $moment
 	done
+}
+
+# Sets FIRST and SECOND to two edu devices, and STALE to a shadow of the first that stays lost.
+# shellcheck disable=SC2034
+lose_one()
+{
+	FIRST=$(find_device "$EDU" 1) SECOND=$(find_device "$EDU" 2)
+	load_edu "$BORROWER"
+	take "$FIRST"
+	STALE=$SHADOW
+	undo "$BORROWER" "echo 0 >$HOLD"
+	on "$BORROWER" "echo 1 >$HOLD"
+	"$@"
+	wait_for 30 holds devices 'any(.state == "lost" and .holder == "edu_test")'
+}
+
+outlast_heartbeats()
+{
+	cluster freeze "$BORROWER"
+	wait_for 30 holds offers '.[0].state == "offered"'
+	cluster thaw "$BORROWER"
+}
+
+monitor_command()
+{
+	cluster qmp "$LENDER" "$(jq -nc --arg line "$1" \
+		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
+}
+
+# recovers PORT ERROR LOG_PATTERN: the error is raised at the root port of $SHADOW's device.
+recovers()
+{
+	local position
+
+	position=$(log_position "$BORROWER")
+	monitor_command "pcie_aer_inject_error $1 $2"
+	wait_for 60 logged "$BORROWER" "$position" "$SHADOW: device recovery successful"
+	logged "$BORROWER" "$position" "$3"
+}
+
+# drive_recovers ERROR LOG_PATTERN
+drive_recovers()
+{
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	recovers port0 "$@"
+	io_goes_on "$BORROWER" "$DISK"
+	stop_io "$BORROWER"
 }
 
 show_times()

@@ -5,9 +5,6 @@
 # shellcheck source=selftests/fault_lib.sh
 . "$(dirname "$0")/fault_lib.sh"
 
-EDU=1234:11e8
-HOLD=/sys/module/edu_test/parameters/hold
-
 # taken_under_io NODE COMMAND_LINE [REMEDY]: I/O fails, and both nodes carry on.
 taken_under_io()
 {
@@ -78,19 +75,6 @@ config_deadline()
 	not logged "$BORROWER" "$position" "is down"
 }
 
-# Sets FIRST and SECOND to two edu devices, and STALE to a shadow of the first that stays lost.
-lose_one()
-{
-	FIRST=$(find_device "$EDU" 1) SECOND=$(find_device "$EDU" 2)
-	load_edu "$BORROWER"
-	take "$FIRST"
-	STALE=$SHADOW
-	undo "$BORROWER" "echo 0 >$HOLD"
-	on "$BORROWER" "echo 1 >$HOLD"
-	"$@"
-	wait_for 30 holds devices 'any(.state == "lost" and .holder == "edu_test")'
-}
-
 reclaim_first()
 {
 	on "$LENDER" smartio-lend reclaim "$FIRST"
@@ -122,13 +106,6 @@ force_first()
 forced_return()
 {
 	lose_one force_first
-}
-
-outlast_heartbeats()
-{
-	cluster freeze "$BORROWER"
-	wait_for 30 holds offers '.[0].state == "offered"'
-	cluster thaw "$BORROWER"
 }
 
 # edu's register 4 reads as the complement of what was last written to it.
@@ -182,21 +159,17 @@ hung_lenders_device()
 	wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
 }
 
-# aer ERROR LOG_PATTERN: at the drive's root port, since QEMU's NVMe has no AER capability.
-# A fatal one upsets lockdep, as a reset does: nvme freezes and thaws in different tasks.
-aer()
+# Not a drive: nvme's handlers upset lockdep, since they freeze and thaw in different tasks.
+nic_recovers()
 {
-	local position
+	local nic eeprom
 
-	borrow_drive
-	start_io "$BORROWER" "$DISK"
-	position=$(log_position "$BORROWER")
-	cluster qmp "$LENDER" "$(jq -nc --arg line "pcie_aer_inject_error port0 $1" \
-		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
-	wait_for 60 logged "$BORROWER" "$position" "$SHADOW: device recovery successful"
-	logged "$BORROWER" "$position" "$2"
-	io_goes_on "$BORROWER" "$DISK"
-	stop_io "$BORROWER"
+	take "$(find_device 8086:10d3)"
+	nic=$(wait_for 30 below "$BORROWER" "$SHADOW" net)
+	eeprom=$(on "$BORROWER" "ip link set $nic up && ethtool -e $nic length 16")
+	assert_match "$eeprom" "52 54 00"
+	recovers port3 DLP "reports a fatal error"
+	assert_eq "$(on "$BORROWER" "ethtool -e $nic length 16")" "$eeprom"
 }
 
 # edu_test has no error handlers.
@@ -207,8 +180,7 @@ aer_without_handlers()
 	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"
-	cluster qmp "$LENDER" "$(jq -nc --arg line "pcie_aer_inject_error port1 DLP" \
-		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
+	monitor_command "pcie_aer_inject_error port1 DLP"
 	wait_for 60 available "$address"
 	SHADOW=$(borrow "$address")
 	edu "$BORROWER" "$SHADOW" copies
@@ -235,9 +207,6 @@ quarantine()
 	round_trip "$BORROWER" "$DISK"
 }
 
-scenario "a cut link under I/O" survives cut "" under_io
-scenario "a hung lender under I/O" survives freeze "$LENDER" under_io
-scenario "a hung borrower under I/O" survives freeze "$BORROWER" under_io
 scenario "a stall of 500 ms ends nothing" short_stall
 scenario "nor does a busy peer" busy_peer
 scenario "twenty flaps of the link" flapping_link
@@ -255,9 +224,9 @@ scenario "return --force frees the device from it" forced_return
 scenario "a thawed node's stale writes reach nothing" stale_writes outlast_heartbeats
 scenario "nor after the lender has lost its records" stale_writes reload_lender
 scenario "a hung lender's device is fenced off" hung_lenders_device
-scenario "a non-fatal AER error reaches the driver" aer COMP_ABORT "reports a non-fatal error"
-scenario "a fatal AER error is recovered from" aer DLP "frozen state error detected"
+scenario "a non-fatal AER error reaches the driver" \
+	drive_recovers COMP_ABORT "reports a non-fatal error"
+scenario "a fatal AER error is recovered from" nic_recovers
 scenario "a driver without error handlers loses the loan" aer_without_handlers
 scenario "a device that does not come back is quarantined" quarantine
-show_times
 finish

@@ -6,8 +6,6 @@
 # shellcheck source=selftests/fault_lib.sh
 . "$(dirname "$0")/fault_lib.sh"
 
-EDU=1234:11e8
-
 page_text()
 {
 	on "$1" cat "$PCI/devices/$2/page" | cut -d' ' -f3

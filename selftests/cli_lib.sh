@@ -18,12 +18,18 @@ undo()
 	printf 'on %q %q\n' "$1" "$2" >>"$SCRATCH/undo"
 }
 
+undo_all()
+{
+	eval "$(tac "$SCRATCH/undo")" >/dev/null 2>&1
+	: >"$SCRATCH/undo"
+}
+
 # scenario NAME COMMAND...: a case after which, pass or fail, the nodes are as before.
 scenario()
 {
 	: >"$SCRATCH/undo"
 	check "$@"
-	eval "$(tac "$SCRATCH/undo")" >/dev/null 2>&1
+	undo_all
 }
 
 # lend ADDRESS [ARGUMENTS]: offer it, under the name and options in ARGUMENTS if given.

@@ -42,20 +42,6 @@ disk()
 
 # --- Network
 
-FAR="ip netns exec far"
-
-# far_end VENDOR:DEVICE: serve on the NIC that is cabled to the first of its kind.
-far_end()
-{
-	local nic
-
-	nic=$(below "$LENDER" "$(find_device "$1" 2)" net)
-	undo "$LENDER" "$FAR ip link set $nic netns 1; ip netns del far"
-	on "$LENDER" "ip netns add far && ip link set $nic netns far &&
-		$FAR sh -c 'ip addr add 192.0.2.1/24 dev $nic && ip link set $nic up'"
-	background "$LENDER" "$FAR iperf3 -s" >/dev/null
-}
-
 # nic_up NODE ADDRESS: sets NIC.
 nic_up()
 {
@@ -91,6 +77,7 @@ nic()
 
 	address=$(find_device "$2")
 	far_end "$2"
+	background "$LENDER" "$FAR iperf3 -s" >/dev/null
 	nic_works "$LENDER" "$address" >"$SCRATCH/local"
 	take "$address"
 	nic_works "$BORROWER" "$SHADOW" >"$SCRATCH/borrowed"

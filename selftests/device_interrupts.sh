@@ -90,10 +90,12 @@ unserved_intx()
 	(($(interrupts "$LENDER" " $home") < before + 100))
 }
 
+# multi_message_msi MODE RELAYED
 multi_message_msi()
 {
-	take "$(find_device 1033:0194)" "" "--driver vfio-pci --interrupts direct"
+	take "$(find_device 1033:0194)" "" "--driver vfio-pci --interrupts $1"
 	assert_eq "$(vfio_user "$BORROWER" xhci "$SHADOW" | xargs)" "$(seq -s " " 0 15)"
+	assert_eq "$(offers '.[0].relayed_interrupts')" "$2"
 }
 
 user_space_dma()
@@ -101,11 +103,14 @@ user_space_dma()
 	local address
 
 	address=$(find_device "$EDU")
-	take "$address" "" "--driver vfio-pci"
+	take "$address" "" "--driver none"
+	on "$BORROWER" "modprobe vfio-pci && echo vfio-pci >$PCI/devices/$SHADOW/driver_override &&
+		echo $SHADOW >$PCI/drivers_probe"
 	assert_error 1 "not permitted" vfio_user "$BORROWER" edu "$SHADOW"
 	on "$BORROWER" smartio-borrow return "$SHADOW"
 
-	SHADOW=$(borrow "$address" "--driver vfio-pci --interrupts direct")
+	SHADOW=$(borrow "$address" "--driver vfio-pci")
+	assert_eq "$(devices '.[0].interrupts')" relayed
 	vfio_user "$BORROWER" edu "$SHADOW"
 	vfio_user "$BORROWER" edu "$SHADOW"
 
@@ -120,6 +125,7 @@ scenario "MSI, and DMA with a 28-bit mask" msi
 scenario "a 28-bit mask in a window of 8 GiB" small_mask_in_a_large_window
 scenario "INTx on a line that is shared with the lender" shared_intx
 scenario "INTx that the borrower does not serve" unserved_intx
-scenario "each vector of a multi-message MSI" multi_message_msi
-scenario "VFIO works, once the operator has chosen direct interrupts" user_space_dma
+scenario "each vector of a multi-message MSI" multi_message_msi direct 0
+scenario "and relayed" multi_message_msi relayed 16
+scenario "VFIO works, but not with direct interrupts that nobody chose" user_space_dma
 finish

@@ -93,8 +93,28 @@ edu()
 	on "$1" "/bin/echo '${4:-1}' >$PCI/devices/$2/$3"
 }
 
-# vfio_user NODE MODE ADDRESS
+# vfio_user NODE MODE ADDRESS...
 vfio_user()
 {
-	feed "$1" "modprobe vfio_iommu_type1 && python3 -S - $2 $3" <"$SELFTESTS/vfio_user.py"
+	feed "$1" "modprobe vfio_iommu_type1 && python3 -S - ${*:2}" <"$SELFTESTS/vfio_user.py"
+}
+
+FAR="ip netns exec far"
+
+# far_end VENDOR:DEVICE: the NIC that is cabled to the first of its kind answers at 192.0.2.1.
+far_end()
+{
+	local nic
+
+	nic=$(below "$LENDER" "$(find_device "$1" 2)" net)
+	undo "$LENDER" "$FAR ip link set $nic netns 1; ip netns del far"
+	on "$LENDER" "ip netns add far && ip link set $nic netns far &&
+		$FAR sh -c 'ip addr add 192.0.2.1/24 dev $nic && ip link set $nic up'"
+}
+
+# ntb_fault NODE PEER PROPERTY true|false: a fault of that node's end of the link.
+ntb_fault()
+{
+	cluster qmp "$1" "$(jq -nc --arg path "/machine/peripheral/ntb-$2" --arg property "$3" \
+		--argjson value "$4" '{execute: "qom-set", arguments: {$path, $property, $value}}')"
 }

@@ -152,13 +152,6 @@ removed_and_rescanned()
 	edu "$BORROWER" "$SHADOW" interrupts 5
 }
 
-# ntb_fault PROPERTY true|false
-ntb_fault()
-{
-	cluster qmp "$LENDER" "$(jq -nc --arg path "/machine/peripheral/ntb-$BORROWER" --arg name "$1" \
-		"{execute: \"qom-set\", arguments: {path: \$path, property: \$name, value: $2}}")"
-}
-
 # path_without_reads FAULT MESSAGE
 path_without_reads()
 {
@@ -167,11 +160,11 @@ path_without_reads()
 	address=$(find_device 8086:10d3)
 	lend "$address"
 	# shellcheck disable=SC2064
-	trap "ntb_fault $1 false" EXIT
-	ntb_fault "$1" true
+	trap "ntb_fault $LENDER $BORROWER $1 false" EXIT
+	ntb_fault "$LENDER" "$BORROWER" "$1" true
 	one_error 1 "$2" "$BORROWER" "smartio-borrow $LENDER_NAME/$address --driver none"
 	assert_eq "$(offers '.[0].state') $(links '.[0].window_used')" "offered 65536"
-	ntb_fault "$1" false
+	ntb_fault "$LENDER" "$BORROWER" "$1" false
 	borrow "$address" "--driver none"
 }
 

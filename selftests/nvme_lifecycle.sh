@@ -101,8 +101,7 @@ module_unload()
 	cycles "$BORROWER" "$CYCLES" 1
 }
 
-# shellcheck disable=SC2016
-at_exit 'eval "$(tac "$SCRATCH/undo")" >/dev/null 2>&1'
+at_exit undo_all
 check "verified I/O starts on a borrowed drive" start
 read -r SHADOW DISK <"$SCRATCH/drive"
 check "controller reset under I/O" controller_reset

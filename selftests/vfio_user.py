@@ -1,9 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
-"""A user-space driver, over VFIO, for two things that no kernel driver does.
+"""A user-space driver, over VFIO, for things that no kernel driver does.
 
 usage: vfio_user.py edu ADDRESS     copy through an edu device by DMA
        vfio_user.py xhci ADDRESS    raise each of an xHCI's MSI vectors, and
                                     print the ones that then arrive
+       vfio_user.py nvme ADDRESS TARGET
+                                    move 64 KiB from BAR 0 of TARGET to the
+                                    drive, and from there to another part of it
+       vfio_user.py nvme-queues ADDRESS TARGET
+                                    the same, with the I/O queues in that BAR
 """
 
 import ctypes
@@ -19,24 +24,27 @@ SET_IOMMU, SET_CONTAINER, GET_DEVICE_FD = 0x3b66, 0x3b68, 0x3b6a
 GET_REGION_INFO, GET_IRQ_INFO, SET_IRQS = 0x3b6c, 0x3b6d, 0x3b6e
 MAP_DMA = 0x3b71
 TYPE1V2, CONFIG_REGION, MSI_INDEX, EVENTFD_TRIGGER = 3, 7, 1, 0x24
-IOVA = 0x100000
+IOVA, PEER_IOVA = 0x100000, 0x200000000
 
 
 class Device:
     def __init__(self, address):
         group = os.readlink(f"/sys/bus/pci/devices/{address}/iommu_group")
-        container = os.open("/dev/vfio/vfio", os.O_RDWR)
+        self.container = container = os.open("/dev/vfio/vfio", os.O_RDWR)
         group = os.open(f"/dev/vfio/{os.path.basename(group)}", os.O_RDWR)
         fcntl.ioctl(group, SET_CONTAINER, struct.pack("i", container))
         fcntl.ioctl(container, SET_IOMMU, TYPE1V2)
         self.fd = fcntl.ioctl(group, GET_DEVICE_FD,
                               bytearray(address.encode() + b"\0"))
         self.ram = mmap.mmap(-1, 1 << 16)
-        start = ctypes.addressof(ctypes.c_char.from_buffer(self.ram))
-        fcntl.ioctl(container, MAP_DMA,
-                    struct.pack("IIQQQ", 32, 3, start, IOVA, len(self.ram)))
+        self.map(self.ram, IOVA)
         self.bar = self.region(0)
         os.pwrite(self.fd, struct.pack("H", 6), self.region(CONFIG_REGION) + 4)
+
+    def map(self, memory, iova):
+        start = ctypes.addressof(ctypes.c_char.from_buffer(memory))
+        fcntl.ioctl(self.container, MAP_DMA,
+                    struct.pack("IIQQQ", 32, 3, start, iova, len(memory)))
 
     def region(self, index):
         info = fcntl.ioctl(self.fd, GET_REGION_INFO,
@@ -50,14 +58,18 @@ class Device:
         os.pwrite(self.fd, struct.pack("I", value), self.bar + offset)
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline
+
+
 def edu(device):
     def transfer(source, destination, command):
         for offset, value in (0x80, source), (0x88, destination), (0x90, 64):
             device.write(offset, value)
         device.write(0x98, command)
-        deadline = time.monotonic() + 10
-        while device.read(0x98) & 1:
-            assert time.monotonic() < deadline
+        wait_until(lambda: not device.read(0x98) & 1)
 
     device.ram[:64] = os.urandom(64)
     transfer(IOVA, 0x40000, 1)
@@ -89,4 +101,49 @@ def xhci(device):
             print(events.index(event))
 
 
-{"edu": edu, "xhci": xhci}[sys.argv[1]](Device(sys.argv[2]))
+class Queues:
+    """An NVMe submission queue and its completion queue, a page each."""
+
+    def __init__(self, device, number, memory, offset, iova):
+        self.device, self.number, self.memory = device, number, memory
+        self.offset, self.iova, self.count = offset, iova + offset, 0
+        memory[offset:offset + 0x2000] = bytes(0x2000)
+
+    def run(self, opcode, namespace, iova, *dwords):
+        at = self.offset + 64 * self.count
+        self.memory[at:at + 64] = struct.pack(
+            "<II16xQQ3I12x", opcode, namespace, iova, iova + 0x1000, *dwords)
+        at = self.offset + 0x1000 + 16 * self.count + 14
+        self.count += 1
+        self.device.write(0x1000 + 8 * self.number, self.count)
+        wait_until(lambda: self.memory[at] & 1)
+        assert self.memory[at:at + 2] == b"\1\0", self.memory[at:at + 2]
+
+
+def nvme(device, target, queues_in_target=False):
+    size, last = 0x10000, 63
+    target = Device(target)
+    bar = mmap.mmap(target.fd, 4 * size, offset=target.bar)
+    device.map(bar, PEER_IOVA)
+
+    admin = Queues(device, 0, device.ram, 0, IOVA)
+    for offset, value in (0x24, last << 16 | last), (0x28, IOVA), (0x2c, 0), \
+            (0x30, IOVA + 0x1000), (0x34, 0), (0x14, 0x460001):
+        device.write(offset, value)
+    wait_until(lambda: device.read(0x1c) & 1)
+    io = Queues(device, 1, bar, 2 * size, PEER_IOVA) if queues_in_target \
+        else Queues(device, 1, device.ram, 0x2000, IOVA)
+    admin.run(5, 0, io.iova + 0x1000, last << 16 | 1, 1, 0)
+    admin.run(1, 0, io.iova, last << 16 | 1, 1 << 16 | 1, 0)
+
+    pattern = os.urandom(size)
+    bar[:2 * size] = pattern + bytes(size)
+    for opcode, start in (1, 0), (2, size):
+        for at in range(0, size, 0x2000):
+            io.run(opcode, 1, PEER_IOVA + start + at, at // 512, 0, 15)
+    assert bar[size:2 * size] == pattern
+
+
+{"edu": edu, "xhci": xhci, "nvme": nvme,
+ "nvme-queues": lambda *devices: nvme(*devices, True)
+ }[sys.argv[1]](Device(sys.argv[2]), *sys.argv[3:])

@@ -54,6 +54,8 @@ struct edu {
 	struct completion interrupted;
 	u8 *page;			/* stays mapped, as a target for others */
 	dma_addr_t page_device_addr;
+	struct pci_dev *peer;		/* whose first page of BAR 0 is mapped */
+	dma_addr_t peer_device_addr;
 };
 
 static irqreturn_t edu_interrupt(int irq, void *data)
@@ -180,7 +182,52 @@ static ssize_t page_store(struct device *dev, struct device_attribute *attr,
 }
 static DEVICE_ATTR_RW(page);
 
+static void edu_unmap_peer(struct edu *edu)
+{
+	if (edu->peer)
+		dma_unmap_resource(&edu->pdev->dev, edu->peer_device_addr, PAGE_SIZE,
+				   DMA_BIDIRECTIONAL, 0);
+	pci_dev_put(edu->peer);
+	edu->peer = NULL;
+}
+
+static ssize_t peer_show(struct device *dev, struct device_attribute *attr, char *text)
+{
+	struct edu *edu = dev_get_drvdata(dev);
+
+	return sysfs_emit(text, "%#llx\n", edu->peer_device_addr);
+}
+
+/* Takes a PCI address, or "none". It maps under a spinlock, as the DMA API allows. */
+static ssize_t peer_store(struct device *dev, struct device_attribute *attr,
+			  const char *text, size_t size)
+{
+	struct edu *edu = dev_get_drvdata(dev);
+	unsigned int domain, bus, slot, function;
+	static DEFINE_SPINLOCK(lock);
+	struct pci_dev *peer;
+
+	edu_unmap_peer(edu);
+	if (sscanf(text, "%x:%x:%x.%x", &domain, &bus, &slot, &function) != 4)
+		return size;
+	peer = pci_get_domain_bus_and_slot(domain, bus, PCI_DEVFN(slot, function));
+	if (!peer)
+		return -ENODEV;
+
+	scoped_guard(spinlock_irqsave, &lock)
+		edu->peer_device_addr = dma_map_resource(dev, pci_resource_start(peer, 0),
+							 PAGE_SIZE, DMA_BIDIRECTIONAL, 0);
+	if (dma_mapping_error(dev, edu->peer_device_addr)) {
+		pci_dev_put(peer);
+		return -EHOSTUNREACH;
+	}
+	edu->peer = peer;
+	return size;
+}
+static DEVICE_ATTR_RW(peer);
+
 static struct attribute *edu_attrs[] = {
+	&dev_attr_peer.attr,
 	&dev_attr_copies.attr,
 	&dev_attr_stops_at_unmap.attr,
 	&dev_attr_interrupts.attr,
@@ -238,6 +285,7 @@ static int edu_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 static void edu_remove(struct pci_dev *pdev)
 {
 	wait_event_idle(released, !READ_ONCE(hold));
+	edu_unmap_peer(pci_get_drvdata(pdev));
 }
 
 static const struct pci_device_id edu_ids[] = {

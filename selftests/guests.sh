@@ -35,17 +35,27 @@ two_guests()
 	done
 }
 
+# How many interrupts the lender passes on for a read. The firmware has caused some INTx.
+relayed_for_a_read()
+{
+	local count='map(.relayed_interrupts) | add' before
+
+	before=$(offers "$count")
+	guest_sum a >&2
+	echo $(($(offers "$count") - before))
+}
+
 relayed_by_default()
 {
 	two_guests ""
 	assert_eq "$(devices 'map(.interrupts) | unique')" '["relayed"]'
-	holds offers ".[0].relayed_interrupts > 0"
+	assert_match "$(relayed_for_a_read)" "^[1-9]"
 }
 
 direct_if_chosen()
 {
 	two_guests "--interrupts direct"
-	assert_eq "$(offers 'map(.relayed_interrupts) | add')" 0
+	assert_eq "$(relayed_for_a_read)" 0
 }
 
 # forged_interrupts: how many of b's the drive of a raises, once it has b's message.
@@ -199,7 +209,7 @@ cold_migration()
 	assert_eq "$(guest_sum a)" "$(<"$SCRATCH/a.sum")"
 }
 
-# does_not_start OPTIONS LOG_PATTERN: QEMU gives the size of the RAM above the first MiB.
+# does_not_start OPTIONS LOG_PATTERN: QEMU gives the size of its RAM.
 does_not_start()
 {
 	local drive position
@@ -207,7 +217,7 @@ does_not_start()
 	drive=$(for_guest "$DEVICE" "$1")
 	fresh_files a
 	position=$(log_position "$BORROWER")
-	assert_error 1 "0x100000, 0x1ff00000, .*No space left" \
+	assert_error 1 "0x0, 0x20000000, .*No space left" \
 		on "$BORROWER" "$(qemu_line a 512 "$drive")"
 	logged "$BORROWER" "$position" "needs more than [0-9]+ MiB for DMA, and a guest needs all its RAM: $2"
 	on "$BORROWER" smartio-borrow return "$drive"

@@ -59,7 +59,7 @@ int sio_load_module(struct run *run, const char *name, const char *options)
 	module = find_module(name);
 	if (!module)
 		return sio_fail(run->ctx, -ENOPKG,
-				"module %s is not installed for this kernel; see dkms status, or run depmod",
+				"module %s is not installed for this kernel; on Debian run smartio-build-ntb, and see dkms status",
 				name);
 	if (sio_will_undo(run, unload, name, ""))
 		err = kmod_module_probe_insert_module(module, 0, options, NULL, NULL, NULL);

@@ -18,6 +18,25 @@ taken_under_io()
 	works_again
 }
 
+# The lender must give back its vectors, too.
+relayed_interrupts()
+{
+	local vectors="grep -c MSIX.*smartio_lender /proc/interrupts || :"
+
+	lend "$DEVICE"
+	SHADOW=$(borrow "$DEVICE" "--interrupts relayed")
+	DISK=$(disk_of "$BORROWER" "$SHADOW")
+	write_flushed
+	start_io "$BORROWER" "$DISK"
+	on "$BORROWER" "echo 1 >$PCI/devices/$SHADOW/nvme/$(basename "${DISK%n*}")/reset_controller"
+	io_goes_on "$BORROWER" "$DISK"
+	assert_match "$(on "$LENDER" "$vectors")" "^[1-9]"
+	on "$LENDER" smartio-lend reclaim "$DEVICE"
+	assert_eq "$(on "$LENDER" "$vectors")" 0
+	wait_for 20 io_has_ended "$BORROWER"
+	works_again
+}
+
 short_stall()
 {
 	local node
@@ -212,6 +231,7 @@ scenario "nor does a busy peer" busy_peer
 scenario "twenty flaps of the link" flapping_link
 scenario "an unanswered config access ends the loan on both nodes" config_deadline
 scenario "reclaim under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE"
+scenario "and with relayed interrupts" relayed_interrupts
 scenario "stop --force under I/O" taken_under_io "$LENDER" "smartio-lend stop $DEVICE --force"
 scenario "the real device is removed under I/O" taken_under_io "$LENDER" \
 	"echo 1 >$PCI/devices/$DEVICE/remove" "echo 1 >$PCI/rescan"

@@ -141,6 +141,7 @@ struct loan {
 	struct work_struct work;	/* sets up, and later takes down; may block for ever */
 	struct work_struct fail_work;	/* cuts off, on behalf of atomic context */
 	struct work_struct release_work;	/* when its bridge is released */
+	struct completion released;
 
 	int setup_result;
 	struct smartio_error setup_error;

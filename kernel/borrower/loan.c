@@ -214,6 +214,7 @@ struct loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *term
 	INIT_WORK(&loan->work, loan_work);
 	INIT_WORK(&loan->fail_work, fail_work);
 	INIT_WORK(&loan->release_work, loan_release_work);
+	init_completion(&loan->released);
 	INIT_LIST_HEAD(&loan->msi.vectors);
 	mutex_init(&loan->slice.lock);
 	raw_spin_lock_init(&loan->lock);

@@ -14,6 +14,7 @@
 #define SLICE_DEFAULT		SZ_256M
 #define SLICE_PER_CPU		SZ_64M
 #define SLICE_SHARE		16
+#define RELEASE_GRACE		(HZ / 2)
 
 /* Room for every CPU's queues, but for many other loans too. */
 static u64 default_slice_size(struct ntb_map_peer *peer)
@@ -237,8 +238,9 @@ void loan_release_work(struct work_struct *work)
 	struct loan *loan = container_of(work, struct loan, release_work);
 
 	release_bars(loan);
-	loan_put(loan);
 	module_put(THIS_MODULE);
+	complete(&loan->released);
+	loan_put(loan);
 }
 
 /* This waits for the drivers, which may take for ever, with no lock held. */
@@ -255,9 +257,9 @@ void loan_take_down(struct loan *loan)
 	for_each_shadow(function, loan)
 		shadow_intx_destroy(function);
 
-	/* As a rule, that was the last reference. */
+	/* As a rule that was the last reference, or a driver's worker is about to drop it. */
 	if (had_bridge)
-		flush_work(&loan->release_work);
+		wait_for_completion_timeout(&loan->released, RELEASE_GRACE);
 	else
 		release_bars(loan);
 

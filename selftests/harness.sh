@@ -21,6 +21,7 @@ bad_options()
 	refused "latest is not supported" --kernel latest
 	refused "switchtec is not supported" --ntb switchtec
 	refused "amd is not supported" --iommu amd
+	refused "boots Debian's kernel" --root debian --kernel debug
 	refused "not a number from 2 to 8" --nodes 1
 	refused "not a size" --memory lots
 	refused "not between" --memory 1K

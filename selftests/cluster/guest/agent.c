@@ -2,6 +2,7 @@
 /*
  * Process 1 of a node.  It runs the boot script and then the host's commands,
  * loads drivers by modalias as udev would, and tells the host that it lives.
+ * In a Debian root it is a service instead, and leaves all booting to systemd.
  */
 #define _GNU_SOURCE
 #include <err.h>
@@ -131,7 +132,8 @@ int main(void)
 {
 	static struct pollfd fds[POLL_JOBS + MAX_JOBS * FDS_PER_JOB];
 	struct sched_param priority = { .sched_priority = 1 };
-	char *boot_script = root_enter();
+	bool is_init = getpid() == 1;
+	char *boot_script = is_init ? root_enter() : "udevadm settle";
 
 	/* A node that is merely busy or swapping must not look dead. */
 	sched_setscheduler(0, SCHED_FIFO | SCHED_RESET_ON_FORK, &priority);
@@ -139,7 +141,7 @@ int main(void)
 	signal(SIGPIPE, SIG_IGN);
 
 	fds[POLL_CHILDREN].fd = open_children();
-	fds[POLL_UEVENTS].fd = open_uevents();
+	fds[POLL_UEVENTS].fd = is_init ? open_uevents() : -1;
 	fds[POLL_TICK].fd = open_tick();
 	fds[POLL_PORT].fd = port_open();
 	for (int i = 0; i < POLL_JOBS; i++)

@@ -11,6 +11,7 @@ from . import devices, machine, remote, state
 from .errors import Failure, Misuse
 
 KERNELS = ["stock", "debug", "latest"]
+ROOTS = ["host", "debian", "installed"]
 
 
 def _size(lowest: str, highest: str) -> Callable[[str], int]:
@@ -71,6 +72,9 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
         help="for every node's kernel command line")
     add("--bare", action="store_true",
         help="neither build nor load the lending modules and tools")
+    add("--root", choices=ROOTS, default="host",
+        help="this machine's, or each node's own Debian with systemd, "
+        "without or with our packages")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -107,11 +111,12 @@ def _parser() -> argparse.ArgumentParser:
         "json", metavar="JSON")
     sub = verb("build", "build QEMU and a kernel, and boot nothing")
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
+    sub.add_argument("--root", choices=ROOTS, default="host")
     sub.add_argument("--update", action="store_true",
                      help="look for newer Debian versions first")
     sub = verb("path", "print where something is, building it if need be")
-    sub.add_argument("what",
-                     choices=["source", "kdir", "symvers", "image", "qemu"])
+    sub.add_argument("what", choices=["source", "kdir", "symvers", "image",
+                                      "qemu", "root"])
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
     return parser
 

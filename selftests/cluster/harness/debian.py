@@ -17,7 +17,7 @@ from .errors import Failure
 KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 
-def _mirror(suite: str) -> str:
+def mirror(suite: str) -> str:
     """Return the URI from which this machine's apt takes a Debian suite."""
     # Only downloaded lists tell Debian's archives from others' of that name.
     for narrow in ("Origin: Debian", "--no-release-info"):
@@ -33,7 +33,7 @@ def _mirror(suite: str) -> str:
 def _apt_options() -> list[str]:
     """Bring a private apt state up to date and return how to select it."""
     state = cache.root() / "apt"
-    main, security = _mirror("bookworm"), _mirror("bookworm-security")
+    main, security = mirror("bookworm"), mirror("bookworm-security")
     options = [f"-oDir::Etc::SourceList={state}/sources.list",
                "-oDir::Etc::SourceParts=/dev/null",
                f"-oDir::State::Lists={state}/lists",

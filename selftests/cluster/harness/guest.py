@@ -17,7 +17,7 @@ EARLY_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p",
 COVERED = ["/tmp", "/run", "/dev"]
 
 
-def _agent() -> Path:
+def agent() -> Path:
     def build(into: Path) -> None:
         progress.run(["gcc", "-O2", "-Wall", "-Wextra", "-static", "-s", "-o",
                       into / "agent", *SOURCE.glob("*.c")])
@@ -91,7 +91,7 @@ def prepare(folder: Path, kernel: Kernel, ours: list[Path],
     for table in (index / "lib/modules" / kernel.release).glob("modules.*"):
         (tree / table.name).symlink_to(table)
 
-    files = {"init": _agent().read_bytes(),
+    files = {"init": agent().read_bytes(),
              "settings": _settings(folder, load),
              **_early_modules(index, kernel.release)}
     (folder / "initramfs").write_bytes(b"".join([

@@ -28,14 +28,14 @@ class Kernel:
     ntb: Path       # the NTB modules and their Module.symvers
 
 
-def _version() -> str:
+def version() -> str:
     return debian.field(f"linux-image-{SERIES}-amd64", "Version")
 
 
 def _unpack_source(into: Path) -> None:
     package = f"linux-source-{SERIES}"
-    progress.say(f"downloading the source of Linux {_version()}")
-    debian.unpack([f"{package}={_version()}"], into / ".package")
+    progress.say(f"downloading the source of Linux {version()}")
+    debian.unpack([f"{package}={version()}"], into / ".package")
     progress.run(["tar", "-x", "-I", "xz -T0", "--strip-components=1",
                   "--no-same-owner", "-C", into,
                   "-f", into / f".package/usr/src/{package}.tar.xz"])
@@ -44,7 +44,7 @@ def _unpack_source(into: Path) -> None:
 
 def source() -> Path:
     """Return the unpacked kernel source.  Nothing is built inside it."""
-    return cache.entry(f"linux-source-{debian.label(_version())}",
+    return cache.entry(f"linux-source-{debian.label(version())}",
                        _unpack_source)
 
 
@@ -77,7 +77,7 @@ def _stock() -> Kernel:
         # With this stub, every module build would need pahole, for BTF.
         (into / headers / "vmlinux").unlink(missing_ok=True)
 
-    tree = cache.entry(f"linux-stock-{debian.label(_version())}", unpack)
+    tree = cache.entry(f"linux-stock-{debian.label(version())}", unpack)
     modules = tree / "lib/modules" / release
     if not modules.exists():
         modules = tree / "usr/lib/modules" / release
@@ -115,7 +115,7 @@ def _build_debug(into: Path) -> None:
 
 def _debug() -> Kernel:
     key = cache.digest(*_debug_options(), *WITHOUT_KASAN)
-    tree = cache.entry(f"linux-debug-{debian.label(_version())}-{key}",
+    tree = cache.entry(f"linux-debug-{debian.label(version())}-{key}",
                        _build_debug, resume=True)
     release = (tree / "include/config/kernel.release").read_text().strip()
     return Kernel("debug", release, tree / "arch/x86/boot/bzImage", tree,

@@ -11,27 +11,35 @@ import sys
 from argparse import Namespace
 
 from . import (cache, debian, devices, guest, kernels, machine, power, product,
-               progress, qemu_build, state)
+               progress, qemu_build, roots, state)
 from .errors import Failure, Misuse
 
 NOT_SUPPORTED = {"kernel": "latest", "ntb": "switchtec", "iommu": "amd"}
 # Only these are ever deleted, since the folder is the user's choice.
 RUNTIME_FILES = ["config.json", "initramfs", "nic[0-9]*.net", *(
     f"node[0-9]*.{kind}" for kind in
-    ("lock", "exec", "qmp", "frozen", "cut", "ntb", "stats", "img"))]
+    ("lock", "exec", "qmp", "frozen", "cut", "ntb", "stats", "img", "grub"))]
 LOG_FILES = ["node[0-9].console", "node[0-9].log"]
+
+
+def _own_root(args: Namespace) -> bool:
+    return getattr(args, "root", "host") != "host"
 
 
 def _check_supported(args: Namespace) -> None:
     for option, value in NOT_SUPPORTED.items():
         if getattr(args, option, None) == value:
             raise Misuse(f"--{option} {value} is not supported")
+    if _own_root(args) and args.kernel != "stock":
+        raise Misuse("a Debian root boots Debian's kernel; leave out --kernel")
 
 
 def _install_packages(args: Namespace) -> None:
     groups = ["cluster", *(["debug"] if args.kernel == "debug" else [])]
     if not getattr(args, "bare", True):
         groups.append("build")
+    if _own_root(args) or getattr(args, "what", None) == "root":
+        groups.append("roots")
     if subprocess.run([cache.REPO / "scripts/install-deps", *groups],
                       stdout=sys.stderr).returncode:
         raise Failure("cannot install the packages that the cluster needs")
@@ -43,7 +51,10 @@ def build(args: Namespace) -> None:
     if args.update:
         debian.forget_versions()
     qemu_build.ensure()
-    kernels.ensure(args.kernel)
+    if _own_root(args):
+        roots.image(args.root)
+    else:
+        kernels.ensure(args.kernel)
 
 
 def path(args: Namespace) -> None:
@@ -51,6 +62,8 @@ def path(args: Namespace) -> None:
     _install_packages(args)
     if args.what == "source":
         print(kernels.source())
+    elif args.what == "root":
+        print(roots.archive())
     elif args.what == "qemu":
         print(qemu_build.ensure())
     else:
@@ -94,17 +107,26 @@ def _make_disks(args: Namespace) -> None:
         counts[node] += 1
 
 
-def _prepare(args: Namespace) -> None:
-    _install_packages(args)
-    qemu, kernel = qemu_build.ensure(), kernels.ensure(args.kernel)
+def _prepare_host_root(args: Namespace) -> str:
+    """Return the kernel's image."""
+    kernel = kernels.ensure(args.kernel)
     ours = [] if args.bare else product.build(kernel)
-    _remove(RUNTIME_FILES + LOG_FILES)
     guest.prepare(state.folder(), kernel, ours,
                   ["ntb_hw_intel", *([] if args.bare else product.LOAD)])
+    return str(kernel.image)
+
+
+def _prepare(args: Namespace) -> None:
+    _install_packages(args)
+    config = {**vars(args), "qemu": str(qemu_build.ensure()),
+              "cwd": os.getcwd()}
+    _remove(RUNTIME_FILES + LOG_FILES)
+    if _own_root(args):
+        roots.prepare(config)
+    else:
+        config["image"] = _prepare_host_root(args)
     _make_disks(args)
-    (state.folder() / "config.json").write_text(json.dumps({
-        **vars(args), "qemu": str(qemu), "image": str(kernel.image),
-        "cwd": os.getcwd()}, indent=2))
+    (state.folder() / "config.json").write_text(json.dumps(config, indent=2))
 
 
 def _boot(args: Namespace) -> None:
@@ -123,6 +145,8 @@ def _boot(args: Namespace) -> None:
 
 def up(args: Namespace) -> None:
     _check_options(args)
+    # What such a node loads is its own affair.
+    args.bare |= _own_root(args)
     if not args.devices and not args.qemu_args:
         args.devices = [("node0", "nvme")]
     state.folder().mkdir(mode=0o700, parents=True, exist_ok=True)

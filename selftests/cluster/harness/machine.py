@@ -47,14 +47,28 @@ def _board(config: dict[str, Any]) -> list[str]:
     return words
 
 
-def _kernel(node: str, config: dict[str, Any], folder: str) -> list[str]:
+def kernel_args(node: str, config: dict[str, Any]) -> list[str]:
     args = [*KERNEL_ARGS, f"node={node}"]
     if config["iommu"] == "intel":
         args.append("intel_iommu=on")
     if config["kernel"] == "debug":
         args += ["kasan_multi_shot", "nokaslr"]
-    return ["-kernel", config["image"], "-initrd", f"{folder}initramfs",
-            "-append", " ".join([*args, *config["append"]])]
+    return [*args, *config["append"]]
+
+
+def _system(node: str, config: dict[str, Any], folder: str) -> list[str]:
+    if config["root"] != "host":
+        return [
+            "-kernel", f"{folder}{node}.grub",
+            "-drive", "id=root,if=none,format=raw,cache=unsafe,"
+            f"file={folder}{node}.root.img",
+            "-device", "virtio-blk-pci,drive=root,bootindex=1,addr=0x06"]
+    return [
+        "-kernel", config["image"], "-initrd", f"{folder}initramfs",
+        "-append", " ".join(kernel_args(node, config)),
+        "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,"
+        "multidevs=remap",
+        "-device", "virtio-9p-pci,fsdev=host,mount_tag=host,addr=0x06"]
 
 
 def _host_access(node: str, folder: str, agent_fd: int) -> list[str]:
@@ -62,9 +76,6 @@ def _host_access(node: str, folder: str, agent_fd: int) -> list[str]:
         "-qmp", f"unix:{folder}{node}.qmp,server=on,wait=off",
         "-chardev", f"file,id=console,path={folder}{node}.console,append=on",
         "-serial", "chardev:console",
-        "-fsdev", "local,id=host,path=/,readonly=on,security_model=none,"
-        "multidevs=remap",
-        "-device", "virtio-9p-pci,fsdev=host,mount_tag=host,addr=0x06",
         "-chardev", f"socket,id=agent,fd={agent_fd}",
         "-device", "virtio-serial-pci,max_ports=2,addr=0x07",
         "-device", "virtserialport,chardev=agent"]
@@ -110,7 +121,7 @@ def command(node: str, folder_fd: int, agent_fd: int) -> list[str]:
     extra = [word for owner, args in config["qemu_args"] if owner == node
              for word in args.split()]
     return [config["qemu"], "-name", node, *_board(config),
-            *_kernel(node, config, folder),
+            *_system(node, config, folder),
             *_host_access(node, folder, agent_fd),
             *_ntbs(node, config, folder), *_devices(node, config, folder),
             *extra]

@@ -5,6 +5,7 @@
     NODE.lock           held while the node's processes live; holds a PID
     NODE.exec, .qmp     Unix sockets
     NODE.console, .log  the serial console, and QEMU's own messages
+    NODE.root.img, .grub        a Debian root's disk and boot loader
     NODE.frozen, A-B.cut        marks
     A-B.ntb, A-B.stats  a link's socket, and its counters from A to B
 """

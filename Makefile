@@ -45,9 +45,10 @@ test:
 	@scripts/install-deps test
 	@selftests/run
 
+# The time-out is for install.sh, in which emulated CPUs compile the modules.
 test-all:
 	@scripts/install-deps test-all
-	@selftests/run --tier test-all
+	@selftests/run --tier test-all --timeout 5400
 
 lint:
 	@scripts/install-deps lint

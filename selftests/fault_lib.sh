@@ -17,6 +17,7 @@ declare -A LAST_WORDS=(
 	[halt]="busybox halt -nf"
 	[kexec]="kexec -e -x --no-sync"
 )
+GONE="Kernel panic|System halted|Starting new kernel"
 
 now_ms()
 {
@@ -74,6 +75,8 @@ log_position()
 # inject FAULT [NODE]: sets BOUND to the time that the survivor has, in milliseconds.
 inject()
 {
+	local position
+
 	BOUND=$LINK_DOWN_MS
 	FAULT_BEGAN=$(now_ms)
 	case $1 in
@@ -89,7 +92,10 @@ inject()
 		REBOOTING=$!
 		;;
 	panic | halt | kexec)
-		ON_TIMEOUT=5 on "$2" "${LAST_WORDS[$1]}" 2>/dev/null &
+		# The time counts from its last line, since a busy node is slow to start the command.
+		position=$(log_position "$2")
+		ON_TIMEOUT=20 on "$2" "${LAST_WORDS[$1]}" 2>/dev/null &
+		until_logged "$2" "$position" "$GONE"
 		;;
 	esac
 	FAULT_DONE=$(now_ms)

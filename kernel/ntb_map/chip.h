@@ -24,9 +24,9 @@ struct ntb_map_requester {
  * @max_windows: ignore the windows from this one on
  * @does_dma: the driver has buffers of its own in the NTB's IOMMU domain
  * @clips_apertures: it reports less than the BAR holds
- * @misses_link_up: its link can stay down until it is enabled again
  * @attach: called first
  * @detach: called last, if @attach succeeded
+ * @retry_link: its link can stay down for no reason; called each second while it is
  * @peer_spad_write: in place of ntb_peer_spad_write(); works in any context
  * @windows_begin: the translations are in registers that the peer changes too
  * @windows_end: they have been changed
@@ -40,9 +40,9 @@ struct ntb_map_chip {
 	int max_windows;
 	bool does_dma;
 	bool clips_apertures;
-	bool misses_link_up;
 	int (*attach)(struct ntb_map_link *link);
 	void (*detach)(struct ntb_map_link *link);
+	void (*retry_link)(struct ntb_map_link *link);
 	void (*peer_spad_write)(struct ntb_map_link *link, int spad, u32 value);
 	void (*windows_begin)(struct ntb_map_link *link);
 	void (*windows_end)(struct ntb_map_link *link);

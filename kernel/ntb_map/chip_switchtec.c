@@ -33,6 +33,11 @@
 #define SPADS_OFFSET_NEW	0x810
 #define SPAD_JOB		127
 
+/* The drivers' own messages. One that finds the peer's inbox full is lost. */
+#define LINK_INBOX		0
+#define MSG_LINK_FORCE_DOWN	4
+#define RESEND_AFTER		(3 * HZ / 2)
+
 /* What a host is about to do. Each conflicts with the other, in the peer. */
 enum job {
 	JOB_NONE,
@@ -45,6 +50,9 @@ struct switchtec {
 	void __iomem *peer_page;
 	struct ntb_ctrl_regs __iomem *own_block;
 	struct ntb_ctrl_regs __iomem *peer_block;
+	struct ntb_dbmsg_regs __iomem *messages;
+	bool unreachable;			/* the peer's page, at the last retry */
+	unsigned long resend_at;
 	DECLARE_BITMAP(filled, TABLE_MAX);	/* by this module; others may be preset */
 	u32 table[TABLE_MAX];			/* as it should become */
 };
@@ -242,6 +250,48 @@ static int open_crosslink(struct switchtec *chip)
 	return table_write(chip->peer_block, chip->table, size);
 }
 
+/*
+ * A host's reset closes its way to the peer's page. The peer's driver opens it again
+ * when told to force the link down, but is told only once. Across a crosslink the
+ * far switch keeps that window.
+ */
+static void ask_for_peer_page(struct ntb_map_link *link)
+{
+	struct switchtec *chip = link->chip_data;
+	bool was_unreachable = chip->unreachable;
+
+	chip->unreachable = PCI_POSSIBLE_ERROR(ioread32(chip->peer_page));
+	if (!chip->unreachable)
+		return;
+
+	/* The last message may still be at work, and another would take the new link down. */
+	if (was_unreachable) {
+		if (time_before(jiffies, chip->resend_at))
+			return;
+		iowrite32(MSG_LINK_FORCE_DOWN, &chip->messages->omsg[LINK_INBOX].msg);
+	}
+	chip->resend_at = jiffies + RESEND_AFTER;
+}
+
+static void switchtec_retry_link(struct ntb_map_link *link)
+{
+	/* First, so that its message is not the one that finds the inbox full. */
+	if (link->ntb->topo != NTB_TOPO_CROSSLINK)
+		ask_for_peer_page(link);
+
+	/* The driver misses a link-up that comes right behind a forced link-down. */
+	ntb_link_enable(link->ntb, NTB_SPEED_AUTO, NTB_WIDTH_AUTO);
+}
+
+/*
+ * The driver opens its inbox 100 ms before it routes the interrupt. A message that
+ * comes in between is never taken out, and keeps out all later ones.
+ */
+static void empty_inbox(struct switchtec *chip)
+{
+	iowrite8(1, &chip->messages->imsg[LINK_INBOX].status);
+}
+
 static u64 read_mask(void __iomem *low)
 {
 	return ioread32(low) | (u64)ioread32(low + sizeof(u32)) << 32;
@@ -250,6 +300,7 @@ static u64 read_mask(void __iomem *low)
 /* The driver keeps the partitions to itself, but has checked that there is one peer. */
 static int find_blocks(struct switchtec *chip)
 {
+	struct ntb_dbmsg_regs __iomem *messages = chip->regs + SWITCHTEC_NTB_REG_DBMSG_OFFSET;
 	struct ntb_ctrl_regs __iomem *blocks = chip->regs + SWITCHTEC_NTB_REG_CTRL_OFFSET;
 	struct ntb_info_regs __iomem *info = chip->regs;
 	u8 own = ioread8(&info->partition_id);
@@ -265,6 +316,7 @@ static int find_blocks(struct switchtec *chip)
 
 	chip->own_block = &blocks[own];
 	chip->peer_block = &blocks[__ffs64(peers)];
+	chip->messages = &messages[own];
 	return 0;
 }
 
@@ -295,7 +347,7 @@ static int switchtec_attach(struct ntb_map_link *link)
 		return -ENOMEM;
 	link->chip_data = chip;
 	chip->regs = pci_iomap_range(link->pdev, 0, SWITCHTEC_GAS_NTB_OFFSET,
-				     SWITCHTEC_NTB_REG_DBMSG_OFFSET);
+				     SWITCHTEC_GAS_PFF_CSR_OFFSET - SWITCHTEC_GAS_NTB_OFFSET);
 	chip->peer_page = pci_iomap(link->pdev, bar, SZ_4K);
 
 	err = chip->regs && chip->peer_page ? find_blocks(chip) : -ENOMEM;
@@ -303,6 +355,8 @@ static int switchtec_attach(struct ntb_map_link *link)
 		err = open_crosslink(chip);
 	if (err)
 		switchtec_detach(link);
+	else
+		empty_inbox(chip);
 	return err;
 }
 
@@ -311,9 +365,9 @@ const struct ntb_map_chip ntb_map_switchtec = {
 	.max_windows = PCI_STD_NUM_BARS,	/* any others are slots of 64 KiB */
 	.does_dma = true,
 	.clips_apertures = true,		/* to max_mw_size, 2 MiB by default */
-	.misses_link_up = true,			/* right behind the peer's forced link-down */
 	.attach = switchtec_attach,
 	.detach = switchtec_detach,
+	.retry_link = switchtec_retry_link,
 	.peer_spad_write = switchtec_peer_spad_write,
 	.windows_begin = switchtec_windows_begin,
 	.windows_end = end_turn,

@@ -128,8 +128,8 @@ static void link_work(struct work_struct *work)
 	}
 	if (!up) {
 		ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_DOWN, NULL);
-		if (link->chip->misses_link_up && !stopping) {
-			ntb_link_enable(link->ntb, NTB_SPEED_AUTO, NTB_WIDTH_AUTO);
+		if (link->chip->retry_link && !stopping) {
+			link->chip->retry_link(link);
 			timer_reduce(&link->timer, jiffies + DOWN_RETRY);
 		}
 		return;

@@ -52,8 +52,7 @@ done
 scenario "a lease, on the lender" fail_each lease "$EDU" "$LENDER" smartio_lender
 scenario "a lease, on the borrower" fail_each lease "$EDU" "$BORROWER" smartio_borrower
 
-NVME=1b36:0010
-scenario "a drive that is not erased is not lent" fail_each erase $NVME "$LENDER" smartio_lender
+scenario "a drive that is not erased is not lent" fail_each erase "$NVME" "$LENDER" smartio_lender
 
 for node in "$LENDER" "$BORROWER"; do
 	on "$node" modprobe smartio_nvme

@@ -5,7 +5,6 @@
 # shellcheck source=selftests/check_lib.sh
 . "$(dirname "$0")/check_lib.sh"
 
-EDU=1234:11e8
 TESTDEV=1b36:0005
 WATCHDOG=8086:25ab
 PF=0000:02:00.0
@@ -121,7 +120,7 @@ siblings()
 {
 	local drive edu
 
-	drive=$(find_device 1b36:0010 3) edu=${drive%.0}.1
+	drive=$(find_device "$NVME" 3) edu=${drive%.0}.1
 	lend_check "$edu"
 	failures
 	found warning group "$edu" "$drive .nvme. is in its group and goes with it"

@@ -5,8 +5,6 @@
 # shellcheck source=selftests/device_lib.sh
 . "$(dirname "$0")/device_lib.sh"
 
-EDU=1234:11e8
-
 # counted NODE ADDRESS COUNT: it raises that many, and its handler runs for each.
 counted()
 {

@@ -8,6 +8,9 @@
 
 require_emulated
 
+# shellcheck disable=SC2034
+readonly EDU=1234:11e8 NVME=1b36:0010
+
 # find_device VENDOR:DEVICE [NTH]: its address on the lender.
 find_device()
 {

@@ -127,7 +127,7 @@ whole_group()
 {
 	local drive edu
 
-	drive=$(find_device 1b36:0010) edu=$(find_device 1234:11e8 4)
+	drive=$(find_device "$NVME") edu=$(find_device "$EDU" 4)
 	assert_eq "${drive%.0}.1" "$edu"
 	load_edu "$BORROWER"
 	take "$edu"
@@ -145,7 +145,7 @@ whole_group()
 removed_and_rescanned()
 {
 	load_edu "$BORROWER"
-	take "$(find_device 1234:11e8)"
+	take "$(find_device "$EDU")"
 	on "$BORROWER" "echo 1 >$PCI/devices/$SHADOW/remove && test ! -e $PCI/devices/$SHADOW &&
 		echo 1 >$PCI/rescan"
 	edu "$BORROWER" "$SHADOW" copies
@@ -172,7 +172,7 @@ full_window()
 {
 	local first second
 
-	first=$(find_device 1234:11e8 1) second=$(find_device 1234:11e8 2)
+	first=$(find_device "$EDU" 1) second=$(find_device "$EDU" 2)
 	take "$first" "" "--driver none --dma-window 16200M"
 	lend "$second"
 	refused 1 "DMA window needs 256 MiB of $BORROWER_NAME's NTB window, which has 183 MiB free" \
@@ -186,7 +186,7 @@ no_fragmentation()
 	local addresses=() n address script="set -e;" held=()
 
 	for n in 1 2 3; do
-		addresses+=("$(find_device 1234:11e8 "$n")")
+		addresses+=("$(find_device "$EDU" "$n")")
 		lend "${addresses[-1]}"
 	done
 	RANDOM=1

@@ -55,7 +55,7 @@ configured()
 
 own_group()
 {
-	DEVICE=$(find_device 1b36:0010 2) REMOTE=$LENDER_NAME/$DEVICE
+	DEVICE=$(find_device "$NVME" 2) REMOTE=$LENDER_NAME/$DEVICE
 	lend "$DEVICE" "$DEVICE --direct-path"
 	refused 1 "VFIO needs .*without --direct-path" "$BORROWER" \
 		"smartio-borrow $REMOTE --driver vfio-pci"

@@ -8,7 +8,6 @@
 
 LINK_DOWN_MS=2000
 HEARTBEAT_TIMEOUT_MS=5000
-EDU=1234:11e8
 HOLD=/sys/module/edu_test/parameters/hold
 
 # Ways for a kernel to leave that keep its link up, at least for a while.

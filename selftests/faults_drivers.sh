@@ -64,7 +64,7 @@ unplugged_under_io()
 {
 	monitor_command "drive_add 0 id=guest,if=none,format=raw,file=null-co://,snapshot=on"
 	monitor_command "device_add nvme,id=visitor,bus=spare,serial=visitor,drive=guest"
-	DEVICE=$(wait_for 60 find_device 1b36:0010 2)
+	DEVICE=$(wait_for 60 find_device "$NVME" 2)
 	wait_for 60 below "$LENDER" "$DEVICE" block
 	borrow_drive
 	start_io "$BORROWER" "$DISK"

@@ -8,7 +8,6 @@
 
 # Above the 192 MiB that a guest's kernel is told to use.
 GUEST_PAGE=0xf000000
-NVME=1b36:0010
 IGB=8086:10c9
 
 # for_guest ADDRESS [OPTIONS]: prints its address on the borrower.

@@ -177,7 +177,7 @@ nvme_vfs()
 {
 	local pf controller id first second sum
 
-	pf=$(find_device 1b36:0010 2)
+	pf=$(find_device "$NVME" 2)
 	controller=/dev/$(on "$LENDER" ls "$PCI/devices/$pf/nvme")
 	enable_vfs "$pf"
 	for id in 1 2; do

@@ -6,7 +6,6 @@
 # shellcheck source=selftests/fault_lib.sh
 . "$(dirname "$0")/fault_lib.sh"
 
-NVME=1b36:0010
 DISPLAY=1234:1111
 
 # obtain NODE VENDOR:DEVICE DRIVER: prints the address on the borrower of that node's device.

@@ -23,12 +23,33 @@ open_shell()
 	at_exit "kill $!"
 }
 
+# ntb_perf discards a doorbell while it believes the link down, and its peer rings
+# only once.  Switchtec's driver learns of the link in a work item, which the
+# doorbell can overtake.  So node0's doorbells wait until it has seen the link.
+# shellcheck disable=SC2029,SC2032
+load_second_perf()
+{
+	local ups="dmesg | grep -c 'ntb link up'" before enabled
+	local messages=0xf000000000000000	# their interrupts are the top four doorbells
+
+	before=$(ssh node0 "$ups")
+	enabled=$(ssh node0 busybox devmem "$DOORBELL_ENABLE" 64) || return
+	ssh node0 busybox devmem "$DOORBELL_ENABLE" 64 "$messages" || return
+	"$SELFTESTS/cluster/cluster" exec node1 "$1" || return
+	ssh node0 "until [ \$($ups) -gt $before ]; do sleep 0.1; done" || return
+	ssh node0 busybox devmem "$DOORBELL_ENABLE" 64 "$enabled"
+}
+
 ssh()
 {
 	local node=$1 command line
 
 	shift
 	command=${*//node0:/}
+	if [[ $DOORBELL_ENABLE && "$node $command" == "node1 modprobe ntb_perf "* ]]; then
+		load_second_perf "$command"
+		return
+	fi
 	case $command in
 	cat*/mw[0-9] | cat*/peer_mw[0-9] | modprobe*)	# binary, or not busybox's
 		"$SELFTESTS/cluster/cluster" exec "$node" "$command"
@@ -63,13 +84,26 @@ ntb_of()
 	on "$1" ls /sys/bus/ntb/devices
 }
 
+# The physical address of node0's idb_mask register, if its NTB is a Switchtec.
+doorbell_enable()
+{
+	local device regs partition
+
+	device=/sys/bus/pci/drivers/switchtec/$(ntb_of node0)
+	on node0 test -e "$device" || return 0
+	regs=$(on node0 "head -n 1 $device/resource | cut -d ' ' -f 1")
+	partition=$(($(on node0 busybox devmem $((regs + 0x10000))) >> 8 & 0xff))
+	echo $((regs + 0x75018 + 0x4000 * partition))
+}
+
 run_script()
 {
 	local script pid status=0
 
 	script=$(cluster path source)/tools/testing/selftests/ntb/ntb_test.sh
-	export -f ssh modprobe id
-	export SCRATCH SELFTESTS
+	DOORBELL_ENABLE=$(doorbell_enable)
+	export -f ssh load_second_perf modprobe id
+	export SCRATCH SELFTESTS DOORBELL_ENABLE
 	DEBUGFS=node0:/sys/kernel/debug bash "$script" -r node1 -p 20 -w 1048576 \
 		-m 16384 "$(ntb_of node0)" "$(ntb_of node1)" >"$LOG" 2>&1 &
 	pid=$!

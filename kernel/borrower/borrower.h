@@ -45,6 +45,8 @@ struct catalog_entry {
 	u16 device_id;
 	bool offered;
 	bool shared;
+	bool storage;			/* a reset leaves data on it */
+	bool erase;
 	struct seat *seat;		/* in place of a shadow, if it is shared */
 	bool busy;
 	bool reserved;			/* for this node */
@@ -102,7 +104,9 @@ struct loan_terms {
 	u64 dma_window;			/* zero for the default */
 	char driver[BORROWER_DRIVER_SIZE];
 	bool for_vfio;			/* that driver is VFIO's, or a variant of it */
-	bool persistent;
+	bool persistent;		/* alone in changing later, under borrower_lock */
+	bool has_owner;
+	kuid_t owner;			/* for udev to give the device nodes to */
 	bool relayed;			/* its MSIs are */
 	bool read_only;			/* these two are for a shared drive */
 	unsigned int queues;
@@ -116,6 +120,7 @@ enum loan_flag {
 	LOAN_GRANTED,		/* and must be told of the end */
 	LOAN_VISIBLE,		/* the shadow devices have been added */
 	LOAN_SET_UP,		/* successfully or not */
+	LOAN_RECALLED,		/* its disks are being unmounted, and then it ends */
 	LOAN_ENDING,
 	LOAN_CUT_OFF,
 	LOAN_LENDER_FENCED,	/* the device can send neither DMA nor interrupts */
@@ -259,6 +264,15 @@ struct return_target {
 int borrower_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms,
 		    u64 *local_address, struct smartio_error *error);
 int borrower_return(const struct return_target *target, struct smartio_error *error);
+int borrower_persist(struct ntb_map_peer *peer, u64 address, bool persistent,
+		     struct smartio_error *error);
+
+/* recall.c */
+struct recall;
+struct recall *recall_alloc(void);
+void recall_add_loan(struct recall *recall, struct loan *loan);
+void recall_run(struct recall *recall, enum wire_outcome outcome);
+int recall_receive(struct ntb_map_peer *peer, const struct wire_recall *body);
 
 /* seat.c */
 bool seat_names_this_node(const struct nlattr *node);
@@ -268,6 +282,8 @@ int seat_fill(struct sk_buff *skb, const struct seat *seat);
 int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struct sk_buff *result,
 		struct smartio_error *error);
 bool seat_return(const struct return_target *target);
+struct seat *seat_recall(struct catalog_entry *entry, const char **disk);
+void seat_leave(struct seat *seat, bool force);
 
 /* bus.c */
 struct loan *shadow_bus_loan(struct pci_bus *bus);

@@ -64,6 +64,14 @@ static ssize_t smartio_origin_show(struct device *dev, struct device_attribute *
 }
 static DEVICE_ATTR_RO(smartio_origin);
 
+static ssize_t smartio_owner_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	kuid_t owner = shadow_function_of(dev)->loan->terms.owner;
+
+	return sysfs_emit(buf, "%u\n", from_kuid_munged(current_user_ns(), owner));
+}
+static DEVICE_ATTR_RO(smartio_owner);
+
 /* Done here and not after our own scan, because sysfs can remove and rescan a shadow. */
 static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 {
@@ -90,6 +98,8 @@ static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 	/* Before the uevent, so that udev rules can match it. It goes with the device. */
 	function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_origin) ?:
 				  device_create_file(&pdev->dev, &dev_attr_smartio_admit);
+	if (!function->origin_result && loan->terms.has_owner)
+		function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_owner);
 
 	guard(raw_spinlock_irqsave)(&loan->lock);
 	function->pdev = pdev;

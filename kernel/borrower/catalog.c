@@ -82,6 +82,8 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 	entry->vendor_id = le16_to_cpu(offer->vendor_id);
 	entry->device_id = le16_to_cpu(offer->device_id);
 	entry->shared = offer->flags & WIRE_OFFER_SHARED;
+	entry->storage = offer->flags & WIRE_OFFER_STORAGE;
+	entry->erase = offer->flags & WIRE_OFFER_ERASE;
 	if (peer)
 		strscpy_pad(entry->lender, peer->name);
 	else

@@ -140,13 +140,26 @@ static struct loan *end_target(const struct return_target *target)
 	return NULL;
 }
 
+/* Cut an ending loan off if its drivers keep it. Return what is left of @grace. */
+long loan_insist(struct loan *loan, long grace, const char *why)
+{
+	grace = wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_SHADOW_GONE) ||
+					loan_is(loan, LOAN_CUT_OFF), grace);
+
+	/* One that is not visible yet will get no driver. */
+	guard(mutex)(&borrower_lock);
+	if (loan_is(loan, LOAN_VISIBLE))
+		loan_cut_off(loan, why);
+	return grace;
+}
+
+/* This may return SMARTIO_WARNED. */
 int loan_wait_for_return(struct loan *loan, bool force, struct smartio_error *error)
 {
-	if (force &&
-	    !wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_SHADOW_GONE), LOAN_GRACE)) {
-		guard(mutex)(&borrower_lock);
-		loan_cut_off(loan, "it was returned by force");
-	}
+	char driver[BORROWER_DRIVER_SIZE];
+
+	if (force)
+		loan_insist(loan, LOAN_GRACE, "it was returned by force");
 
 	wait_event_idle(borrower_wait, loan_is(loan, LOAN_FINISHED) || loan_is(loan, LOAN_CUT_OFF));
 	if (!wait_until_finished(loan) && !force && !loan_is(loan, LOAN_SHADOW_GONE))
@@ -161,6 +174,10 @@ int loan_wait_for_return(struct loan *loan, bool force, struct smartio_error *er
 	if (loan->lender_failure.text[0])
 		return smartio_fail(error, -EIO, "it was returned, but is now quarantined: %.200s",
 				    loan->lender_failure.text);
+	if (shadow_bus_holder(loan, driver))
+		return smartio_warn(error,
+				    "its lender has it back, but it stays listed as lost until the %s driver lets go",
+				    driver);
 	return 0;
 }
 
@@ -174,6 +191,35 @@ int borrower_return(const struct return_target *target, struct smartio_error *er
 				    "this node has not borrowed it; smartio-borrow list shows what it has");
 
 	err = loan_wait_for_return(loan, target->force, error);
+	loan_put(loan);
+	return err;
+}
+
+/* Make a loan persistent, or plain, without disturbing it. */
+int borrower_persist(struct ntb_map_peer *peer, u64 address, bool persistent,
+		     struct smartio_error *error)
+{
+	struct wire_persist body = { .flags = persistent ? WIRE_BORROW_PERSISTENT : 0 };
+	struct loan *loan;
+	int err;
+
+	scoped_guard(mutex, &borrower_lock) {
+		loan = find_loan(peer->ntb, address);
+		if (!loan || loan->peer != peer || !loan_is(loan, LOAN_VISIBLE) ||
+		    loan_is(loan, LOAN_RECALLED) || loan_is(loan, LOAN_ENDING))
+			return smartio_fail(error, -ENODEV, "its loan has ended");
+		if (loan->terms.lease)
+			return smartio_fail(error, -EBUSY, "a job has leased it; wait until that ends");
+		loan_get(loan);
+	}
+
+	body.loan = cpu_to_le64(loan->id);
+	err = ntb_map_call(peer, WIRE_SERVICE_LENDER, WIRE_PERSIST, &body, sizeof(body), error);
+	if (!err) {
+		guard(mutex)(&borrower_lock);
+		loan->terms.persistent = persistent;
+		loan_notify(loan);
+	}
 	loan_put(loan);
 	return err;
 }

@@ -52,6 +52,7 @@ struct shadow_domain {
 
 	spinlock_t route_lock;
 	struct list_head routes;
+	atomic_t unconfirmed;		/* removals of routes that nobody has waited for */
 };
 
 /* Where a device address lies in the NTB's domain, or zero if nowhere. */
@@ -84,6 +85,7 @@ void chunks_free(struct shadow_domain *shadow);
 int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
 	      size_t size, int prot);
 bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t *size);
+int routes_confirm(struct shadow_domain *shadow);
 phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr);
 int route_check_local(struct loan *loan, unsigned long device_addr, phys_addr_t phys, int prot);
 void routes_revoke(struct shadow_domain *shadow);

@@ -15,6 +15,7 @@ struct lease {
 	struct list_head node;		/* in leases, until it ends */
 	u64 ticket;
 	struct sock *sk;
+	struct recall *recall;		/* its loans that are to be unmounted, once it ends */
 	struct work_struct work;	/* finishes it once its socket is closed */
 };
 
@@ -84,8 +85,8 @@ static bool is_first_offer_of_peer(const struct catalog_entry *entry)
 	return false;
 }
 
-/* This needs no memory. */
-static void begin_end(struct lease *lease)
+/* Without memory the loans end all the same. */
+static void begin_end(struct lease *lease, bool unmounted)
 {
 	struct catalog_entry *entry;
 	struct loan *loan;
@@ -95,9 +96,16 @@ static void begin_end(struct lease *lease)
 	list_for_each_entry(entry, &borrower_catalog, node)
 		if (entry->offered && entry->peer && is_first_offer_of_peer(entry))
 			drop_claims(entry->peer, lease->ticket);
-	list_for_each_entry(loan, &borrower_loans, node)
-		if (loan->terms.lease == lease->ticket)
+
+	lease->recall = unmounted ? NULL : recall_alloc();
+	list_for_each_entry(loan, &borrower_loans, node) {
+		if (loan->terms.lease != lease->ticket || loan_is(loan, LOAN_ENDING))
+			continue;
+		if (lease->recall && loan_is(loan, LOAN_VISIBLE))
+			recall_add_loan(lease->recall, loan);
+		else
 			loan_end(loan, WIRE_OUTCOME_RETURNED);
+	}
 }
 
 /* Trade a reference to one of the lease's loans, or NULL, for one to the next. */
@@ -122,14 +130,10 @@ static void finish_end(struct lease *lease)
 	struct loan *loan = NULL;
 	long left = LOAN_GRACE;
 
-	while ((loan = next_loan(lease->ticket, loan))) {
-		left = wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_SHADOW_GONE), left);
-
-		/* One that is not visible yet will get no driver. */
-		guard(mutex)(&borrower_lock);
-		if (loan_is(loan, LOAN_VISIBLE))
-			loan_cut_off(loan, "its lease ended, and its driver did not let go");
-	}
+	if (lease->recall)
+		recall_run(lease->recall, WIRE_OUTCOME_RETURNED);
+	while ((loan = next_loan(lease->ticket, loan)))
+		left = loan_insist(loan, left, "its lease ended, and its driver did not let go");
 	sock_put(lease->sk);
 	kfree(lease);
 
@@ -165,7 +169,7 @@ int lease_add(struct sock *sk, u64 *ticket)
 }
 
 /* End a lease, and wait until its devices can be borrowed again. */
-int lease_del(u64 ticket, struct smartio_error *error)
+int lease_del(u64 ticket, bool unmounted, struct smartio_error *error)
 {
 	struct loan *loan = NULL;
 	struct lease *lease;
@@ -175,12 +179,19 @@ int lease_del(u64 ticket, struct smartio_error *error)
 		lease = find_lease(ticket);
 		if (!lease)
 			return lease_check(ticket, error);
-		begin_end(lease);
+		begin_end(lease, unmounted);
 	}
 	finish_end(lease);
 
-	while ((loan = next_loan(ticket, loan)))
-		err = loan_wait_for_return(loan, true, error) ?: err;
+	while ((loan = next_loan(ticket, loan))) {
+		struct smartio_error cause;
+		int ret = loan_wait_for_return(loan, true, &cause);
+
+		if (ret && err >= 0) {
+			err = ret;
+			*error = cause;
+		}
+	}
 	return err;
 }
 
@@ -200,7 +211,7 @@ static int socket_closed(struct notifier_block *nb, unsigned long event, void *d
 	list_for_each_entry_safe(lease, next, &leases, node) {
 		if (!sock_flag(lease->sk, SOCK_DEAD))
 			continue;
-		begin_end(lease);
+		begin_end(lease, false);
 		queue_work(borrower_command_wq, &lease->work);
 	}
 	return NOTIFY_DONE;

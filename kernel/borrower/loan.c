@@ -265,6 +265,8 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 		catalog_withdraw(peer, le64_to_cpu(offer->address));
 		return 0;
 	}
+	if (type == WIRE_RECALL)
+		return recall_receive(peer, body);
 	if (type < WIRE_GRANT || type > WIRE_MESSAGE)
 		return -EOPNOTSUPP;
 

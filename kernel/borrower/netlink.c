@@ -28,6 +28,7 @@ struct return_command {
 struct lease_command {
 	struct smartio_request request;
 	u64 ticket;
+	bool unmounted;
 
 	/* For a claim */
 	struct ntb_map_peer *peer;
@@ -98,6 +99,8 @@ static int fill_entry(struct sk_buff *skb, void *object)
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_CLASS, entry->class) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group) ||
 	    (entry->shared && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_SHARED)) ||
+	    (entry->storage && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_STORAGE)) ||
+	    (entry->erase && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_ERASE)) ||
 	    smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_SERIAL, entry->serial_number))
 		return -EMSGSIZE;
 
@@ -140,6 +143,15 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 	const struct nlattr *window = info->attrs[SMARTIO_BORROW_A_DEVICE_DMA_WINDOW];
 	const struct nlattr *driver = info->attrs[SMARTIO_BORROW_A_DEVICE_DRIVER];
 	const struct nlattr *lease = info->attrs[SMARTIO_BORROW_A_DEVICE_LEASE];
+	const struct nlattr *owner = info->attrs[SMARTIO_BORROW_A_DEVICE_OWNER];
+
+	terms->has_owner = owner;
+	if (owner)
+		terms->owner = make_kuid(current_user_ns(), nla_get_u32(owner));
+	if (owner && !uid_valid(terms->owner)) {
+		NL_SET_ERR_MSG_ATTR(info->extack, owner, "the owner is not a valid user ID");
+		return -EINVAL;
+	}
 
 	terms->read_only = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_READ_ONLY]);
 	if (info->attrs[SMARTIO_BORROW_A_DEVICE_QUEUES])
@@ -166,8 +178,7 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 			return -ERANGE;
 		}
 	}
-	return smartio_address_get(info->attrs[SMARTIO_BORROW_A_DEVICE_ADDRESS],
-				   &terms->address, info->extack);
+	return 0;
 }
 
 static struct ntb_map_peer *find_peer(struct genl_info *info)
@@ -205,7 +216,20 @@ static void run_borrow(struct work_struct *work)
 	kfree(command);
 }
 
-int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
+static void run_persist(struct work_struct *work)
+{
+	struct borrow_command *command = container_of(work, struct borrow_command, request.work);
+	int err = !command->peer ? -ENODEV :
+		  borrower_persist(command->peer, command->terms.address, command->terms.persistent,
+				   &command->request.error);
+
+	smartio_request_finish(&command->request, err);
+	ntb_map_peer_put(command->peer);
+	kfree(command);
+}
+
+static int start_borrow_command(struct genl_info *info, const struct loan_terms *terms,
+				work_func_t run)
 {
 	struct borrow_command *command;
 	struct ntb_map_peer *peer;
@@ -226,9 +250,11 @@ int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
 		goto err_put;
 	}
 	command->peer = peer;
-	err = parse_terms(info, &command->terms) ?:
+	command->terms = *terms;
+	err = smartio_address_get(info->attrs[SMARTIO_BORROW_A_DEVICE_ADDRESS],
+				  &command->terms.address, info->extack) ?:
 	      smartio_request_start(&command->request, info, SMARTIO_BORROW_CMD_RESULT,
-				    borrower_command_wq, run_borrow);
+				    borrower_command_wq, run);
 	if (!err)
 		return 0;
 
@@ -236,6 +262,22 @@ int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
 err_put:
 	ntb_map_peer_put(peer);
 	return err;
+}
+
+int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct loan_terms terms = {};
+
+	return parse_terms(info, &terms) ?: start_borrow_command(info, &terms, run_borrow);
+}
+
+int smartio_borrow_nl_persist_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	const struct loan_terms terms = {
+		.persistent = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_PERSISTENT]),
+	};
+
+	return start_borrow_command(info, &terms, run_persist);
 }
 
 static int parse_target(struct genl_info *info, struct return_target *target)
@@ -338,12 +380,15 @@ static void run_lease_del(struct work_struct *work)
 {
 	struct lease_command *command = container_of(work, struct lease_command, request.work);
 
-	finish_lease_command(command, lease_del(command->ticket, &command->request.error));
+	finish_lease_command(command, lease_del(command->ticket, command->unmounted,
+						&command->request.error));
 }
 
 int smartio_borrow_nl_lease_del_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	const struct lease_command command = {};
+	const struct lease_command command = {
+		.unmounted = nla_get_flag(info->attrs[SMARTIO_BORROW_A_DEVICE_UNMOUNTED]),
+	};
 
 	return start_lease_command(info, &command, run_lease_del);
 }

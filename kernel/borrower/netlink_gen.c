@@ -11,7 +11,7 @@
 #include <uapi/linux/smartio_borrow.h>
 
 /* SMARTIO_BORROW_CMD_BORROW - do */
-static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_LEASE + 1] = {
+static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_OWNER + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
@@ -21,6 +21,7 @@ static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_
 	[SMARTIO_BORROW_A_DEVICE_READ_ONLY] = { .type = NLA_FLAG, },
 	[SMARTIO_BORROW_A_DEVICE_QUEUES] = NLA_POLICY_MIN(NLA_U32, 1),
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
+	[SMARTIO_BORROW_A_DEVICE_OWNER] = { .type = NLA_U32, },
 };
 
 /* SMARTIO_BORROW_CMD_RETURN - do */
@@ -33,8 +34,9 @@ static const struct nla_policy smartio_borrow_return_nl_policy[SMARTIO_BORROW_A_
 };
 
 /* SMARTIO_BORROW_CMD_LEASE_DEL - do */
-static const struct nla_policy smartio_borrow_lease_del_nl_policy[SMARTIO_BORROW_A_DEVICE_LEASE + 1] = {
+static const struct nla_policy smartio_borrow_lease_del_nl_policy[SMARTIO_BORROW_A_DEVICE_UNMOUNTED + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
+	[SMARTIO_BORROW_A_DEVICE_UNMOUNTED] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_BORROW_CMD_LEASE_CLAIM - do */
@@ -43,6 +45,13 @@ static const struct nla_policy smartio_borrow_lease_claim_nl_policy[SMARTIO_BORR
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
 	[SMARTIO_BORROW_A_DEVICE_CLAIM] = NLA_POLICY_MAX(NLA_U32, 2),
+};
+
+/* SMARTIO_BORROW_CMD_PERSIST - do */
+static const struct nla_policy smartio_borrow_persist_nl_policy[SMARTIO_BORROW_A_DEVICE_PERSISTENT + 1] = {
+	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_BORROW_A_DEVICE_PERSISTENT] = { .type = NLA_FLAG, },
 };
 
 /* Ops table for smartio_borrow */
@@ -57,7 +66,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_borrow_doit,
 		.policy		= smartio_borrow_borrow_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_LEASE,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_OWNER,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -79,7 +88,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_lease_del_doit,
 		.policy		= smartio_borrow_lease_del_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_LEASE,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_UNMOUNTED,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -88,6 +97,14 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.doit		= smartio_borrow_nl_lease_claim_doit,
 		.policy		= smartio_borrow_lease_claim_nl_policy,
 		.maxattr	= SMARTIO_BORROW_A_DEVICE_CLAIM,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_BORROW_CMD_PERSIST,
+		.pre_doit	= smartio_borrow_nl_pre_doit,
+		.doit		= smartio_borrow_nl_persist_doit,
+		.policy		= smartio_borrow_persist_nl_policy,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_PERSISTENT,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };

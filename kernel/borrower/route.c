@@ -4,7 +4,9 @@
  * of this node and back. In its place the device's own lender maps the BAR: that
  * of one of its own functions, or one that the target's lender has exported to it.
  *
- * The DMA API may not sleep, so all of this spins for the lenders' replies.
+ * The DMA API may not sleep, so all of this spins for the lenders' replies. Where
+ * that could deadlock, a mapping fails with -EDEADLK, and an unmapping leaves the
+ * waiting to the next mapping.
  */
 #include <linux/delay.h>
 #include <linux/random.h>
@@ -173,8 +175,9 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 			     (prot & IOMMU_WRITE ? WIRE_TARGET_WRITE : 0);
 	err = request_route(loan, target, route, &body, &error);
 	if (err) {
-		loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s", target->domain_nr,
-			      smartio_error_text(&error, err));
+		if (err != -EDEADLK)
+			loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s",
+				      target->domain_nr, smartio_error_text(&error, err));
 		kfree(route);
 		return err;
 	}
@@ -228,12 +231,34 @@ bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t
 	if (route->live) {
 		loan = shadow->loan;
 		describe(loan, device_addr, &body);
-		call_lender(loan, WIRE_UNROUTE, &body, sizeof(body), &error);
+		if (call_lender(loan, WIRE_UNROUTE, &body, sizeof(body), &error) == -EDEADLK) {
+			ntb_map_send(loan->peer, WIRE_SERVICE_LENDER, WIRE_UNROUTE, &body,
+				     sizeof(body));
+			atomic_inc(&shadow->unconfirmed);
+		}
 		unexport(route);
 	}
 	*size = route->size;
 	kfree(route);
 	return true;
+}
+
+/* Under RCU, for a live domain. Wait until the lender has removed the routes that it was told to. */
+int routes_confirm(struct shadow_domain *shadow)
+{
+	int err, count = atomic_read(&shadow->unconfirmed);
+	struct smartio_error error = {};
+
+	if (!count)
+		return 0;
+	err = ntb_map_call_atomic(shadow->loan->peer, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL, 0,
+				  &error);
+	if (err == -EDEADLK)
+		return err;
+	if (err)
+		loan_fail(shadow->loan);
+	atomic_cmpxchg(&shadow->unconfirmed, count, 0);
+	return 0;
 }
 
 phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr)
@@ -271,6 +296,8 @@ int route_check_local(struct loan *loan, unsigned long device_addr, phys_addr_t 
 	describe(loan, device_addr, &body);
 	err = ntb_map_call_atomic(loan->peer, WIRE_SERVICE_LENDER, WIRE_PROBE, &body, sizeof(body),
 				  &error);
+	if (err == -EDEADLK)
+		return err;
 	if (err)
 		loan_complain(loan, "no DMA to the BAR at %pa: %s", &phys,
 			      err == -EIO ? "this node's root complex does not pass reads from the NTB to it" :

@@ -19,7 +19,6 @@ struct seat {
 	const struct smartio_client_ops *ops;
 	struct catalog_entry *entry;
 	time64_t since;
-	bool persistent;
 	bool joined;
 	bool ending;
 	bool lost;
@@ -111,7 +110,6 @@ int seat_fill(struct sk_buff *skb, const struct seat *seat)
 			   SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
 	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_QUEUES, public->queues) ||
 	       (public->read_only && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_READ_ONLY)) ||
-	       (seat->persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, public->dma_window) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, seat->since);
 }
@@ -178,6 +176,9 @@ static int check_terms(struct ntb_map_peer *peer, struct catalog_entry *entry,
 				    "it is not shared; borrow it without --read-only and --queues");
 	if (terms->lease)
 		return smartio_fail(error, -EINVAL, "it is shared, and so cannot be leased");
+	if (terms->persistent)
+		return smartio_fail(error, -EINVAL,
+				    "it is shared, and so is never reserved for one node; borrow it without --persistent");
 	if (terms->driver[0] || terms->relayed)
 		return smartio_fail(error, -EINVAL,
 				    "it is shared, and so comes as disks with direct interrupts; borrow it without --driver and --interrupts");
@@ -216,7 +217,6 @@ static struct seat *seat_take(struct ntb_map_peer *peer, const struct loan_terms
 	seat->ops = client_ops;
 	seat->entry = entry;
 	seat->since = ktime_get_real_seconds();
-	seat->persistent = terms->persistent;
 	init_completion(&seat->vacated);
 	entry->seat = seat;
 
@@ -239,6 +239,7 @@ static void finish_with(struct seat *seat, bool wait)
 int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struct sk_buff *result,
 		struct smartio_error *error)
 {
+	bool recalled = false;
 	struct seat *seat;
 	int err;
 
@@ -255,6 +256,9 @@ int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struc
 		if (!err && seat->lost)
 			err = smartio_fail(error, -ENOLINK,
 					   "the loan ended as it began; the kernel log says why");
+		recalled = !err && seat->ending;
+		if (recalled)
+			err = smartio_fail(error, -ENOLINK, "its lender has just asked for it back");
 		seat->joined = !err;
 		if (!err) {
 			WARN_ON(nla_put_string(result, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS,
@@ -262,6 +266,8 @@ int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struc
 			catalog_changed(seat->entry);
 		}
 	}
+	if (recalled)
+		seat->ops->leave(&seat->public, false);
 	finish_with(seat, err);
 	return err;
 }
@@ -282,16 +288,39 @@ static struct seat *end_seat(const struct return_target *target)
 	return NULL;
 }
 
+/* Return a reference for seat_leave(), unless there is no seat that needs that. */
+struct seat *seat_recall(struct catalog_entry *entry, const char **disk)
+{
+	struct seat *seat = entry->seat;
+
+	lockdep_assert_held(&borrower_lock);
+	if (!seat || seat->ending)
+		return NULL;
+
+	/* Before it has joined, its borrow sees this and fails. */
+	seat->ending = true;
+	if (!seat->joined)
+		return NULL;
+	kref_get(&seat->ref);
+	*disk = seat->public.disks[0];
+	return seat;
+}
+
+/* Wait until it is vacated, and drop the caller's reference. */
+void seat_leave(struct seat *seat, bool force)
+{
+	seat->ops->leave(&seat->public, false);
+	if (force && !wait_for_completion_timeout(&seat->vacated, GRACE))
+		seat->ops->leave(&seat->public, true);
+	finish_with(seat, true);
+}
+
 /* Return whether @target was a seat. */
 bool seat_return(const struct return_target *target)
 {
 	struct seat *seat = end_seat(target);
 
-	if (!seat)
-		return false;
-	seat->ops->leave(&seat->public, false);
-	if (target->force && !wait_for_completion_timeout(&seat->vacated, GRACE))
-		seat->ops->leave(&seat->public, true);
-	finish_with(seat, true);
-	return true;
+	if (seat)
+		seat_leave(seat, target->force);
+	return seat;
 }

@@ -3,6 +3,8 @@
  * Mapping, unmapping, attaching and parking the domains that domain.h describes.
  * Every I/O maps, looks up and unmaps, so the rare cases of those are out of line.
  */
+#include <linux/delay.h>
+#include <linux/random.h>
 #include <linux/slab.h>
 
 #include "domain.h"
@@ -13,6 +15,8 @@
  */
 #define PARK_BATCH	SZ_256K
 #define MAP_MAX		PARK_BATCH
+
+#define GIVE_WAY_US	1000
 
 /* What every IOMMU that a lender may have can translate; it refuses what is beyond its own. */
 #define USER_APERTURE_END	GENMASK_ULL(47, 0)
@@ -68,14 +72,30 @@ static __always_inline int backing_map(struct shadow_domain *shadow, unsigned lo
 	if (err)
 		return err;
 
-	/* The core unmaps what is reported, if this fails. */
-	*mapped = size;
-	return unlikely(is_bar) ? route_check_local(shadow->loan, device_addr, phys, prot) : 0;
+	err = unlikely(is_bar) ? route_check_local(shadow->loan, device_addr, phys, prot) : 0;
+	if (err)
+		iommu_unmap(shadow->backing, iova, size);
+	else
+		*mapped = size;
+	return err;
 }
 
-static noinline int map_bar_or_chunk(struct shadow_domain *shadow, unsigned long device_addr,
-				     phys_addr_t phys, size_t size, int prot, gfp_t gfp,
-				     size_t *mapped)
+/* The lender's part. Return 1 if it has mapped all of it. */
+static int map_on_lender(struct shadow_domain *shadow, unsigned long device_addr,
+			 phys_addr_t phys, size_t size, int prot, bool is_bar)
+{
+	int ret = 0;
+
+	guard(rcu)();
+	if (smp_load_acquire(&shadow->parked)) /* pairs with go_live() */
+		return 0;
+	if (is_bar && !shadow->fixed)
+		ret = route_map(shadow, device_addr, phys, size, prot);
+	return ret ?: routes_confirm(shadow);
+}
+
+static int try_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
+		   size_t size, int prot, gfp_t gfp, size_t *mapped)
 {
 	bool is_bar = prot & IOMMU_MMIO;
 	int err;
@@ -84,15 +104,11 @@ static noinline int map_bar_or_chunk(struct shadow_domain *shadow, unsigned long
 	if (shadow->chunk_shift)
 		is_bar |= !pfn_valid(PHYS_PFN(phys)) || PageReserved(pfn_to_page(PHYS_PFN(phys)));
 
-	if (is_bar && !shadow->fixed) {
-		guard(rcu)();
-		err = smp_load_acquire(&shadow->parked) ? 0 : /* pairs with go_live() */
-		      route_map(shadow, device_addr, phys, size, prot);
-		if (err > 0)
-			*mapped = size;
-		if (err)
-			return min(err, 0);
-	}
+	err = map_on_lender(shadow, device_addr, phys, size, prot, is_bar);
+	if (err > 0)
+		*mapped = size;
+	if (err)
+		return min(err, 0);
 
 	size = domain_clip(shadow, device_addr, min_t(size_t, size, MAP_MAX));
 	if (!shadow->chunk_shift)
@@ -111,6 +127,20 @@ static noinline int map_bar_or_chunk(struct shadow_domain *shadow, unsigned long
 	return err;
 }
 
+static noinline int map_any(struct shadow_domain *shadow, unsigned long device_addr,
+			    phys_addr_t phys, size_t size, int prot, gfp_t gfp, size_t *mapped)
+{
+	for (;;) {
+		int err = try_map(shadow, device_addr, phys, size, prot, gfp, mapped);
+
+		if (err != -EDEADLK || !gfpflags_allow_blocking(gfp))
+			return err;
+
+		/* At random, since the other node may give way at the same moment. */
+		fsleep(get_random_u32_inclusive(GIVE_WAY_US, 4 * GIVE_WAY_US));
+	}
+}
+
 static int slice_map_pages(struct iommu_domain *domain, unsigned long device_addr,
 			   phys_addr_t phys, size_t page_size, size_t count, int prot, gfp_t gfp,
 			   size_t *mapped)
@@ -123,8 +153,8 @@ static int slice_map_pages(struct iommu_domain *domain, unsigned long device_add
 	    size - 1 > domain->geometry.aperture_end - device_addr)
 		return -ERANGE;
 
-	if (unlikely(prot & IOMMU_MMIO || shadow->chunk_shift))
-		return map_bar_or_chunk(shadow, device_addr, phys, size, prot, gfp, mapped);
+	if (unlikely(prot & IOMMU_MMIO || shadow->chunk_shift || atomic_read(&shadow->unconfirmed)))
+		return map_any(shadow, device_addr, phys, size, prot, gfp, mapped);
 	return backing_map(shadow, device_addr, phys, min_t(size_t, size, MAP_MAX), prot, false,
 			   mapped);
 }

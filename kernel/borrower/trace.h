@@ -29,9 +29,9 @@ TRACE_EVENT(smartio_loan_state,
 		  __entry->loan,
 		  __print_symbolic(__entry->flag, { 0, "requested" }, { 1, "described" },
 				   { 2, "granted" }, { 3, "visible" }, { 4, "set-up" },
-				   { 5, "ending" }, { 6, "cut-off" }, { 7, "lender-fenced" },
-				   { 8, "shadow-gone" }, { 9, "lender-settled" },
-				   { 10, "finished" }))
+				   { 5, "recalled" }, { 6, "ending" }, { 7, "cut-off" },
+				   { 8, "lender-fenced" }, { 9, "shadow-gone" },
+				   { 10, "lender-settled" }, { 11, "finished" }))
 );
 
 #endif /* BORROWER_TRACE_H */

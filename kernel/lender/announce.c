@@ -15,6 +15,15 @@ struct subscriber {
 static LIST_HEAD(subscribers);
 static unsigned long last_serial;
 
+static u8 data_flags(const struct lender_function *function)
+{
+	bool storage = function->pdev->class >> 16 == PCI_BASE_CLASS_STORAGE ||
+		       function->notes.had_disks;
+
+	return (storage ? WIRE_OFFER_STORAGE : 0) |
+	       (function->offer->erase && lender_is_drive(function) ? WIRE_OFFER_ERASE : 0);
+}
+
 void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 {
 	struct lender_function *function;
@@ -40,10 +49,10 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 		} else if (offer->keeper.name[0]) {
 			body.flags = WIRE_OFFER_RESERVED;
 		}
+		body.flags |= data_flags(function);
 		lender_queue_describe(offer, peer, &body);
 		strscpy(body.serial, function->notes.serial);
-		ntb_map_send(peer, WIRE_SERVICE_BORROWER,
-			     list_empty(&offer->node) ? WIRE_WITHDRAW : WIRE_OFFER,
+		ntb_map_send(peer, WIRE_SERVICE_BORROWER, offer->closing ? WIRE_WITHDRAW : WIRE_OFFER,
 			     &body, sizeof(body));
 	}
 }
@@ -57,6 +66,16 @@ void lender_announce(struct lender_offer *offer)
 	list_for_each_entry(subscriber, &subscribers, node)
 		lender_announce_to(offer, subscriber->peer);
 	lender_notify(offer);
+	lender_record(offer);
+}
+
+void lender_tell_borrowers(u8 type, const void *body, size_t size)
+{
+	struct subscriber *subscriber;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node)
+		ntb_map_send(subscriber->peer, WIRE_SERVICE_BORROWER, type, body, size);
 }
 
 static struct subscriber *find_subscriber(struct ntb_map_peer *peer)

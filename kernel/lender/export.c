@@ -15,7 +15,9 @@
 struct lender_export {
 	struct list_head node;
 	u64 key;
-	struct lender_loan *loan;	/* NULL once revoked */
+	struct lender_target target;	/* its loan is NULL once revoked */
+	int prot;
+	bool mapped;
 	struct ntb_map_region region;
 };
 
@@ -75,26 +77,53 @@ int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
 	if (!export)
 		return -ENOMEM;
 	export->key = le64_to_cpu(body->key);
-	export->loan = loan;
+	export->target = target;
+	export->prot = lender_target_prot(&body->target);
 	list_add(&export->node, &exports);
 
 	err = ntb_map_expose(peer, &export->region, target.phys, target.size,
 			     min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(target.size)),
-			     lender_target_prot(&body->target), "the target", error);
+			     export->prot, "the target", error);
 	if (err) {
 		export_free(export);
 		return err;
 	}
 
+	export->mapped = true;
 	announce(export, WIRE_EXPORTED,
 		 target.prefetchable && !lender_probe_path(target.phys) ? WIRE_EXPORTED_PROBE : 0);
 	return 0;
 }
 
+static int export_show(struct lender_export *export, bool shown)
+{
+	int err = 0;
+
+	if (export->mapped && !shown)
+		ntb_map_conceal(&export->region);
+	else if (!export->mapped && shown)
+		err = ntb_map_reveal(&export->region, export->target.phys, export->prot);
+	export->mapped = shown && !err;
+	return err;
+}
+
+/* Open or close the exports of a function's BARs. */
+int lender_exports_show(struct lender_function *function, bool shown)
+{
+	struct lender_export *export;
+	int err = 0;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(export, &exports, node)
+		if (export->target.loan && export->target.function == function)
+			err = err ?: export_show(export, shown);
+	return err;
+}
+
 static void revoke(struct lender_export *export)
 {
-	ntb_map_conceal(&export->region);
-	export->loan = NULL;
+	export_show(export, false);
+	export->target.loan = NULL;
 	announce(export, WIRE_REVOKED, 0);
 }
 
@@ -105,7 +134,7 @@ void lender_exports_revoke(struct lender_loan *loan, const __le64 *key)
 
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry(export, &exports, node)
-		if (export->loan == loan && (!key || export->key == le64_to_cpu(*key)))
+		if (export->target.loan == loan && (!key || export->key == le64_to_cpu(*key)))
 			revoke(export);
 }
 
@@ -115,7 +144,7 @@ int lender_export_dropped(struct ntb_map_peer *peer, const struct wire_exported 
 
 	/* By offset too, since a borrower could use one key twice. */
 	list_for_each_entry(export, &exports, node) {
-		if (!export->loan && export->region.peer == peer &&
+		if (!export->target.loan && export->region.peer == peer &&
 		    export->key == le64_to_cpu(body->key) &&
 		    export->region.range.window_offset == le64_to_cpu(body->window_offset)) {
 			export_free(export);
@@ -133,7 +162,7 @@ void lender_exports_peer_down(struct ntb_map_peer *peer)
 	list_for_each_entry_safe(export, next, &exports, node) {
 		if (export->region.peer != peer)
 			continue;
-		if (export->loan)
+		if (export->target.loan)
 			revoke(export);
 		export_free(export);
 	}

@@ -152,12 +152,18 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 	return lender_check_dma(pdev, error) ?: copy_rom(function);
 }
 
+#define SLOT_PROT	(IOMMU_READ | IOMMU_WRITE | IOMMU_MMIO)
+
+static phys_addr_t slot_phys(struct lender_function *function, int bar)
+{
+	return pci_resource_start(function->pdev, bar) & PAGE_MASK;
+}
+
 static int map_bar(struct lender_function *function, int bar, struct ntb_map_peer *peer,
 		   struct smartio_error *error)
 {
 	u64 size = PAGE_ALIGN(function->filter.setup.bars[bar].size);
 	struct ntb_map_region *slot = &function->slots[bar];
-	struct pci_dev *pdev = function->pdev;
 	char purpose[sizeof("the expansion ROM")] = "the expansion ROM";
 	int err;
 
@@ -168,8 +174,8 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 
 	/* Drivers expect a BAR to be aligned to its size. */
 	if (bar != WIRE_ROM)
-		return ntb_map_expose(peer, slot, pci_resource_start(pdev, bar) & PAGE_MASK, size,
-				      size, IOMMU_READ | IOMMU_WRITE | IOMMU_MMIO, purpose, error);
+		return ntb_map_expose(peer, slot, slot_phys(function, bar), size, size, SLOT_PROT,
+				      purpose, error);
 
 	err = ntb_map_region_alloc(peer, slot, size, size, purpose, error) ?:
 	      ntb_map_region_map_vmalloc(slot, function->rom, IOMMU_READ);
@@ -189,14 +195,62 @@ int lender_function_map_bars(struct lender_function *function, struct ntb_map_pe
 	return err;
 }
 
+static void hide_slot(struct lender_function *function, int bar)
+{
+	if (function->slots[bar].peer && !__test_and_set_bit(bar, &function->hidden_slots))
+		ntb_map_conceal(&function->slots[bar]);
+}
+
 void lender_function_unmap_bars(struct lender_function *function)
 {
-	struct ntb_map_region *slot;
+	int bar;
 
-	for (slot = function->slots; slot < function->slots + WIRE_BARS; slot++) {
-		if (!slot->peer)
-			continue;
-		ntb_map_conceal(slot);
-		ntb_map_region_free(slot);
+	lockdep_assert_held(&lender_lock);
+	for (bar = 0; bar < WIRE_BARS; bar++) {
+		hide_slot(function, bar);
+		ntb_map_region_free(&function->slots[bar]);
 	}
+	function->hidden_slots = 0;
+	function->blackouts = 0;
+}
+
+/*
+ * An access that nothing decodes is an Unsupported Request, which can be fatal to
+ * this host. So take the BARs out of the reach of the borrower and of other devices.
+ */
+void lender_function_hide(struct lender_function *function, enum lender_blackout why)
+{
+	int bar;
+
+	lockdep_assert_held(&lender_lock);
+	if (function->offer->state != OFFER_LENT)
+		return;
+	function->blackouts |= why;
+	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++)
+		hide_slot(function, bar);
+	lender_routes_show(function, false);
+	lender_exports_show(function, false);
+}
+
+/* A failure has ended the loan. */
+int lender_function_show(struct lender_function *function, enum lender_blackout why)
+{
+	unsigned int bar;
+	int err = 0;
+
+	lockdep_assert_held(&lender_lock);
+	function->blackouts &= ~why;
+	if (function->blackouts)
+		return 0;
+
+	for_each_set_bit(bar, &function->hidden_slots, PCI_STD_NUM_BARS) {
+		err = ntb_map_reveal(&function->slots[bar], slot_phys(function, bar), SLOT_PROT);
+		if (err)
+			break;
+		__clear_bit(bar, &function->hidden_slots);
+	}
+	err = err ?: lender_routes_show(function, true) ?: lender_exports_show(function, true);
+	if (err)
+		lender_loan_end(function->offer, "its lender ran out of memory");
+	return err;
 }

@@ -36,6 +36,13 @@ struct lender_notes {
 	char driver[LENDER_DRIVER_SIZE];	/* that it had before */
 	char override[LENDER_DRIVER_SIZE];
 	char serial[WIRE_SERIAL_SIZE];
+	bool had_disks;
+};
+
+/* Why a lent function does not decode its BARs for now, as bits. */
+enum lender_blackout {
+	BLACKOUT_RESET = BIT(0),		/* that the borrower has asked for */
+	BLACKOUT_RECOVERY = BIT(1),
 };
 
 struct lender_function {
@@ -53,6 +60,8 @@ struct lender_function {
 
 	/* During a loan */
 	struct ntb_map_region slots[WIRE_BARS];
+	unsigned long hidden_slots;	/* this and the next, under lender_lock */
+	unsigned int blackouts;
 	struct ntb_map_signal unmask_signal;
 	u16 intx_signal;		/* the borrower's, once the IRQ is requested */
 	unsigned int intx_irq;		/* enabling MSI changes the function's own */
@@ -95,8 +104,9 @@ struct lender_right {
  *	          lender_function.lock
  *
  * lender_admin_lock is held while an offer is made or taken apart, which
- * includes resets. lender_lock covers the lists and each offer's state; it is
- * never held across a reset or a wait for a peer.
+ * includes resets, but never across an erasure or a recall. lender_lock covers
+ * the lists and each offer's state; it is never held across a reset or a wait
+ * for a peer.
  */
 struct lender_offer {
 	struct kref ref;
@@ -104,7 +114,7 @@ struct lender_offer {
 	struct iommu_group *group;	/* or NULL */
 	u32 group_id;			/* made up, if there is none */
 	bool direct_path;
-	bool force;
+	bool no_reset;			/* it had none, and was offered all the same */
 	bool vendor_config;
 	bool erase;
 	struct lender_right *allowed;
@@ -113,13 +123,17 @@ struct lender_offer {
 	enum lender_state state;
 	time64_t since;
 	struct lender_right keeper;	/* of its reservation, if it has a name */
+	char recorded_for[WIRE_NAME_SIZE];	/* see record.c */
 	struct list_head queue;		/* of claims; see queue.c */
 	bool erased;			/* since its last user */
 	u64 loans;			/* granted so far */
 	struct lender_loan *loan;	/* until it has been cleaned up after */
 	struct smartio_error reason;	/* for the quarantine */
 	unsigned long cleanings;	/* finished so far */
-	bool unbinding;			/* resets must not wait for device locks */
+	bool closing;			/* on its way out, and withdrawn as far as peers know */
+	bool halting;			/* with this host, which leaves no time to erase it */
+	unsigned int recalls;		/* commands that wait for its borrowers */
+	bool unbinding;			/* resets must not wait for device locks, nor erasures go on */
 	struct work_struct reset_work;
 	struct smartio_share share;
 	struct list_head sharers;
@@ -164,12 +178,17 @@ struct lender_route {
 	struct list_head node;
 	struct lender_range range;
 	const void *target;		/* a loan or an import; NULL once that is gone */
+	struct lender_function *function;	/* of that loan */
+	phys_addr_t phys;
+	int prot;
+	bool mapped;
 	struct ntb_map_peer *via;	/* for an import: where the loan has been admitted */
 };
 
 /* Pages of a lent BAR. */
 struct lender_target {
 	struct lender_loan *loan;
+	struct lender_function *function;
 	phys_addr_t phys;
 	u64 size;
 	bool prefetchable;
@@ -211,6 +230,17 @@ static inline struct lender_function *lender_function_by_devfn(struct lender_off
 	return NULL;
 }
 
+static inline bool lender_is_drive(const struct lender_function *function)
+{
+	return function->pdev->class == PCI_CLASS_STORAGE_EXPRESS;
+}
+
+/* A drive keeps its data for as long as it is reserved for the node that wrote it. */
+static inline bool lender_must_erase(const struct lender_offer *offer)
+{
+	return offer->erase && !offer->erased && !offer->keeper.name[0] && !offer->halting;
+}
+
 /* main.c */
 extern struct pci_driver lender_driver;
 extern struct workqueue_struct *lender_wq;
@@ -228,6 +258,10 @@ int lender_check_dma(struct pci_dev *pdev, struct smartio_error *error);
 struct lender_terms {
 	u64 address;
 	bool force;
+	bool now;
+	bool undo;
+	bool defer;
+	bool wait;
 	bool dry_run;
 	bool share;
 	bool direct_path;
@@ -245,19 +279,36 @@ extern struct list_head lender_offers;
 struct lender_offer *lender_offer_find(u64 address);
 void lender_offer_get(struct lender_offer *offer);
 void lender_offer_put(struct lender_offer *offer);
-int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error);
-int lender_offer_del(u64 address, bool force, struct smartio_error *error);
-int lender_offer_reclaim(u64 address, struct smartio_error *error);
+struct lender_offer *lender_offer_create(const struct lender_terms *terms,
+					 struct smartio_error *error);
+void lender_offer_close(struct lender_offer *offer);
+void lender_offer_remove(struct lender_offer *offer);
 void lender_offer_unbind(struct pci_dev *pdev);
 void lender_offer_shutdown(struct pci_dev *pdev);
 void lender_offer_set_state(struct lender_offer *offer, enum lender_state state);
+void lender_offer_await_cleaning(struct lender_offer *offer);
+
+/* command.c; these may return SMARTIO_WARNED */
+int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error);
+int lender_offer_del(const struct lender_terms *terms, struct smartio_error *error);
+int lender_offer_reclaim(const struct lender_terms *terms, struct smartio_error *error);
+int lender_offer_erase(const struct lender_terms *terms, struct smartio_error *error);
+
+/* record.c */
+void lender_record(struct lender_offer *offer);
+
+/* recall.c */
+extern struct notifier_block lender_reboot_notifier;
+int lender_recall(struct lender_offer *offer, struct smartio_error *error);
+void lender_recall_wake(void);
 
 /* share.c */
 int lender_share_check(struct lender_offer *offer, struct smartio_error *error);
 int lender_share_start(struct lender_offer *offer, struct smartio_error *error);
 void lender_share_stop(struct lender_offer *offer, const char *why);
 void lender_share_shutdown(struct pci_dev *pdev);
-void lender_share_reclaim(u64 address);
+void lender_share_recall(struct lender_offer *offer);
+void lender_share_reclaim(struct lender_offer *offer);
 
 /* function.c */
 struct lender_function *lender_function_alloc(struct lender_offer *offer, struct pci_dev *pdev);
@@ -268,10 +319,13 @@ void lender_function_release(struct lender_function *function);
 int lender_function_map_bars(struct lender_function *function, struct ntb_map_peer *peer,
 			     struct smartio_error *error);
 void lender_function_unmap_bars(struct lender_function *function);
+void lender_function_hide(struct lender_function *function, enum lender_blackout why);
+int lender_function_show(struct lender_function *function, enum lender_blackout why);
 
 /* reset.c */
 bool lender_can_reset_alone(struct pci_dev *pdev);
 bool lender_can_reset_bus(struct pci_dev **members, unsigned int count);
+bool lender_can_reset_group(struct pci_dev **members, unsigned int count);
 bool lender_function_responds(struct lender_function *function);
 int lender_function_restore(struct lender_function *function, int reset_result,
 			    struct smartio_error *error);
@@ -282,7 +336,11 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 
 /* erase.c */
 int lender_erase_check(struct lender_offer *offer, struct smartio_error *error);
+int lender_erase_rehearse(struct lender_offer *offer, struct smartio_error *error);
 int lender_erase(struct lender_offer *offer, struct smartio_error *error);
+
+/* admin.c */
+void lender_drives_shut_down(struct lender_offer *offer);
 
 /* queue.c */
 int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_claim *body,
@@ -308,6 +366,7 @@ int lender_subscribe(struct ntb_map_peer *peer);
 void lender_unsubscribe(struct ntb_map_peer *peer);
 struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id);
 unsigned int lender_subscriber_count(void);
+void lender_tell_borrowers(u8 type, const void *body, size_t size);
 void lender_announce_flush(void);
 
 /* loan.c */
@@ -315,7 +374,6 @@ extern const struct ntb_map_client lender_client;
 extern struct list_head lender_loans;
 struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id);
 void lender_loan_end(struct lender_offer *offer, const char *why);
-void lender_loan_end_cleanly(struct lender_offer *offer, const char *why);
 void lender_loan_settle(struct lender_loan *loan, const char *failure);
 
 /* describe.c */
@@ -352,6 +410,7 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 int lender_route_del(struct lender_loan *loan, const struct wire_map *body);
 void lender_routes_free(struct lender_loan *loan);
 void lender_routes_revoke(const void *target, const char *why);
+int lender_routes_show(struct lender_function *function, bool shown);
 int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
 		      struct smartio_error *error);
 int lender_import_del(struct ntb_map_peer *peer, const struct wire_exported *body);
@@ -361,6 +420,7 @@ void lender_imports_peer_down(struct ntb_map_peer *peer);
 int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
 		      struct smartio_error *error);
 void lender_exports_revoke(struct lender_loan *loan, const __le64 *key);
+int lender_exports_show(struct lender_function *function, bool shown);
 int lender_export_dropped(struct ntb_map_peer *peer, const struct wire_exported *body);
 void lender_exports_peer_down(struct ntb_map_peer *peer);
 

@@ -62,15 +62,7 @@ void lender_loan_end(struct lender_offer *offer, const char *why)
 	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->peer->name, why);
 	send_end(loan, WIRE_FENCED, why);
 	lender_offer_set_state(offer, OFFER_CLEANING);
-}
-
-/* The same, leaving no reservation. */
-void lender_loan_end_cleanly(struct lender_offer *offer, const char *why)
-{
-	if (offer->loan)
-		offer->loan->persistent = false;
-	lender_offer_reserve(offer, NULL);
-	lender_loan_end(offer, why);
+	lender_recall_wake();
 }
 
 static void loan_free(struct lender_loan *loan)
@@ -105,7 +97,7 @@ static int check_free(struct lender_offer *offer, struct ntb_map_peer *peer,
 				    "its lender now shares it; try again, with a release that can join");
 	case OFFER_CLEANING:
 		return smartio_fail(error, -EBUSY,
-				    "it is being reset after its last user; try again");
+				    "it is being reset or erased after its last user; try again");
 	default:
 		return smartio_fail(error, -EIO, "its lender has quarantined it: %.190s",
 				    offer->reason.text);
@@ -147,7 +139,7 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 		return -EPROTO;
 
 	/* One answer for both, so that a peer cannot probe for hidden offers. */
-	if (!offer || !lender_offer_allows(offer, peer))
+	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
 		return smartio_fail(error, -ENODEV,
 				    "it is not offered to this node; smartio-borrow list shows what is");
 	if (body->interrupts > WIRE_INTERRUPTS_RELAYED)
@@ -212,13 +204,26 @@ static int receive_quiesced(struct lender_loan *loan, const struct wire_recovery
 static int receive_return(struct lender_loan *loan, const struct wire_return *body)
 {
 	if (body->outcome == WIRE_OUTCOME_RETURNED) {
-		lender_loan_end_cleanly(loan->offer, "the borrower returned it");
+		loan->persistent = false;
+		lender_offer_reserve(loan->offer, NULL);
+		lender_loan_end(loan->offer, "the borrower returned it");
+	} else if (body->outcome == WIRE_OUTCOME_RECALLED) {
+		lender_loan_end(loan->offer, "the borrower returned it when asked");
 	} else if (body->outcome == WIRE_OUTCOME_UNDONE) {
 		loan->persistent = false;
 		lender_loan_end(loan->offer, "the borrower could not set it up");
 	} else {
 		lender_loan_end(loan->offer, "the borrower lost it");
 	}
+	return 0;
+}
+
+static int receive_persist(struct lender_loan *loan, const struct wire_persist *body)
+{
+	loan->persistent = body->flags & WIRE_BORROW_PERSISTENT;
+	if (!loan->persistent)
+		lender_offer_reserve(loan->offer, NULL);
+	lender_announce(loan->offer);
 	return 0;
 }
 
@@ -251,6 +256,8 @@ static int receive_for_loan(struct lender_loan *loan, u8 type, const void *body,
 		return lender_msi_del(loan, body);
 	case WIRE_QUIESCED:
 		return receive_quiesced(loan, body);
+	case WIRE_PERSIST:
+		return receive_persist(loan, body);
 	case WIRE_RETURN:
 		return receive_return(loan, body);
 	default:
@@ -279,6 +286,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	case WIRE_DROPPED:
 		return lender_export_dropped(peer, body);
 	case WIRE_MAP ... WIRE_UNEXPORT:
+	case WIRE_PERSIST:
 		break;
 	default:
 		return -EOPNOTSUPP;

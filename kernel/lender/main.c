@@ -7,6 +7,7 @@
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
 #include <linux/rculist.h>
+#include <linux/reboot.h>
 
 #include "lender.h"
 #include "netlink_gen.h"
@@ -77,6 +78,7 @@ static int __init lender_init(void)
 		goto err_client;
 
 	atomic_notifier_chain_register(&panic_notifier_list, &lender_panic_notifier);
+	register_reboot_notifier(&lender_reboot_notifier);
 	return 0;
 
 err_client:
@@ -93,6 +95,7 @@ module_init(lender_init);
 /* Each offer pins the module, so none is left. */
 static void __exit lender_exit(void)
 {
+	unregister_reboot_notifier(&lender_reboot_notifier);
 	atomic_notifier_chain_unregister(&panic_notifier_list, &lender_panic_notifier);
 	genl_unregister_family(&smartio_lend_nl_family);
 	destroy_workqueue(lender_command_wq);

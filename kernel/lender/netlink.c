@@ -23,6 +23,8 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 		return SMARTIO_LEND_STATE_SHARED;
 	if (offer->loan)
 		return SMARTIO_LEND_STATE_LENT;
+	if (offer->state == OFFER_CLEANING && lender_must_erase(offer))
+		return SMARTIO_LEND_STATE_ERASING;
 	if (offer->state != OFFER_FREE)
 		return SMARTIO_LEND_STATE_QUARANTINED;
 	return offer->keeper.name[0] ? SMARTIO_LEND_STATE_RESERVED : SMARTIO_LEND_STATE_OFFERED;
@@ -71,11 +73,14 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       (offer->vendor_config && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG)) ||
 	       (offer->direct_path && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_DIRECT_PATH)) ||
 	       (offer->erase && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_ERASE)) ||
+	       (offer->no_reset && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_NO_RESET)) ||
+	       (notes->had_disks && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_HAD_DISKS)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, notes->driver) ||
 	       (offer->state == OFFER_SHARED && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_SHARE)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
-	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text) ||
+	       (public_state(offer) != SMARTIO_LEND_STATE_ERASING &&
+		smartio_put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text)) ||
 	       fill_counters(skb, function);
 }
 
@@ -87,6 +92,7 @@ void lender_notify(struct lender_offer *offer)
 		[SMARTIO_LEND_STATE_SHARED] = "shared",
 		[SMARTIO_LEND_STATE_RESERVED] = "reserved",
 		[SMARTIO_LEND_STATE_QUARANTINED] = "quarantined",
+		[SMARTIO_LEND_STATE_ERASING] = "erasing",
 	};
 	bool gone = list_empty(&offer->node);
 	struct lender_function *function;
@@ -157,6 +163,7 @@ static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
 	if (attrs[SMARTIO_LEND_A_OFFER_SERIAL])
 		nla_strscpy(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL],
 			    sizeof(notes->serial));
+	notes->had_disks = nla_get_flag(attrs[SMARTIO_LEND_A_OFFER_HAD_DISKS]);
 	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &notes->address, extack);
 }
 
@@ -190,6 +197,18 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 	case SMARTIO_LEND_A_OFFER_FORCE:
 		terms->force = true;
 		break;
+	case SMARTIO_LEND_A_OFFER_NOW:
+		terms->now = true;
+		break;
+	case SMARTIO_LEND_A_OFFER_UNDO:
+		terms->undo = true;
+		break;
+	case SMARTIO_LEND_A_OFFER_DEFER:
+		terms->defer = true;
+		break;
+	case SMARTIO_LEND_A_OFFER_WAIT:
+		terms->wait = true;
+		break;
 	case SMARTIO_LEND_A_OFFER_ERASE:
 		terms->erase = true;
 		break;
@@ -216,11 +235,13 @@ static void run_command(struct work_struct *work)
 	if (command->cmd == SMARTIO_LEND_CMD_OFFER_ADD)
 		err = lender_offer_add(terms, error);
 	else if (command->cmd == SMARTIO_LEND_CMD_OFFER_DEL)
-		err = lender_offer_del(terms->address, terms->force, error);
+		err = lender_offer_del(terms, error);
+	else if (command->cmd == SMARTIO_LEND_CMD_ERASE)
+		err = lender_offer_erase(terms, error);
 	else
-		err = lender_offer_reclaim(terms->address, error);
+		err = lender_offer_reclaim(terms, error);
 
-	if (!err && !terms->dry_run)
+	if (err >= 0 && !terms->dry_run)
 		lender_announce_flush();
 	smartio_request_finish(&command->request, err);
 	kvfree(command);
@@ -261,6 +282,11 @@ int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info)
 }
 
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(info);
+}
+
+int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	return start_command(info);
 }

@@ -11,15 +11,16 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_SERIAL + 1] = {
+const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_HAD_DISKS + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_FORMER_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_SERIAL] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_LEND_A_OFFER_HAD_DISKS] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_LEND_CMD_OFFER_ADD - do */
-static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_ERASE + 1] = {
+static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_DEFER + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lend_function_nl_policy),
@@ -30,17 +31,27 @@ static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_O
 	[SMARTIO_LEND_A_OFFER_RESERVED_FOR] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_DIRECT_PATH] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_ERASE] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_DEFER] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_LEND_CMD_OFFER_DEL - do */
-static const struct nla_policy smartio_lend_offer_del_nl_policy[SMARTIO_LEND_A_OFFER_FORCE + 1] = {
+static const struct nla_policy smartio_lend_offer_del_nl_policy[SMARTIO_LEND_A_OFFER_UNDO + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_FORCE] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_NOW] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_UNDO] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_LEND_CMD_RECLAIM - do */
-static const struct nla_policy smartio_lend_reclaim_nl_policy[SMARTIO_LEND_A_OFFER_ADDRESS + 1] = {
+static const struct nla_policy smartio_lend_reclaim_nl_policy[SMARTIO_LEND_A_OFFER_NOW + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_NOW] = { .type = NLA_FLAG, },
+};
+
+/* SMARTIO_LEND_CMD_ERASE - do */
+static const struct nla_policy smartio_lend_erase_nl_policy[SMARTIO_LEND_A_OFFER_WAIT + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_WAIT] = { .type = NLA_FLAG, },
 };
 
 /* Ops table for smartio_lend */
@@ -55,7 +66,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_offer_add_doit,
 		.policy		= smartio_lend_offer_add_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_ERASE,
+		.maxattr	= SMARTIO_LEND_A_OFFER_DEFER,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -63,7 +74,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_offer_del_doit,
 		.policy		= smartio_lend_offer_del_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_FORCE,
+		.maxattr	= SMARTIO_LEND_A_OFFER_UNDO,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -71,7 +82,15 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_reclaim_doit,
 		.policy		= smartio_lend_reclaim_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_ADDRESS,
+		.maxattr	= SMARTIO_LEND_A_OFFER_NOW,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_ERASE,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_erase_doit,
+		.policy		= smartio_lend_erase_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_WAIT,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };

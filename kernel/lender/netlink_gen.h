@@ -12,7 +12,7 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_SERIAL + 1];
+extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_HAD_DISKS + 1];
 
 int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops,
 			     struct sk_buff *skb, struct genl_info *info);
@@ -22,6 +22,7 @@ int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb,
 int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info);
 
 enum {
 	SMARTIO_LEND_NLGRP_MONITOR,

@@ -32,18 +32,12 @@ void lender_offer_set_state(struct lender_offer *offer, enum lender_state state)
 		offer->erased = false;
 
 	/* To the outside, a loan lasts until its device can be borrowed again. */
-	if (state == OFFER_CLEANING) {
+	if (state == OFFER_CLEANING)
 		queue_work(lender_wq, &offer->reset_work);
+	if (state == OFFER_CLEANING && offer->loan)
 		return;
-	}
 	offer->since = ktime_get_real_seconds();
 	lender_announce(offer);
-}
-
-/* A drive keeps its data for as long as it is reserved for the node that wrote it. */
-static bool must_erase(const struct lender_offer *offer)
-{
-	return offer->erase && !offer->erased && !offer->keeper.name[0];
 }
 
 /* Drops lender_lock while it erases. */
@@ -52,7 +46,7 @@ static int erase_if_due(struct lender_offer *offer, struct smartio_error *error)
 	int err;
 
 	lockdep_assert_held(&lender_lock);
-	if (!must_erase(offer))
+	if (!lender_must_erase(offer))
 		return 0;
 	mutex_unlock(&lender_lock);
 	err = lender_erase(offer, error);
@@ -79,6 +73,22 @@ static void finish_cleaning(struct lender_offer *offer, int err, struct smartio_
 	wake_up_all(&cleaned);
 }
 
+static void reset_for_borrower(struct lender_function *function)
+{
+	struct smartio_error error = {};
+	int err;
+
+	scoped_guard(mutex, &lender_lock)
+		lender_function_hide(function, BLACKOUT_RESET);
+	err = lender_reset_function(function, false, &error);
+
+	guard(mutex)(&lender_lock);
+	if (err)
+		lender_loan_end(function->offer, "the device did not come back from a reset");
+	else if (!lender_function_show(function, BLACKOUT_RESET))
+		lender_config_reset_done(function);
+}
+
 /* All resets of a published offer happen here, so they cannot overlap or overtake. */
 static void reset_work(struct work_struct *work)
 {
@@ -92,6 +102,8 @@ static void reset_work(struct work_struct *work)
 		state = offer->state;
 
 	if (state == OFFER_CLEANING) {
+		if (READ_ONCE(offer->unbinding))
+			return;
 		err = lender_reset_offer(offer, NULL, &error);
 		guard(mutex)(&lender_lock);
 		if (!err && !offer->unbinding)
@@ -101,16 +113,9 @@ static void reset_work(struct work_struct *work)
 		return;
 	}
 
-	for_each_function(function, offer) {
-		if (!READ_ONCE(function->resetting))
-			continue;
-		if (!lender_reset_function(function, false, &error)) {
-			lender_config_reset_done(function);
-			continue;
-		}
-		guard(mutex)(&lender_lock);
-		lender_loan_end(offer, "the device did not come back from a reset");
-	}
+	for_each_function(function, offer)
+		if (READ_ONCE(function->resetting))
+			reset_for_borrower(function);
 }
 
 static void offer_release(struct kref *ref)
@@ -172,9 +177,10 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	offer->group = lender_group_get(members[0], terms->direct_path);
 	offer->group_id = offer->group ? iommu_group_id(offer->group) : made_up_group_id();
 	offer->direct_path = terms->direct_path;
-	offer->force = terms->force;
+	offer->no_reset = !lender_can_reset_group(members, count);
 	offer->erase = terms->erase;
 	offer->keeper = terms->keeper;
+	strscpy(offer->recorded_for, terms->keeper.name);
 	offer->vendor_config = terms->vendor_config;
 	offer->allowed = kmemdup_array(terms->allowed, terms->allowed_count,
 				       sizeof(*terms->allowed), GFP_KERNEL);
@@ -244,10 +250,8 @@ static int take_hardware(struct lender_offer *offer, struct smartio_error *error
 	err = lender_reset_offer(offer, NULL, error);
 	for_each_function(function, offer)
 		err = err ?: lender_function_survey(function, error);
-
-	/* This host may have crashed while the drive was lent. */
-	scoped_guard(mutex, &lender_lock)
-		err = err ?: erase_if_due(offer, error);
+	if (!err && lender_must_erase(offer))
+		err = lender_erase_rehearse(offer, error);
 	if (!err)
 		return 0;
 
@@ -256,14 +260,29 @@ err_release:
 	return err;
 }
 
-static int offer_group(const struct lender_terms *terms, struct pci_dev **members,
-		       unsigned int count, struct smartio_error *error)
+/* A drive starts out dirty: this host may have crashed while it was lent. */
+static void publish(struct lender_offer *offer, const struct lender_terms *terms)
+{
+	enum lender_state state = terms->share ? OFFER_SHARED : OFFER_FREE;
+
+	guard(mutex)(&lender_lock);
+	if (lender_must_erase(offer))
+		state = terms->defer ? OFFER_QUARANTINED : OFFER_CLEANING;
+	if (state == OFFER_QUARANTINED)
+		strscpy(offer->reason.text, "it has yet to be erased; reclaim it to do that");
+	lender_offer_get(offer);
+	list_add_tail(&offer->node, &lender_offers);
+	lender_offer_set_state(offer, state);
+}
+
+static struct lender_offer *offer_group(const struct lender_terms *terms, struct pci_dev **members,
+					unsigned int count, struct smartio_error *error)
 {
 	struct lender_offer *offer = offer_alloc(terms, members, count);
 	int err;
 
 	if (!offer)
-		return -ENOMEM;
+		return ERR_PTR(-ENOMEM);
 
 	if (terms->share && terms->erase)
 		err = smartio_fail(error, -EINVAL,
@@ -282,65 +301,72 @@ static int offer_group(const struct lender_terms *terms, struct pci_dev **member
 	}
 	if (err || terms->dry_run) {
 		lender_offer_put(offer);
-		return err;
+		return ERR_PTR(err);
 	}
-
-	guard(mutex)(&lender_lock);
-	list_add_tail(&offer->node, &lender_offers);
-	lender_offer_set_state(offer, terms->share ? OFFER_SHARED : OFFER_FREE);
-	return 0;
+	publish(offer, terms);
+	return offer;
 }
 
-int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error)
+/* Return a reference to the new offer, or NULL after a dry run. */
+struct lender_offer *lender_offer_create(const struct lender_terms *terms,
+					 struct smartio_error *error)
 {
 	struct pci_dev *members[WIRE_FUNCTIONS_MAX], *pdev;
-	int count, err;
+	struct lender_offer *offer;
+	int count;
 
 	guard(mutex)(&lender_admin_lock);
 	scoped_guard(mutex, &lender_lock)
-		if (lender_offer_find(terms->address))
-			return smartio_fail(error, -EEXIST,
-					    "it is already on offer; stop that first to change the terms");
+		offer = lender_offer_find(terms->address);
+	if (offer)
+		return ERR_PTR(smartio_fail(error, -EEXIST,
+					    "it is already on offer; stop that first to change the terms"));
 
 	pdev = pci_get_domain_bus_and_slot(smartio_address_domain(terms->address),
 					   smartio_address_bus(terms->address),
 					   smartio_address_devfn(terms->address));
 	if (!pdev)
-		return smartio_fail(error, -ENODEV, "no such PCI device; lspci -D lists them");
+		return ERR_PTR(smartio_fail(error, -ENODEV,
+					    "no such PCI device; lspci -D lists them"));
 
 	count = lender_check_group(pdev, terms, members, error);
 	pci_dev_put(pdev);
 	if (count <= 0)
-		return count ?: -ENODEV;
+		return ERR_PTR(count ?: -ENODEV);
 
-	err = offer_group(terms, members, count, error);
+	offer = offer_group(terms, members, count, error);
 	while (count--)
 		pci_dev_put(members[count]);
-	return err;
+	return offer;
+}
+
+/* Nobody gets it from now on. Those who have it keep it for the moment. */
+void lender_offer_close(struct lender_offer *offer)
+{
+	lockdep_assert_held(&lender_lock);
+	offer->closing = true;
+	lender_queue_clear(offer);
+	lender_announce(offer);
 }
 
 static void unlink_offer(struct lender_offer *offer)
 {
 	lockdep_assert_held(&lender_lock);
 	list_del_init(&offer->node);
-	lender_queue_clear(offer);
-	lender_announce(offer);
+	lender_offer_close(offer);
 }
 
 /* Drops lender_lock while it waits. The caller holds a reference. */
-static void wait_for_cleaning(struct lender_offer *offer)
+void lender_offer_await_cleaning(struct lender_offer *offer)
 {
 	unsigned long cleanings = offer->cleanings;
 
 	lockdep_assert_held(&lender_lock);
+	if (offer->state != OFFER_CLEANING || list_empty(&offer->node))
+		return;
 	mutex_unlock(&lender_lock);
 	wait_event_idle(cleaned, READ_ONCE(offer->cleanings) != cleanings);
 	mutex_lock(&lender_lock);
-}
-
-static int not_on_offer(struct smartio_error *error)
-{
-	return smartio_fail(error, -ENOENT, "it is not on offer; smartio-lend list shows what is");
 }
 
 /*
@@ -367,8 +393,6 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, const 
 	if (dirty) {
 		err = lender_reset_offer(offer, locked, &error);
 		guard(mutex)(&lender_lock);
-		if (!err && !locked)
-			err = erase_if_due(offer, &error);
 		if (offer->erase && !offer->erased)
 			pci_warn(offer->functions[0]->pdev, "withdrawn without being erased\n");
 		finish_cleaning(offer, err, &error);
@@ -378,34 +402,15 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, const 
 	lender_offer_put(offer);
 }
 
-int lender_offer_del(u64 address, bool force, struct smartio_error *error)
+/* The driver core may have been faster. */
+void lender_offer_remove(struct lender_offer *offer)
 {
-	struct lender_offer *offer;
-	int err = 0;
-
 	guard(mutex)(&lender_admin_lock);
 	mutex_lock(&lender_lock);
-	offer = lender_offer_find(address);
-	if (!offer)
-		err = not_on_offer(error);
-	else if (offer->state == OFFER_LENT && !force)
-		err = smartio_fail(error, -EBUSY,
-				   "%s has borrowed it; return it there, or use --force",
-				   offer->loan->peer->name);
-	else if (!list_empty(&offer->sharers) && !force)
-		err = smartio_fail(error, -EBUSY,
-				   "%s%s has borrowed it; return it there, or use --force",
-				   list_first_entry(&offer->sharers, struct smartio_sharer, node)->name,
-				   list_is_singular(&offer->sharers) ? "" : ", among others,");
-	else if (offer->keeper.name[0] && !force)
-		err = smartio_fail(error, -EBUSY,
-				   "it is reserved for %s; reclaim it first, or use --force",
-				   offer->keeper.name);
-	if (err)
+	if (list_empty(&offer->node))
 		mutex_unlock(&lender_lock);
 	else
 		dismantle(offer, NULL, "the lender withdrew it");
-	return err;
 }
 
 /* The driver core takes a function away: by unbinding or by hot-unplug. */
@@ -425,48 +430,23 @@ void lender_offer_unbind(struct pci_dev *pdev)
 		mutex_unlock(&lender_lock);
 }
 
-/* The next kernel must not inherit a running device. The fence is enough for that. */
+/* The next kernel must not inherit a running device, nor a drive lose power unwarned. */
 void lender_offer_shutdown(struct pci_dev *pdev)
 {
 	struct lender_offer *offer;
 
 	lender_share_shutdown(pdev);
-	guard(mutex)(&lender_lock);
-	offer = lender_offer_find(smartio_address_of(pdev));
-	if (!offer)
-		return;
-	WRITE_ONCE(offer->unbinding, true);
-	lender_loan_end(offer, "the lender is shutting down");
-	unlink_offer(offer);
-}
-
-int lender_offer_reclaim(u64 address, struct smartio_error *error)
-{
-	struct lender_offer *offer;
-	int err = 0;
-
-	lender_share_reclaim(address);
-	mutex_lock(&lender_lock);
-	offer = lender_offer_find(address);
-	if (!offer) {
-		mutex_unlock(&lender_lock);
-		return not_on_offer(error);
+	guard(mutex)(&lender_admin_lock);
+	scoped_guard(mutex, &lender_lock) {
+		offer = lender_offer_find(smartio_address_of(pdev));
+		if (!offer)
+			return;
+		WRITE_ONCE(offer->unbinding, true);
+		lender_loan_end(offer, "the lender is shutting down");
+		unlink_offer(offer);
 	}
 
-	lender_offer_get(offer);
-	if (offer->state == OFFER_FREE && offer->keeper.name[0]) {
-		lender_offer_reserve(offer, NULL);
-		lender_offer_set_state(offer, must_erase(offer) ? OFFER_CLEANING : OFFER_FREE);
-	}
-	lender_loan_end_cleanly(offer, "the lender reclaimed it");
-	if (offer->state == OFFER_QUARANTINED)
-		lender_offer_set_state(offer, OFFER_CLEANING);
-	if (offer->state == OFFER_CLEANING)
-		wait_for_cleaning(offer);
-	if (offer->state == OFFER_QUARANTINED || (offer->state == OFFER_SHARED && offer->reason.text[0]))
-		err = smartio_fail(error, -EIO, "it is quarantined: %.200s", offer->reason.text);
-	mutex_unlock(&lender_lock);
-
-	lender_offer_put(offer);
-	return err;
+	cancel_work_sync(&offer->reset_work);
+	if (offer->state != OFFER_SHARED)
+		lender_drives_shut_down(offer);
 }

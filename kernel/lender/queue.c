@@ -186,7 +186,7 @@ int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_claim *bod
 		return 0;
 	}
 
-	if (!offer || !lender_offer_allows(offer, peer))
+	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
 		return smartio_fail(error, -ENODEV, "it is not offered to this node");
 	if (body->kind != WIRE_CLAIM_NONE)
 		return set_claim(offer, peer, ticket, body->kind == WIRE_CLAIM_FIRM, error);

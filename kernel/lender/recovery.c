@@ -55,6 +55,8 @@ static pci_ers_result_t lender_error_detected(struct pci_dev *pdev, pci_channel_
 		}
 
 		function->frozen = frozen;
+		if (frozen)
+			lender_function_hide(function, BLACKOUT_RECOVERY);
 		if (!tell_borrower(function, frozen ? WIRE_RECOVERY_FROZEN : WIRE_RECOVERY_ERROR))
 			return vote;
 		function->quiescing = true;
@@ -80,7 +82,7 @@ static pci_ers_result_t lender_slot_reset(struct pci_dev *pdev)
 	function->frozen = false;
 	if (lender_function_restore(function, 0, &error))
 		lender_loan_end(function->offer, "the device did not recover from an error");
-	else
+	else if (!lender_function_show(function, BLACKOUT_RECOVERY))
 		lender_config_reset_done(function);
 	return PCI_ERS_RESULT_RECOVERED;
 }
@@ -91,7 +93,7 @@ static void lender_resume(struct pci_dev *pdev)
 
 	guard(mutex)(&lender_lock);
 	function = function_of(pdev);
-	if (function)
+	if (function && !lender_function_show(function, BLACKOUT_RECOVERY))
 		tell_borrower(function, WIRE_RECOVERY_DONE);
 }
 

@@ -38,6 +38,16 @@ bool lender_can_reset_bus(struct pci_dev **members, unsigned int count)
 	return devices_on(bus) == count && !pci_probe_reset_bus(bus);
 }
 
+bool lender_can_reset_group(struct pci_dev **members, unsigned int count)
+{
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		if (!lender_can_reset_alone(members[i]))
+			return lender_can_reset_bus(members, count);
+	return true;
+}
+
 bool lender_function_responds(struct lender_function *function)
 {
 	u32 command;
@@ -147,7 +157,7 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 
 	if (!all_alone && lender_can_reset_bus(members, count))
 		bus_err = reset_bus(offer, locked);
-	else if (!all_alone && !offer->force)
+	else if (!all_alone && !offer->no_reset)
 		bus_err = -ENOTTY;
 
 	/* Carry on after a failure: the others may go back to their drivers. */

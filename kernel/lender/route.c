@@ -40,7 +40,10 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 	if (!size || !IS_ALIGNED(offset | size, WIRE_PAGE_SIZE) || offset >= bar_size ||
 	    size > bar_size - offset)
 		return -EPROTO;
+	if (function->blackouts)
+		return smartio_fail(error, -EIO, "the target is being reset");
 
+	target->function = function;
 	target->phys = ALIGN_DOWN(pci_resource_start(function->pdev, wire->bar), WIRE_PAGE_SIZE) +
 		       offset;
 	if (!PAGE_ALIGNED(target->phys | size))
@@ -63,8 +66,7 @@ static struct lender_import *import_find(u64 key)
 }
 
 static int aim_at_import(struct lender_loan *loan, struct lender_route *route,
-			 const struct wire_route *body, phys_addr_t *phys,
-			 struct smartio_error *error)
+			 const struct wire_route *body, struct smartio_error *error)
 {
 	struct lender_import *import = import_find(le64_to_cpu(body->key));
 	struct ntb_map_peer *peer;
@@ -90,24 +92,25 @@ static int aim_at_import(struct lender_loan *loan, struct lender_route *route,
 		return err;
 	route->via = ntb_map_peer_get(peer);
 	route->target = import;
-	*phys = import->import.aperture;
+	route->phys = import->import.aperture;
 	return 0;
 }
 
 static int aim(struct lender_loan *loan, struct lender_route *route,
-	       const struct wire_route *body, phys_addr_t *phys, struct smartio_error *error)
+	       const struct wire_route *body, struct smartio_error *error)
 {
 	struct lender_target target;
 	int err;
 
 	if (body->key)
-		return aim_at_import(loan, route, body, phys, error);
+		return aim_at_import(loan, route, body, error);
 
 	err = lender_target_find(loan->peer, &body->target, &target, error);
 	if (err)
 		return err;
 	route->target = target.loan;
-	*phys = target.phys;
+	route->function = target.function;
+	route->phys = target.phys;
 	return 0;
 }
 
@@ -161,13 +164,26 @@ static void route_free(struct lender_loan *loan, struct lender_route *route)
 	kfree(route);
 }
 
+static int route_show(struct lender_loan *loan, struct lender_route *route, bool shown)
+{
+	const struct lender_range *range = &route->range;
+	int err = 0;
+
+	if (route->mapped && !shown)
+		iommu_unmap(loan->domain, range->device_addr, range->size);
+	else if (!route->mapped && shown)
+		err = iommu_map(loan->domain, range->device_addr, route->phys, range->size,
+				route->prot, GFP_KERNEL);
+	route->mapped = shown && !err;
+	return err;
+}
+
 /* Give its addresses back to the extents. */
 static void route_remove(struct lender_loan *loan, struct lender_route *route)
 {
 	struct lender_range range = route->range;
 
-	if (route->target)
-		iommu_unmap(loan->domain, range.device_addr, range.size);
+	route_show(loan, route, false);
 	route_free(loan, route);
 	if (lender_dma_refill(loan, &range))
 		lender_loan_end(loan->offer, "its lender ran out of memory");
@@ -177,7 +193,6 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 		     struct smartio_error *error)
 {
 	struct lender_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
-	phys_addr_t phys;
 	int err;
 
 	lockdep_assert_held(&lender_lock);
@@ -185,8 +200,9 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 		return -ENOMEM;
 	route->range.device_addr = le64_to_cpu(body->device_addr);
 	route->range.size = le64_to_cpu(body->target.size);
+	route->prot = lender_target_prot(&body->target);
 
-	err = check_place(loan, &route->range, error) ?: aim(loan, route, body, &phys, error);
+	err = check_place(loan, &route->range, error) ?: aim(loan, route, body, error);
 	if (err) {
 		kfree(route);
 		return err;
@@ -194,12 +210,9 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 
 	lender_dma_vacate(loan, &route->range);
 	list_add(&route->node, &loan->routes);
-	err = iommu_map(loan->domain, route->range.device_addr, phys, route->range.size,
-			lender_target_prot(&body->target), GFP_KERNEL);
-	if (err) {
-		route->target = NULL;
+	err = route_show(loan, route, true);
+	if (err)
 		route_remove(loan, route);
-	}
 	return err;
 }
 
@@ -231,8 +244,9 @@ static bool revoke_in(struct lender_loan *loan, const void *target)
 	list_for_each_entry(route, &loan->routes, node) {
 		if (route->target != target)
 			continue;
-		iommu_unmap(loan->domain, route->range.device_addr, route->range.size);
+		route_show(loan, route, false);
 		route->target = NULL;
+		route->function = NULL;
 		found = true;
 	}
 	return found;
@@ -247,6 +261,21 @@ void lender_routes_revoke(const void *target, const char *why)
 	list_for_each_entry_safe(loan, next, &lender_loans, node)
 		if (revoke_in(loan, target) && why)
 			lender_loan_end(loan->offer, why);
+}
+
+/* Open or close the routes to a function's BARs. */
+int lender_routes_show(struct lender_function *function, bool shown)
+{
+	struct lender_route *route;
+	struct lender_loan *loan;
+	int err = 0;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(loan, &lender_loans, node)
+		list_for_each_entry(route, &loan->routes, node)
+			if (route->function == function)
+				err = err ?: route_show(loan, route, shown);
+	return err;
 }
 
 static void import_free(struct lender_import *import, const char *why)

@@ -108,25 +108,31 @@ void lender_share_shutdown(struct pci_dev *pdev)
 	lender_offer_put(offer);
 }
 
-/* The outcome is in the offer's reason. */
-void lender_share_reclaim(u64 address)
+/* Have this node give up its own use of the offer or, with NULL, of every one. */
+void lender_share_recall(struct lender_offer *offer)
 {
-	struct lender_offer *offer = get_shared(address);
+	guard(mutex)(&manager_ops_lock);
+	if (manager_ops)
+		manager_ops->recall(offer ? &offer->share : NULL);
+}
 
-	if (!offer)
-		return;
-	scoped_guard(mutex, &manager_ops_lock)
-		if (offer->share.manager)
-			manager_ops->reclaim(&offer->share);
-	lender_offer_put(offer);
+/* The outcome is in the offer's reason. */
+void lender_share_reclaim(struct lender_offer *offer)
+{
+	guard(mutex)(&manager_ops_lock);
+	if (offer->share.manager)
+		manager_ops->reclaim(&offer->share);
 }
 
 static int check_sharer(struct lender_offer *offer, struct ntb_map_peer *peer,
 			struct smartio_error *error)
 {
 	lockdep_assert_held(&lender_lock);
-	if (list_empty(&offer->node) || (peer && !lender_offer_allows(offer, peer)))
+	if (list_empty(&offer->node) || offer->closing ||
+	    (peer && !lender_offer_allows(offer, peer)))
 		return smartio_share_unknown(error);
+	if (offer->recalls)
+		return smartio_fail(error, -EBUSY, "its lender is reclaiming it; try again");
 	if (offer->reason.text[0])
 		return smartio_fail(error, -EIO, "its lender has quarantined it: %.190s",
 				    offer->reason.text);
@@ -149,6 +155,7 @@ int smartio_share_enter(struct smartio_share *share, struct smartio_sharer *shar
 	struct lender_offer *offer = offer_of(share);
 	int err;
 
+	sharer->peer = peer;
 	if (peer)
 		strscpy(sharer->name, peer->name);
 	else
@@ -169,6 +176,7 @@ void smartio_share_exit(struct smartio_share *share, struct smartio_sharer *shar
 {
 	guard(mutex)(&lender_lock);
 	list_del(&sharer->node);
+	lender_recall_wake();
 	if (!list_empty(&offer_of(share)->node))
 		lender_notify(offer_of(share));
 }

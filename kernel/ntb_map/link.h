@@ -261,6 +261,9 @@ void ntb_map_abort_calls(struct ntb_map_link *link);
 
 /* mailbox.c */
 void ntb_map_mailbox_serve(struct ntb_map_link *link);
+int ntb_map_spin_begin(struct ntb_map_peer *peer);
+void ntb_map_spin_once(void);
+void ntb_map_spin_end(void);
 
 /* signal.c */
 void ntb_map_signals_dispatch(struct ntb_map_link *link);

@@ -10,6 +10,18 @@
 
 #include "link.h"
 
+/* A peer that spins serves its mailbox, so one that takes longer does not spin. */
+#define SPINNING_TIMEOUT_MS	1000
+
+/* This node's CPUs that spin in ntb_map_call_atomic(). */
+static atomic_t spinners;
+
+/* The link's worker, which handles the peers' calls, then has no CPU to run on. */
+static bool all_cpus_spin(void)
+{
+	return atomic_read(&spinners) >= num_online_cpus();
+}
+
 static u64 pending_request(struct ntb_map_link *link, u64 epoch)
 {
 	u64 stamp = ntb_map_read_control(&link->in.control->request_stamp);
@@ -51,6 +63,8 @@ void ntb_map_mailbox_serve(struct ntb_map_link *link)
 		client = rcu_dereference(ntb_map_clients[service]);
 	if (peer && client && client->serve)
 		answer = client->serve(peer, arg0, arg1);
+	else if (service == WIRE_SERVICE_LINK && all_cpus_spin())
+		answer = WIRE_ANSWER_SPINNING;
 
 	writeq(answer, &link->out.control->answer);
 	writeq(ntb_map_stamp_out(epoch, lower_32_bits(stamp)), &link->out.control->answer_stamp);
@@ -119,3 +133,33 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 	return -ETIMEDOUT;
 }
 EXPORT_SYMBOL_GPL(ntb_map_ask);
+
+/*
+ * Before this CPU spins for a peer's worker. Nodes can wait for each other in a
+ * circle only if all their CPUs do. The last CPU to come counts itself before it
+ * asks, so it finds out, and gets -EDEADLK. Otherwise ntb_map_spin_end() follows.
+ */
+int ntb_map_spin_begin(struct ntb_map_peer *peer)
+{
+	u64 answer;
+
+	if (atomic_inc_return(&spinners) < num_online_cpus() ||
+	    ntb_map_ask(peer, WIRE_SERVICE_LINK, 0, 0, SPINNING_TIMEOUT_MS, &answer) ||
+	    answer != WIRE_ANSWER_SPINNING)
+		return 0;
+	ntb_map_spin_end();
+	return -EDEADLK;
+}
+
+/* Meanwhile the doorbell's interrupt may be unable to run. */
+void ntb_map_spin_once(void)
+{
+	guard(rcu)();
+	guard(irqsave)();
+	serve_everyone();
+}
+
+void ntb_map_spin_end(void)
+{
+	atomic_dec(&spinners);
+}

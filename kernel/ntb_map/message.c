@@ -151,8 +151,8 @@ static void receive_reply(struct ntb_map_link *link, const struct wire_message *
  * It spins, and finds the reply itself, since the link's worker may be waiting for
  * this very CPU. The reply may thus overtake the peer's earlier messages.
  *
- * Return: the handler's result, -ENOLINK, or -ETIMEDOUT, after which the peer may
- * still act.
+ * Return: the handler's result; -ENOLINK; -ETIMEDOUT, after which the peer may
+ * still act; or -EDEADLK, with nothing sent, if the two could wait for each other.
  */
 int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 			const void *body, size_t size, struct smartio_error *error)
@@ -163,6 +163,11 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	struct wire_message message;
 	int err;
 
+	if (ntb_map_spin_begin(peer))
+		return smartio_fail(error, -EDEADLK,
+				    "every CPU here and on %s is waiting for a lender; try again",
+				    peer->name);
+
 	err = call_start(peer, &call, service, type, body, size);
 	if (!err) {
 		while (!completion_done(&call.done) && ntb_map_peer_is_up(peer) &&
@@ -170,10 +175,12 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 			if (ntb_map_ring_peek_reply(private->link, private->epoch, call.tag,
 						    &message))
 				receive_reply(private->link, &message);
+			ntb_map_spin_once();
 			cpu_relax();
 		}
 		err = call_finish(peer, &call);
 	}
+	ntb_map_spin_end();
 
 	if (err && !ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);

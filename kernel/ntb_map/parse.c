@@ -16,6 +16,7 @@ static const int status_errno[WIRE_STATUS_COUNT] = {
 	[WIRE_NO_MEMORY]	= -ENOMEM,
 	[WIRE_INVALID]		= -EINVAL,
 	[WIRE_NO_SERVICE]	= -ENOPROTOOPT,
+	[WIRE_TRY_AGAIN]	= -EAGAIN,
 };
 
 /* Fill in what the peer says of itself, and return the version to speak. */
@@ -42,6 +43,12 @@ int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
 				    "%.63s speaks protocol versions %u to %u, and %.63s versions %u to %u; upgrade the older node",
 				    peer->name, hello->version_min, hello->version_max, own_name,
 				    WIRE_VERSION_MIN, WIRE_VERSION_MAX);
+
+	/* NODE/ADDRESS could not tell the two apart. */
+	if (!strcmp(peer->name, own_name))
+		return smartio_fail(error, -EEXIST,
+				    "both ends are named %.63s; give each node its own host name, or name in smartio.conf",
+				    own_name);
 
 	peer->boot_id = le64_to_cpu(hello->boot_id);
 	peer->features = le64_to_cpu(hello->features) & WIRE_FEATURES;

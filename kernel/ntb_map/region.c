@@ -118,7 +118,7 @@ int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_region *region, phy
 		return expose_physical(peer, region, phys, size, purpose, error);
 
 	err = ntb_map_region_alloc(peer, region, size, align, purpose, error) ?:
-	      iommu_map(region->domain, region->iova, phys, size, prot, GFP_KERNEL);
+	      ntb_map_reveal(region, phys, prot);
 	if (err)
 		ntb_map_region_free(region);
 	return err;
@@ -133,6 +133,15 @@ void ntb_map_conceal(struct ntb_map_region *region)
 			region->range.size);
 }
 EXPORT_SYMBOL_GPL(ntb_map_conceal);
+
+/* Undo ntb_map_conceal(). */
+int ntb_map_reveal(struct ntb_map_region *region, phys_addr_t phys, int prot)
+{
+	if (!region->domain)
+		return 0;
+	return iommu_map(region->domain, region->iova, phys, region->range.size, prot, GFP_KERNEL);
+}
+EXPORT_SYMBOL_GPL(ntb_map_reveal);
 
 static void tell_peer(struct ntb_map_link *link, u8 type, const struct ntb_map_range *range)
 {

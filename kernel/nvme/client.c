@@ -94,6 +94,7 @@ static void retire_work(struct work_struct *work)
 
 	scoped_guard(mutex, &clients_lock)
 		list_del(&client->node);
+	cancel_work_sync(&client->claims.review_work);
 	ida_free(&instances, client->instance);
 	kvfree(client->queues);
 	kvfree(client);
@@ -145,7 +146,9 @@ static int receive_namespace(struct client *client, const struct wire_nvme_names
 		return -EPROTO;
 
 	ns->client = client;
+	INIT_LIST_HEAD(&ns->claims);
 	ns->wire = *body;
+	ns->ambiguous = body->flags & WIRE_NVME_AMBIGUOUS;
 	if (client->seat->read_only)
 		ns->wire.flags |= WIRE_NVME_READ_ONLY;
 	client->namespace_count++;
@@ -186,6 +189,10 @@ static int receive_for(struct client *client, u8 type, const void *body)
 	}
 	if (client->state >= CLIENT_LEAVING)
 		return 0;
+	if (type == WIRE_NVME_REVIEW && client->state > CLIENT_WELCOMED) {
+		queue_work(share_wq, &client->claims.review_work);
+		return 0;
+	}
 	if (client->state != CLIENT_JOINING)
 		return receive_step(client, type);
 	if (type == WIRE_NVME_WELCOME)
@@ -380,6 +387,36 @@ static int open_queues(struct client *client, const struct local_path *local,
 	return err;
 }
 
+/* Another manager's drive may have the same. Then neither gets a link by it. */
+static void compare_wwids(struct client *client, struct client *other)
+{
+	struct namespace *a, *b;
+
+	for (a = client->namespaces; a < client->namespaces + client->namespace_count; a++) {
+		for (b = other->namespaces; b < other->namespaces + other->namespace_count; b++) {
+			if (!wwids_clash(&client->welcome, &a->wire, &other->welcome, &b->wire))
+				continue;
+			client_log(warn, client, "namespace %u has the WWID of one of snvme%d; ignoring both",
+				   le32_to_cpu(a->wire.id), other->instance);
+			a->ambiguous = true;
+			WRITE_ONCE(b->ambiguous, true);
+			disk_relink(b);
+		}
+	}
+}
+
+static int check_names(struct client *client, struct smartio_error *error)
+{
+	struct client *other;
+
+	guard(mutex)(&clients_lock);
+	list_for_each_entry(other, &clients, node)
+		if (other->named && !other->retiring)
+			compare_wwids(client, other);
+	client->named = true;
+	return check_open(client, error);
+}
+
 static int set_up(struct client *client, struct smartio_error *error)
 {
 	struct local_path local;
@@ -391,9 +428,7 @@ static int set_up(struct client *client, struct smartio_error *error)
 		return err;
 
 	wait_for_completion_state(&client->started, TASK_IDLE);
-	scoped_guard(mutex, &clients_lock)
-		err = check_open(client, error);
-	return err ?: disks_add(client, error);
+	return check_names(client, error) ?: disks_add(client, error);
 }
 
 static int client_join(struct smartio_seat *seat, struct smartio_error *error)
@@ -415,6 +450,7 @@ static int client_join(struct smartio_seat *seat, struct smartio_error *error)
 	init_completion(&client->started);
 	init_completion(&client->set_up);
 	init_completion(&client->closed);
+	claims_init(&client->claims);
 	INIT_WORK(&client->retire_work, retire_work);
 	scoped_guard(mutex, &clients_lock) {
 		client->id = ++last_id;

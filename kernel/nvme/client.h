@@ -105,6 +105,19 @@ struct namespace {
 	struct wire_nvme_namespace wire;
 	struct gendisk *disk;
 	bool added;
+	bool ambiguous;			/* another namespace has shown the same WWID */
+	struct list_head claims;	/* under the client's claims.lock */
+};
+
+/* What the claims of a client's namespaces have in common; see claim.c. */
+struct claims {
+	struct mutex lock;
+	bool closing;
+	struct work_struct review_work;
+
+	spinlock_t parked_lock;
+	struct list_head parked;	/* of struct command */
+	struct work_struct parked_work;
 };
 
 /* Interrupts that arrive under one requester ID, and belong to no device of this node. */
@@ -132,6 +145,7 @@ struct client {
 
 	/* Under clients_lock */
 	enum client_state state;
+	bool named;			/* its WWIDs have been compared, and udev may have seen them */
 	bool retiring;			/* its work has been queued */
 	struct smartio_error end_reason;
 	struct ntb_map_region slice;
@@ -149,6 +163,7 @@ struct client {
 	unsigned int namespace_count;
 	struct namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
 
+	struct claims claims;
 	struct blk_mq_tag_set tag_set;
 	unsigned int queue_count;
 	struct queue *queues;
@@ -168,7 +183,16 @@ void client_restart(struct client *client);
 int disks_prepare(struct client *client);
 void disks_steer(struct client *client, unsigned int index, int irq);
 int disks_add(struct client *client, struct smartio_error *error);
+void disk_relink(struct namespace *ns);
 void disks_remove(struct client *client, bool dead);
+
+/* claim.c */
+void claims_init(struct claims *claims);
+int claims_open(struct gendisk *disk, blk_mode_t mode);
+void claims_release(struct gendisk *disk);
+bool claims_park(struct namespace *ns, struct request *rq);
+void claims_close(struct claims *claims);
+void claims_drop(struct namespace *ns);
 
 /* queue.c */
 extern const struct blk_mq_ops queue_mq_ops;

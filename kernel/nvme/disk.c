@@ -9,6 +9,8 @@
 
 static const struct block_device_operations disk_ops = {
 	.owner = THIS_MODULE,
+	.open = claims_open,
+	.release = claims_release,
 };
 
 static struct namespace *namespace_of(struct device *dev)
@@ -42,9 +44,9 @@ static DEVICE_ATTR_RO(serial);
 
 static ssize_t wwid_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
-	const struct wire_nvme_namespace *wire = &namespace_of(dev)->wire;
+	const struct namespace *ns = namespace_of(dev);
 
-	return show_text(buf, wire->wwid, sizeof(wire->wwid));
+	return show_text(buf, ns->wire.wwid, READ_ONCE(ns->ambiguous) ? 0 : sizeof(ns->wire.wwid));
 }
 static DEVICE_ATTR_RO(wwid);
 
@@ -159,11 +161,18 @@ int disks_add(struct client *client, struct smartio_error *error)
 		if (err)
 			return smartio_fail(error, err, "cannot add the disk %s (error %d)",
 					    ns->disk->disk_name, -err);
-		ns->added = true;
+		WRITE_ONCE(ns->added, true);
 		scnprintf(seat->disks[seat->disk_count++], sizeof(*seat->disks), "/dev/%s",
 			  ns->disk->disk_name);
 	}
 	return 0;
+}
+
+/* Have udev make the links of the disk and its partitions again. */
+void disk_relink(struct namespace *ns)
+{
+	if (READ_ONCE(ns->added))
+		disk_uevent(ns->disk, KOBJ_CHANGE);
 }
 
 /* Unless the drive is @dead, what is cached gets written. Whoever has a disk open gets errors. */
@@ -171,11 +180,15 @@ void disks_remove(struct client *client, bool dead)
 {
 	struct namespace *ns;
 
+	claims_close(&client->claims);
 	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
 		if (ns->added && dead)
 			blk_mark_disk_dead(ns->disk);
-		if (ns->added)
+		if (ns->added) {
 			del_gendisk(ns->disk);
+			flush_work(&client->claims.parked_work);
+			claims_drop(ns);
+		}
 		if (ns->disk)
 			put_disk(ns->disk);
 	}

@@ -287,7 +287,7 @@ static int offer_to_self(struct smartio_share *share)
 		.class = cpu_to_le32(share->pdev->class),
 		.vendor_id = cpu_to_le16(share->pdev->vendor),
 		.device_id = cpu_to_le16(share->pdev->device),
-		.flags = WIRE_OFFER_SHARED,
+		.flags = WIRE_OFFER_SHARED | WIRE_OFFER_STORAGE,
 	};
 
 	strscpy(offer.serial, share->serial);
@@ -303,6 +303,18 @@ static int drive_check(struct pci_dev *pdev, struct smartio_error *error)
 		return smartio_fail(error, -EOPNOTSUPP,
 				    "it has no MSI-X vectors to hand out; lend it to one node");
 	return 0;
+}
+
+static void drive_publish(struct drive *drive)
+{
+	struct drive *other;
+
+	guard(mutex)(&manager_lock);
+	list_add_tail_rcu(&drive->node, &drives);
+	list_for_each_entry(other, &drives, node)
+		identity_mark_duplicates(&drive->identity, &other->identity);
+	if (!bitmap_empty(drive->identity.ambiguous, WIRE_NVME_NAMESPACES_MAX))
+		pci_warn(drive->share->pdev, "a WWID of its namespaces is not unique; ignoring it\n");
 }
 
 static int drive_start(struct smartio_share *share, struct smartio_error *error)
@@ -331,8 +343,7 @@ static int drive_start(struct smartio_share *share, struct smartio_error *error)
 
 	pci_info(share->pdev, "shared, with %u I/O queues\n", drive->controller.queue_count);
 	share->manager = drive;
-	scoped_guard(mutex, &manager_lock)
-		list_add_tail_rcu(&drive->node, &drives);
+	drive_publish(drive);
 	return 0;
 
 err_controller:
@@ -343,6 +354,11 @@ err_detach:
 err_free:
 	drive_free(drive);
 	return err;
+}
+
+static void drive_recall(struct smartio_share *share)
+{
+	smartio_recall_own(share ? smartio_address_of(share->pdev) : WIRE_RECALL_ALL);
 }
 
 static void drive_reclaim(struct smartio_share *share)
@@ -378,6 +394,7 @@ const struct smartio_manager_ops manager_ops = {
 	.owner = THIS_MODULE,
 	.check = drive_check,
 	.start = drive_start,
+	.recall = drive_recall,
 	.reclaim = drive_reclaim,
 	.stop = drive_stop,
 };

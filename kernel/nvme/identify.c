@@ -12,6 +12,25 @@
 #define DLFEAT_READS_ZEROES	0x01
 #define DLFEAT_WRITE_ZEROES	0x08
 
+/* Models whose namespace identifiers are not unique, and which Linux ignores for that reason. */
+static const struct pci_device_id bogus_wwids[] = {
+	{ PCI_DEVICE(0x10ec, 0x5762) }, { PCI_DEVICE(0x10ec, 0x5763) },
+	{ PCI_DEVICE(0x10ec, 0x5765) }, { PCI_DEVICE(0x126f, 0x2262) },
+	{ PCI_DEVICE(0x126f, 0x2263) }, { PCI_DEVICE(0x1344, 0x6001) },
+	{ PCI_DEVICE(0x144d, 0xa802) }, { PCI_DEVICE(0x144d, 0xa80b) },
+	{ PCI_DEVICE(0x1987, 0x5012) }, { PCI_DEVICE(0x1987, 0x5016) },
+	{ PCI_DEVICE(0x1b36, 0x0010) }, { PCI_DEVICE(0x1c5c, 0x174a) },
+	{ PCI_DEVICE(0x1cc1, 0x33f8) }, { PCI_DEVICE(0x1cc1, 0x5350) },
+	{ PCI_DEVICE(0x1d97, 0x1d97) }, { PCI_DEVICE(0x1d97, 0x2263) },
+	{ PCI_DEVICE(0x1d97, 0x2269) }, { PCI_DEVICE(0x1dbe, 0x5216) },
+	{ PCI_DEVICE(0x1dbe, 0x5236) }, { PCI_DEVICE(0x1e4b, 0x1001) },
+	{ PCI_DEVICE(0x1e4b, 0x1002) }, { PCI_DEVICE(0x1e4b, 0x1202) },
+	{ PCI_DEVICE(0x1e4b, 0x1602) }, { PCI_DEVICE(0x1f40, 0x1202) },
+	{ PCI_DEVICE(0x1f40, 0x5236) }, { PCI_DEVICE(0x8086, 0x0a54) },
+	{ PCI_DEVICE(0x8086, 0x5845) }, { PCI_DEVICE(0xc0a9, 0x540a) },
+	{}
+};
+
 struct survey {
 	struct controller *controller;
 	const void *data;		/* the last answer */
@@ -125,6 +144,8 @@ static int identify_namespace(struct survey *survey, u32 nsid, struct wire_nvme_
 	ret = read_descriptors(survey, ns);
 	if (ret < 0)
 		return ret;
+	if (pci_match_id(bogus_wwids, survey->controller->pdev))
+		memset(ns->wwid, 0, sizeof(ns->wwid));
 	if (ret != NVME_CSI_NVM || format.ms || format.ds < SECTOR_SHIFT ||
 	    format.ds > ilog2(WIRE_NVME_PAGE_SIZE)) {
 		pci_warn(survey->controller->pdev,
@@ -148,6 +169,21 @@ static int list_namespaces(struct survey *survey)
 	for (i = 0; ret > 0 && i < NSIDS_PER_LIST && i < survey->last_nsid; i++)
 		survey->nsids[i] = cpu_to_le32(i + 1);
 	return min(ret, 0);
+}
+
+/* Either could be taken for the other, so neither keeps it. @a and @b may be the same drive. */
+void identity_mark_duplicates(struct identity *a, struct identity *b)
+{
+	unsigned int i, j;
+
+	for (i = 0; i < a->namespace_count; i++) {
+		for (j = 0; j < b->namespace_count; j++) {
+			if (!wwids_clash(&a->welcome, &a->namespaces[i], &b->welcome, &b->namespaces[j]))
+				continue;
+			__set_bit(i, a->ambiguous);
+			__set_bit(j, b->ambiguous);
+		}
+	}
 }
 
 int identify_drive(struct controller *controller, struct identity *identity,

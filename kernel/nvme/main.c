@@ -16,8 +16,12 @@ static int share_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return manager_join(peer, body, NULL, error);
 	case WIRE_NVME_QUEUE ... WIRE_NVME_LEAVE:
 		return manager_receive(peer, type, body);
-	case WIRE_NVME_WELCOME ... WIRE_NVME_ENDED:
+	case WIRE_NVME_WELCOME ... WIRE_NVME_REVIEW:
 		return client_receive(peer, type, body);
+	case WIRE_NVME_CLAIM:
+		return manager_claim(peer, body, error);
+	case WIRE_NVME_REVIEWED:
+		return manager_reviewed(peer, body);
 	default:
 		return -EOPNOTSUPP;
 	}
@@ -26,10 +30,12 @@ static int share_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 /* With a NULL @peer the message is handled before this returns. */
 void share_send(struct ntb_map_peer *peer, u8 type, const void *body, size_t size)
 {
+	struct smartio_error error;
+
 	if (peer)
 		ntb_map_send(peer, WIRE_SERVICE_NVME, type, body, size);
 	else
-		WARN_ON(share_receive(NULL, type, body, NULL) == -EPROTO);
+		WARN_ON(share_receive(NULL, type, body, &error) == -EPROTO);
 }
 
 void share_tell(struct ntb_map_peer *peer, u8 type, u64 seat)

@@ -50,6 +50,7 @@ struct identity {
 	struct wire_nvme_welcome welcome;	/* the fields that are the same for all */
 	unsigned int namespace_count;
 	struct wire_nvme_namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
+	DECLARE_BITMAP(ambiguous, WIRE_NVME_NAMESPACES_MAX);	/* their WWIDs; under manager_lock */
 };
 
 struct drive {
@@ -85,6 +86,11 @@ struct member {
 	struct ntb_map_import slice;
 	struct ntb_map_region doorbells;
 	bool may_ring;
+	struct list_head grants;	/* of its claims; see arbiter.c */
+	unsigned int grant_count;
+	u64 review_begun;		/* the number of the last REVIEW that it was sent */
+	u64 review_done;		/* and of the last that it has answered */
+	u64 asking_since;		/* the first number that is news to its pending claim */
 
 	/* Under members_lock */
 	bool wants_queues;
@@ -119,6 +125,7 @@ int controller_delete_cq(struct controller *controller, u16 id);
 /* identify.c */
 int identify_drive(struct controller *controller, struct identity *identity,
 		   struct smartio_error *error);
+void identity_mark_duplicates(struct identity *a, struct identity *b);
 
 /* drive.c */
 extern struct mutex manager_lock;
@@ -126,9 +133,13 @@ struct drive *drive_find(u64 address);
 struct iova *drive_alloc_addrs(struct drive *drive, u64 size);
 void drive_kick(struct drive *drive);
 
+/* arbiter.c */
+void member_drop_grants(struct member *member);
+
 /* member.c */
 extern struct list_head members;
 extern spinlock_t members_lock;
+struct member *member_find(struct ntb_map_peer *peer, __le64 seat);
 int member_let_ring(struct member *member);
 void member_silence(struct member *member);
 void member_stopped(struct member *member);

@@ -11,7 +11,7 @@ LIST_HEAD(members);
 DEFINE_SPINLOCK(members_lock);
 static DECLARE_WAIT_QUEUE_HEAD(member_ended);
 
-static struct member *member_find(struct ntb_map_peer *peer, __le64 seat)
+struct member *member_find(struct ntb_map_peer *peer, __le64 seat)
 {
 	struct member *member;
 
@@ -174,6 +174,7 @@ static void member_free(struct member *member)
 {
 	struct drive *drive = member->drive;
 
+	member_drop_grants(member);
 	while (member->queue_count--)
 		__clear_bit(member->queues[member->queue_count].id, drive->queue_ids);
 	if (member->device_addrs)
@@ -272,6 +273,8 @@ static void welcome(struct member *member)
 	for (i = 0; i < identity->namespace_count; i++) {
 		ns = identity->namespaces[i];
 		ns.seat = body.seat;
+		if (test_bit(i, identity->ambiguous))
+			ns.flags |= WIRE_NVME_AMBIGUOUS;
 		share_send(member->peer, WIRE_NVME_NAMESPACE, &ns, sizeof(ns));
 	}
 }
@@ -302,6 +305,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	member->peer = peer ? ntb_map_peer_get(peer) : NULL;
 	member->seat = le64_to_cpu(body->seat);
 	member->slice_size = size;
+	INIT_LIST_HEAD(&member->grants);
 
 	err = smartio_share_check(drive->share, peer, error) ?: equip(member, body, error) ?:
 	      smartio_share_enter(drive->share, &member->sharer, peer, error);

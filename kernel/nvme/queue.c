@@ -173,20 +173,30 @@ static struct queue *queue_of(struct blk_mq_hw_ctx *hctx)
 	return &ns->client->queues[hctx->queue_num];
 }
 
+static blk_status_t submit(struct queue *queue, struct request *rq)
+{
+	struct command *command = blk_mq_rq_to_pdu(rq);
+	blk_status_t status = prepare(queue, rq);
+
+	if (status)
+		return status;
+	blk_mq_start_request(rq);
+	queue->by_tag[command->tag] = command;
+	list_add_tail(&command->node, &queue->pending);
+	issue(queue, command);
+	return BLK_STS_OK;
+}
+
 static blk_status_t queue_request(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
 {
-	struct command *command = blk_mq_rq_to_pdu(data->rq);
 	struct queue *queue = queue_of(hctx);
-	blk_status_t status;
+	blk_status_t status = BLK_STS_OK;
 
 	guard(spinlock_irqsave)(&queue->lock);
-	status = queue->state == QUEUE_CLOSED ? BLK_STS_IOERR : prepare(queue, data->rq);
-	if (!status) {
-		blk_mq_start_request(data->rq);
-		queue->by_tag[command->tag] = command;
-		list_add_tail(&command->node, &queue->pending);
-		issue(queue, command);
-	}
+	if (queue->state == QUEUE_CLOSED)
+		status = BLK_STS_IOERR;
+	else if (!claims_park(hctx->queue->queuedata, data->rq))
+		status = submit(queue, data->rq);
 	if (data->last)
 		ring(queue);
 	return status;

@@ -10,13 +10,17 @@
  *   slice offset    a position in the part of that space that is one client's
  *
  * Lock order:
- *	manager_lock
- *	  clients_lock
- *	    the lender's, the borrower's and ntb_map's locks
- *	    members_lock
- *	    queue.lock
+ *	a disk's open_mutex
+ *	  claims.lock
+ *	    manager_lock
+ *	      clients_lock
+ *	        the lender's, the borrower's and ntb_map's locks
+ *	        members_lock
+ *	        queue.lock
+ *	          claims.parked_lock
  *
- * None is held across a wait for the drive, for a peer or for I/O.
+ * None of ours is held across a wait for the drive or for I/O, and only
+ * claims.lock across one for a peer.
  */
 #ifndef NVME_SHARE_H
 #define NVME_SHARE_H
@@ -54,6 +58,17 @@ static inline bool cqe_is_new(const struct nvme_completion *cqe, bool phase)
 	return true;
 }
 
+/* Whether two namespaces have one WWID, and are not the same one by way of two controllers. */
+static inline bool wwids_clash(const struct wire_nvme_welcome *drive_a,
+			       const struct wire_nvme_namespace *a,
+			       const struct wire_nvme_welcome *drive_b,
+			       const struct wire_nvme_namespace *b)
+{
+	return a->wwid[0] && !strncmp(a->wwid, b->wwid, sizeof(a->wwid)) &&
+	       (a->id != b->id || memcmp(drive_a->serial, drive_b->serial, sizeof(drive_a->serial)) ||
+		memcmp(drive_a->model, drive_b->model, sizeof(drive_a->model)));
+}
+
 /* main.c */
 extern struct workqueue_struct *share_wq;
 void share_send(struct ntb_map_peer *peer, u8 type, const void *body, size_t size);
@@ -68,6 +83,11 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		 struct local_path *local, struct smartio_error *error);
 int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body);
 void manager_peer_down(struct ntb_map_peer *peer);
+
+/* arbiter.c */
+int manager_claim(struct ntb_map_peer *peer, const struct wire_nvme_claim *body,
+		  struct smartio_error *error);
+int manager_reviewed(struct ntb_map_peer *peer, const struct wire_nvme_seat *body);
 
 /* client.c */
 extern const struct smartio_client_ops client_ops;

@@ -193,6 +193,24 @@ attribute-sets:
         name: set-aside
         doc: The device is quarantined, reserved or lent persistently.
         type: flag
+      -
+        name: storage
+        doc: A reset leaves data on the function.
+        type: flag
+      -
+        name: erase
+        doc: Its lender erases it between borrowers.
+        type: flag
+      -
+        name: owner
+        doc: |
+          A user ID for the shadows' sysfs attribute smartio_owner, by which
+          udev keeps their device nodes to that user.
+        type: u32
+      -
+        name: unmounted
+        doc: Nothing uses the lease's disks any more, so no helper need be run.
+        type: flag
   -
     name: result
     attributes:
@@ -202,7 +220,7 @@ attribute-sets:
         type: u32
       -
         name: message
-        doc: The cause of the error and its remedy.
+        doc: The cause of the error and its remedy or, with no error, a warning.
         type: string
       -
         name: local-address
@@ -252,6 +270,8 @@ operations:
             - lease
             - turn
             - set-aside
+            - storage
+            - erase
     -
       name: borrow
       doc: |
@@ -262,7 +282,7 @@ operations:
         pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, driver, dma-window, interrupts, persistent,
-                       read-only, queues, lease]
+                       read-only, queues, lease, owner]
     -
       name: return
       doc: |
@@ -295,7 +315,8 @@ operations:
       name: lease-add
       doc: |
         Begin a lease, which ends when the requesting socket is closed. Its
-        loans are then returned, by force if need be, and its claims dropped.
+        claims are then dropped, "smartio-borrow unmount" is run on its loans,
+        and those are returned, by force if need be.
       attribute-set: device
       do:
         pre: smartio-borrow-nl-pre-doit
@@ -306,7 +327,7 @@ operations:
       do:
         pre: smartio-borrow-nl-pre-doit
         request:
-          attributes: [lease]
+          attributes: [lease, unmounted]
     -
       name: lease-claim
       doc: |
@@ -317,6 +338,14 @@ operations:
         pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, lease, claim]
+    -
+      name: persist
+      doc: Make a live loan persistent or, without that flag, plain.
+      attribute-set: device
+      do:
+        pre: smartio-borrow-nl-pre-doit
+        request:
+          attributes: [node, address, persistent]
 
 mcast-groups:
   list:

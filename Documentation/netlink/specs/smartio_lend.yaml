@@ -33,6 +33,9 @@ definitions:
       -
         name: quarantined
         doc: Did not come back from reset, or was not erased; the reason says how.
+      -
+        name: erasing
+        doc: Being erased, other than at the end of a loan.
 
 attribute-sets:
   -
@@ -162,7 +165,34 @@ attribute-sets:
         name: erase
         doc: |
           Erase the group's NVMe drives when they are offered and after each
-          loan, but not while they are reserved.
+          loan, but not while they are reserved. The kernel does not look at
+          what they hold.
+        type: flag
+      -
+        name: no-reset
+        doc: It cannot be reset, and was offered by force.
+        type: flag
+      -
+        name: had-disks
+        doc: User space has found disks behind the function, whatever its class.
+        type: flag
+      -
+        name: now
+        doc: Cut the borrowers off, without asking them to return it first.
+        type: flag
+      -
+        name: undo
+        doc: The withdrawal undoes an offer-add, so a reserved drive keeps its data.
+        type: flag
+      -
+        name: defer
+        doc: |
+          Check that the drives can be erased, and leave that to the command
+          erase. Until then the offer is quarantined.
+        type: flag
+      -
+        name: wait
+        doc: Wait for an erasure that has begun, and begin none.
         type: flag
   -
     name: function
@@ -176,6 +206,8 @@ attribute-sets:
         name: former-override
       -
         name: serial
+      -
+        name: had-disks
   -
     name: result
     attributes:
@@ -185,7 +217,7 @@ attribute-sets:
         type: u32
       -
         name: message
-        doc: The cause of the error and its remedy.
+        doc: The cause of the error and its remedy or, with no error, a warning.
         type: string
 
 operations:
@@ -220,6 +252,8 @@ operations:
             - relayed-interrupts
             - erase
             - direct-path
+            - no-reset
+            - had-disks
     -
       name: offer-add
       doc: |
@@ -230,25 +264,28 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, to, function, force, dry-run, vendor-config, share,
-                       reserved-for, direct-path, erase]
+                       reserved-for, direct-path, erase, defer]
     -
       name: offer-del
-      doc: Withdraw an offer. Its functions stay bound to smartio_lender.
+      doc: |
+        Withdraw an offer, after asking its borrowers to return it. Its
+        functions stay bound to smartio_lender.
       attribute-set: offer
       do:
         pre: smartio-lend-nl-pre-doit
         request:
-          attributes: [address, force]
+          attributes: [address, force, now, undo]
     -
       name: reclaim
       doc: |
         Take an offer from its borrower, its reservation or its quarantine,
         and offer it again, reset. A shared drive loses all its borrowers.
+        They are first asked to return it.
       attribute-set: offer
       do:
         pre: smartio-lend-nl-pre-doit
         request:
-          attributes: [address]
+          attributes: [address, now]
     -
       name: result
       doc: The outcome of a command, sent to its requester alone.
@@ -267,6 +304,14 @@ operations:
       attribute-set: offer
       event: *offer-attrs
       mcgrp: monitor
+    -
+      name: erase
+      doc: Begin to erase a quarantined offer whose erasure is due.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, wait]
 
 mcast-groups:
   list:

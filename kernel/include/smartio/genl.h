@@ -104,7 +104,7 @@ static inline void smartio_request_finish(struct smartio_request *request, int e
 {
 	struct sk_buff *skb = request->result;
 
-	WARN_ON(nla_put_u32(skb, SMARTIO_A_RESULT_ERROR, -err));
+	WARN_ON(nla_put_u32(skb, SMARTIO_A_RESULT_ERROR, -min(err, 0)));
 	if (err)
 		WARN_ON(nla_put_string(skb, SMARTIO_A_RESULT_MESSAGE,
 				       smartio_error_text(&request->error, err)));

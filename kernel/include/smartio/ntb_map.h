@@ -138,6 +138,7 @@ int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_region *region, phy
 		   u64 size, u64 align, int prot, const char *purpose,
 		   struct smartio_error *error);
 void ntb_map_conceal(struct ntb_map_region *region);
+int ntb_map_reveal(struct ntb_map_region *region, phys_addr_t phys, int prot);
 
 /*
  * Part of the peer's window that a CPU or a device of this node may still

@@ -27,6 +27,7 @@ struct smartio_share {
 /* A node that the lender lists as a borrower. */
 struct smartio_sharer {
 	struct list_head node;
+	struct ntb_map_peer *peer;	/* NULL for this node */
 	char name[WIRE_NAME_SIZE];
 };
 
@@ -35,15 +36,17 @@ struct smartio_sharer {
  * @owner: pinned from @start to @stop
  * @check: whether it could be shared; it may still have its own driver
  * @start: take the function over
+ * @recall: ask this node to return it or, given NULL, all that it shares with itself
  * @reclaim: expel all sharers, and revive the function if it has failed
  * @stop: expel all sharers, and leave the function as @start found it
  *
- * All may sleep and call the functions below. The last two never overlap.
+ * All may sleep and call the functions below. The last three never overlap.
  */
 struct smartio_manager_ops {
 	struct module *owner;
 	int (*check)(struct pci_dev *pdev, struct smartio_error *error);
 	int (*start)(struct smartio_share *share, struct smartio_error *error);
+	void (*recall)(struct smartio_share *share);
 	void (*reclaim)(struct smartio_share *share);
 	void (*stop)(struct smartio_share *share, const char *why);
 };
@@ -101,5 +104,6 @@ void smartio_seat_vacate(struct smartio_seat *seat);
 /* What this node shares is in its own catalog too. */
 int smartio_catalog_add_own(const struct wire_offer *offer);
 void smartio_catalog_del_own(u64 address);
+void smartio_recall_own(u64 address);
 
 #endif /* SMARTIO_SHARE_H */

@@ -17,6 +17,10 @@ struct smartio_error {
 	(snprintf((error)->text, sizeof_field(struct smartio_error, text), \
 		  __VA_ARGS__), (code))
 
+/* A command's result when it is done, but the operator should know something. */
+#define SMARTIO_WARNED	1
+#define smartio_warn(error, ...)	smartio_fail(error, SMARTIO_WARNED, __VA_ARGS__)
+
 /* For failures that nobody described, such as a failed allocation. */
 static inline const char *smartio_error_text(struct smartio_error *error, int code)
 {

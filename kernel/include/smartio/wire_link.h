@@ -11,8 +11,8 @@
 #include <linux/stddef.h>
 #include <linux/types.h>
 
-#define WIRE_VERSION_MIN	1
-#define WIRE_VERSION_MAX	1
+#define WIRE_VERSION_MIN	2
+#define WIRE_VERSION_MAX	2
 #define WIRE_FEATURES		0ULL
 
 #define WIRE_MAGIC		0x4f49544e
@@ -100,6 +100,8 @@ static_assert(sizeof(struct wire_control) <= WIRE_CONTROL_SIZE);
 
 /* The mailbox's answer when nothing serves the request. */
 #define WIRE_ANSWER_NONE	(~0ULL)
+/* The link's own service has one question, and this answer if every CPU spins for a reply. */
+#define WIRE_ANSWER_SPINNING	1
 
 enum wire_link_type {
 	WIRE_LINK_HELLO = 1,	/* struct wire_hello */
@@ -135,6 +137,7 @@ enum wire_status {
 	WIRE_NO_MEMORY,
 	WIRE_INVALID,
 	WIRE_NO_SERVICE,
+	WIRE_TRY_AGAIN,
 	WIRE_STATUS_COUNT
 };
 

@@ -39,6 +39,7 @@ enum wire_lender_type {
 	WIRE_DROPPED,		/* struct wire_exported, sent back */
 	/* From a borrower again */
 	WIRE_CLAIM,		/* struct wire_claim */
+	WIRE_PERSIST,		/* struct wire_persist */
 };
 
 /* To WIRE_SERVICE_BORROWER */
@@ -53,6 +54,7 @@ enum wire_borrower_type {
 	WIRE_SETTLED,		/* struct wire_end */
 	WIRE_RECOVERY,		/* struct wire_recovery */
 	WIRE_MESSAGE,		/* struct wire_msi_message */
+	WIRE_RECALL,		/* struct wire_recall */
 };
 
 /*
@@ -67,6 +69,8 @@ struct wire_loan {
 #define WIRE_OFFER_SHARED	0x04	/* see wire_nvme.h */
 #define WIRE_OFFER_RESERVED	0x02	/* for the receiver */
 #define WIRE_OFFER_SET_ASIDE	0x10	/* quarantined, reserved or lent persistently */
+#define WIRE_OFFER_ERASE	0x08	/* each borrower gets it blank */
+#define WIRE_OFFER_STORAGE	0x20	/* a reset leaves data on it */
 #define WIRE_SERIAL_SIZE	64
 
 struct wire_offer {
@@ -124,11 +128,27 @@ struct wire_borrow {
 	__le64 ticket;		/* of its lease, or zero */
 };
 
+struct wire_persist {
+	__le64 loan;
+	u8 flags;		/* WIRE_BORROW_PERSISTENT, or none */
+	u8 reserved[7];
+};
+
+/* Sync, unmount and return this loan or, if it is zero, the shared drive at this address. */
+struct wire_recall {
+	__le64 loan;
+	__le64 address;
+};
+
+/* As the address: all that the sender has lent or shared. */
+#define WIRE_RECALL_ALL		(~0ULL)
+
 /* What becomes of the offer's reservation. */
 enum wire_outcome {
 	WIRE_OUTCOME_LOST,	/* a persistent loan makes one */
 	WIRE_OUTCOME_RETURNED,	/* it ends */
 	WIRE_OUTCOME_UNDONE,	/* it is as before the borrow */
+	WIRE_OUTCOME_RECALLED,	/* as if it was lost; the lender has decided the rest */
 };
 
 struct wire_return {

@@ -11,6 +11,7 @@
 #define WIRE_NVME_QUEUES_MAX		32	/* of one client */
 #define WIRE_NVME_ENTRIES_MAX		256	/* of one queue */
 #define WIRE_NVME_NAMESPACES_MAX	64
+#define WIRE_NVME_CLAIMS_MAX		1024	/* of one client */
 #define WIRE_NVME_PAGE_SIZE		SZ_4K	/* the controller's */
 
 enum wire_nvme_type {
@@ -27,6 +28,10 @@ enum wire_nvme_type {
 	WIRE_NVME_PAUSE,	/* struct wire_nvme_seat */
 	WIRE_NVME_STOPPED,	/* struct wire_nvme_seat */
 	WIRE_NVME_ENDED,	/* struct wire_nvme_ended */
+	WIRE_NVME_REVIEW,	/* struct wire_nvme_seat */
+	/* To the manager again */
+	WIRE_NVME_CLAIM,	/* struct wire_nvme_claim */
+	WIRE_NVME_REVIEWED,	/* struct wire_nvme_seat */
 };
 
 /* Every message begins so. The client numbers its seats. */
@@ -76,6 +81,7 @@ struct wire_nvme_welcome {
 
 #define WIRE_NVME_READ_ONLY	0x01
 #define WIRE_NVME_DEALLOCATE	0x02	/* Write Zeroes may do that */
+#define WIRE_NVME_AMBIGUOUS	0x04	/* its manager has seen another with this WWID */
 
 /* A limit of zero says that the command is not supported. */
 struct wire_nvme_namespace {
@@ -88,6 +94,24 @@ struct wire_nvme_namespace {
 	u8 block_shift;
 	u8 flags;
 	char wwid[48];			/* empty if it has no unique identifier */
+};
+
+/* In ascending order. A writer's claim overlaps none of another client. */
+enum wire_nvme_access {
+	WIRE_NVME_ACCESS_NONE,
+	WIRE_NVME_ACCESS_READ,
+	WIRE_NVME_ACCESS_WRITE,
+};
+
+/* Replaces the client's claim on this partition, or on the whole disk if that is zero. */
+struct wire_nvme_claim {
+	__le64 seat;
+	__le64 first_sector;	/* of 512 bytes */
+	__le64 sectors;
+	__le32 namespace;
+	u8 partition;
+	u8 access;
+	u8 reserved[2];
 };
 
 struct wire_nvme_ended {

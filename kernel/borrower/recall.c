@@ -1,0 +1,174 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Ending loans that no process is there to end: their lender asks for them, or
+ * their lease's holder has died. A driver drops what is cached for a disk as it
+ * lets go, and only user space can unmount, so a helper program does that first.
+ *
+ * The helper may take as long as the data needs. The lender can cut that short.
+ */
+#include <linux/slab.h>
+#include <smartio/helper.h>
+#include <smartio/share.h>
+
+#include "lease.h"
+
+#define HELPER_ARGS	2	/* before the devices */
+
+static char helper[SMARTIO_HELPER_SIZE];
+module_param_string(helper, helper, sizeof(helper), 0644);
+MODULE_PARM_DESC(helper, "Path of smartio-borrow, which unmounts a device before it goes (default: in /usr/local/bin or /usr/bin)");
+
+/* One of @loan and @seat is set, with a reference. */
+struct recalled {
+	struct loan *loan;
+	struct seat *seat;
+	char name[SMARTIO_DISK_PATH_SIZE];	/* as smartio-borrow knows it */
+};
+
+/* Devices that go together, so that a volume which spans them can be taken down. */
+struct recall {
+	struct work_struct work;
+	char **argv;
+	unsigned int count;
+	struct recalled devices[];
+};
+
+/* With room for every device that this node has while borrower_lock stays held. */
+struct recall *recall_alloc(void)
+{
+	size_t room = list_count_nodes(&borrower_catalog);
+	struct recall *recall = kvzalloc(struct_size(recall, devices, room), GFP_KERNEL);
+
+	lockdep_assert_held(&borrower_lock);
+	if (!recall)
+		return NULL;
+	recall->argv = kvcalloc(HELPER_ARGS + room + 1, sizeof(*recall->argv), GFP_KERNEL);
+	if (recall->argv)
+		return recall;
+	kvfree(recall);
+	return NULL;
+}
+
+static void recall_free(struct recall *recall)
+{
+	kvfree(recall->argv);
+	kvfree(recall);
+}
+
+static struct recalled *add_device(struct recall *recall)
+{
+	struct recalled *device = &recall->devices[recall->count];
+
+	recall->argv[HELPER_ARGS + recall->count++] = device->name;
+	return device;
+}
+
+/* The loan must be visible, which gives it a line in the catalog. */
+void recall_add_loan(struct recall *recall, struct loan *loan)
+{
+	struct recalled *device = add_device(recall);
+
+	loan_mark(loan, LOAN_RECALLED);
+	device->loan = loan_get(loan);
+	smartio_address_format(device->name, loan_local_address(loan, loan->terms.address));
+}
+
+static void unmount(struct recall *recall)
+{
+	char *sync_argv[2] = {};
+	int ret;
+
+	recall->argv[1] = "unmount";
+	ret = smartio_run_helper(helper, "smartio-borrow", recall->argv);
+
+	/* With status 1 it has synced what it could not unmount, and has said why. */
+	if (!ret || ret == 1 << 8)
+		return;
+	pr_err(KBUILD_MODNAME ": smartio-borrow has not unmounted %s (result %d); install it, or set the helper parameter. Syncing all file systems\n",
+	       recall->devices[0].name, ret);
+	smartio_run_program("/bin/sync", sync_argv);
+}
+
+/* Unmount, end the loans, and free @recall. Others are waiting, so no driver may keep a device. */
+void recall_run(struct recall *recall, enum wire_outcome outcome)
+{
+	struct recalled *device, *end = recall->devices + recall->count;
+	long left = LOAN_GRACE;
+
+	if (recall->count)
+		unmount(recall);
+
+	scoped_guard(mutex, &borrower_lock)
+		for (device = recall->devices; device < end; device++)
+			if (device->loan)
+				loan_end(device->loan, outcome);
+
+	for (device = recall->devices; device < end; device++) {
+		if (device->seat) {
+			seat_leave(device->seat, true);
+			continue;
+		}
+		left = loan_insist(device->loan, left, "its driver did not let go when asked");
+		loan_put(device->loan);
+	}
+	recall_free(recall);
+}
+
+static void recall_work(struct work_struct *work)
+{
+	recall_run(container_of(work, struct recall, work), WIRE_OUTCOME_RECALLED);
+}
+
+/* A NULL @peer is this node. Each device is recalled once, however often that is asked. */
+int recall_receive(struct ntb_map_peer *peer, const struct wire_recall *body)
+{
+	u64 id = le64_to_cpu(body->loan), address = le64_to_cpu(body->address);
+	struct recall *recall = recall_alloc();
+	bool all = address == WIRE_RECALL_ALL;
+	struct catalog_entry *entry;
+	struct recalled *device;
+	struct loan *loan;
+	struct seat *seat;
+	const char *disk;
+
+	if (!recall)
+		return -ENOMEM;
+
+	list_for_each_entry(loan, &borrower_loans, node) {
+		if (loan->peer != peer || (!all && loan->id != id) ||
+		    loan_is(loan, LOAN_RECALLED) || loan_is(loan, LOAN_ENDING))
+			continue;
+		if (loan_is(loan, LOAN_VISIBLE))
+			recall_add_loan(recall, loan);
+		else
+			loan_end(loan, WIRE_OUTCOME_RECALLED);
+	}
+
+	list_for_each_entry(entry, &borrower_catalog, node) {
+		if (entry->ntb != catalog_key(peer) || (!all && (id || entry->address != address)))
+			continue;
+		seat = seat_recall(entry, &disk);
+		if (!seat)
+			continue;
+		device = add_device(recall);
+		device->seat = seat;
+		strscpy(device->name, disk);
+	}
+
+	INIT_WORK(&recall->work, recall_work);
+	if (recall->count)
+		queue_work(borrower_command_wq, &recall->work);
+	else
+		recall_free(recall);
+	return 0;
+}
+
+/* For what this node shares with itself. @address may be WIRE_RECALL_ALL. */
+void smartio_recall_own(u64 address)
+{
+	struct wire_recall body = { .address = cpu_to_le64(address) };
+
+	guard(mutex)(&borrower_lock);
+	recall_receive(NULL, &body);
+}
+EXPORT_SYMBOL_GPL(smartio_recall_own);

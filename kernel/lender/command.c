@@ -1,0 +1,185 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The operator's commands. What takes long is waited for with no lock held. */
+#include "lender.h"
+
+static struct lender_offer *get_offer(u64 address, struct smartio_error *error)
+{
+	struct lender_offer *offer = lender_offer_find(address);
+
+	if (!offer)
+		return ERR_PTR(smartio_fail(error, -ENOENT,
+					    "it is not on offer; smartio-lend list shows what is"));
+	lender_offer_get(offer);
+	return offer;
+}
+
+int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error)
+{
+	struct lender_offer *offer = lender_offer_create(terms, error);
+	int err = 0;
+
+	if (IS_ERR_OR_NULL(offer))
+		return PTR_ERR_OR_ZERO(offer);
+
+	scoped_guard(mutex, &lender_lock) {
+		if (terms->defer || offer->loans)
+			break;
+		lender_offer_await_cleaning(offer);
+		if (list_empty(&offer->node))
+			err = smartio_fail(error, -ENODEV, "it went away while it was being erased");
+		else if (offer->state == OFFER_QUARANTINED && !offer->loans)
+			err = smartio_fail(error, -EIO, "%s", offer->reason.text);
+		if (err)
+			offer->closing = true;
+	}
+	if (err)
+		lender_offer_remove(offer);
+	lender_offer_put(offer);
+	return err;
+}
+
+static void end_reservation(struct lender_offer *offer)
+{
+	bool was_reserved = offer->state == OFFER_FREE && offer->keeper.name[0];
+
+	if (offer->loan)
+		offer->loan->persistent = false;
+	lender_offer_reserve(offer, NULL);
+	if (was_reserved)
+		lender_offer_set_state(offer, lender_must_erase(offer) ? OFFER_CLEANING : OFFER_FREE);
+}
+
+static int check_unused(struct lender_offer *offer, struct smartio_error *error)
+{
+	if (offer->state == OFFER_LENT)
+		return smartio_fail(error, -EBUSY,
+				    "%s has borrowed it; return it there, or use --force",
+				    offer->loan->peer->name);
+	if (!list_empty(&offer->sharers))
+		return smartio_fail(error, -EBUSY,
+				    "%s%s has borrowed it; return it there, or use --force",
+				    list_first_entry(&offer->sharers, struct smartio_sharer, node)->name,
+				    list_is_singular(&offer->sharers) ? "" : ", among others,");
+	if (offer->keeper.name[0])
+		return smartio_fail(error, -EBUSY,
+				    "it is reserved for %s; reclaim it first, or use --force",
+				    offer->keeper.name);
+	return 0;
+}
+
+/* Drops lender_lock while it waits. */
+static int wind_down(struct lender_offer *offer, const struct lender_terms *terms,
+		     struct smartio_error *error)
+{
+	int ret = terms->force ? 0 : check_unused(offer, error);
+
+	if (ret)
+		return ret;
+	lender_offer_close(offer);
+	if (!terms->now)
+		ret = lender_recall(offer, error);
+	lender_loan_end(offer, "the lender withdrew it");
+
+	/* Its next user is this host, which is not to see the data either. */
+	if (offer->erase && !terms->undo)
+		end_reservation(offer);
+	lender_offer_await_cleaning(offer);
+	if (offer->erase && !offer->erased && !terms->undo)
+		return smartio_warn(error, "it was withdrawn with its data still on it: %.190s",
+				    offer->reason.text[0] ? offer->reason.text : "it went away");
+	return ret;
+}
+
+int lender_offer_del(const struct lender_terms *terms, struct smartio_error *error)
+{
+	struct lender_offer *offer;
+	int ret;
+
+	scoped_guard(mutex, &lender_lock) {
+		offer = get_offer(terms->address, error);
+		if (IS_ERR(offer))
+			return PTR_ERR(offer);
+		ret = wind_down(offer, terms, error);
+	}
+	if (ret >= 0)
+		lender_offer_remove(offer);
+	lender_offer_put(offer);
+	return ret;
+}
+
+static int check_quarantine(struct lender_offer *offer, struct smartio_error *error)
+{
+	if (offer->state == OFFER_QUARANTINED || (offer->state == OFFER_SHARED && offer->reason.text[0]))
+		return smartio_fail(error, -EIO, "it is quarantined: %.200s", offer->reason.text);
+	return 0;
+}
+
+/* These two drop lender_lock while they wait. */
+static int reclaim_shared(struct lender_offer *offer, bool now, struct smartio_error *error)
+{
+	int ret;
+
+	offer->recalls++;
+	ret = now ? 0 : lender_recall(offer, error);
+	mutex_unlock(&lender_lock);
+	lender_share_reclaim(offer);
+	mutex_lock(&lender_lock);
+	offer->recalls--;
+	return ret;
+}
+
+static int reclaim_lent(struct lender_offer *offer, bool now, struct smartio_error *error)
+{
+	u64 loans = offer->loans;
+	int ret;
+
+	end_reservation(offer);
+	ret = now ? 0 : lender_recall(offer, error);
+
+	/* It has come back, and the next in line has it. */
+	if (offer->loans != loans || list_empty(&offer->node))
+		return ret;
+	lender_loan_end(offer, "the lender reclaimed it");
+	end_reservation(offer);
+	if (offer->state == OFFER_QUARANTINED)
+		lender_offer_set_state(offer, OFFER_CLEANING);
+	lender_offer_await_cleaning(offer);
+	return ret;
+}
+
+int lender_offer_reclaim(const struct lender_terms *terms, struct smartio_error *error)
+{
+	struct lender_offer *offer;
+	int ret;
+
+	scoped_guard(mutex, &lender_lock) {
+		offer = get_offer(terms->address, error);
+		if (IS_ERR(offer))
+			return PTR_ERR(offer);
+		ret = offer->state == OFFER_SHARED ? reclaim_shared(offer, terms->now, error) :
+						     reclaim_lent(offer, terms->now, error);
+		ret = check_quarantine(offer, error) ?: ret;
+	}
+	lender_offer_put(offer);
+	return ret;
+}
+
+/* Begin an erasure that is due, or wait for it. Unlike a reclaim, this takes nothing from anybody. */
+int lender_offer_erase(const struct lender_terms *terms, struct smartio_error *error)
+{
+	struct lender_offer *offer;
+	int err;
+
+	scoped_guard(mutex, &lender_lock) {
+		offer = get_offer(terms->address, error);
+		if (IS_ERR(offer))
+			return PTR_ERR(offer);
+		if (terms->wait)
+			lender_offer_await_cleaning(offer);
+		else if (offer->state == OFFER_QUARANTINED && lender_must_erase(offer))
+			lender_offer_set_state(offer, OFFER_CLEANING);
+		err = check_quarantine(offer, error);
+	}
+	lender_offer_put(offer);
+	return err;
+}

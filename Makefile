@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 
-VERSION := 0.1.0
+VERSION := 0.2.0
 KDIR ?= /lib/modules/$(shell uname -r)/build
 BUILD ?= build
 CLUSTER := selftests/cluster/cluster

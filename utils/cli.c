@@ -1,11 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <fcntl.h>
 #include <getopt.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "cli.h"
 #include "output.h"
@@ -38,6 +40,10 @@ int cli_error(int status, const char *format, ...)
 
 int cli_result(const struct cli_call *call, int err)
 {
+	const char *warning = smartio_ctx_take_warning(call->ctx);
+
+	if (warning)
+		cli_error(EXIT_SUCCESS, "%s", warning);
 	if (err >= 0)
 		return EXIT_SUCCESS;
 	return cli_error(EXIT_FAILURE, "%s", smartio_ctx_get_error(call->ctx));
@@ -190,6 +196,7 @@ static int run_verb(const struct cli_verb *verb, struct cli_call *call, char **w
 {
 	int status;
 
+	call->operands = words;
 	if (verb->operand && (*words || *verb->operand != '[')) {
 		call->operand = *words++;
 		if (!call->operand || !*call->operand ||
@@ -200,7 +207,7 @@ static int run_verb(const struct cli_verb *verb, struct cli_call *call, char **w
 	}
 	if (verb->runs_command && (!call->command || !*call->command || !**call->command))
 		return misuse("missing", "", "-- COMMAND");
-	if (*words && !(verb->runs_command && words == call->command))
+	if (*words && !verb->takes_several && !(verb->runs_command && words == call->command))
 		return misuse("unexpected argument", "", *words);
 	for (size_t i = 0; i < tool->option_count; i++)
 		if (call->options[i] && !(verb->options & BIT(i)))
@@ -232,12 +239,23 @@ static int dispatch(struct command_line *line)
 	return run_verb(default_verb(), &line->call, line->words);
 }
 
+/* The kernel starts a helper with nothing open. What it has to say goes into the kernel's log. */
+static void open_standard_files(void)
+{
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 &&
+		    (fd != STDERR_FILENO || open("/dev/kmsg", O_WRONLY) < 0))
+			open("/dev/null", O_RDONLY);
+	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+}
+
 int cli_main(const struct cli_tool *this_tool, int argc, char **argv)
 {
 	struct command_line line = {};
 	int status;
 
 	tool = this_tool;
+	open_standard_files();
 	setlocale(LC_CTYPE, "");
 	status = parse(&line, argc, argv);
 	if (!status)

@@ -21,6 +21,7 @@ struct cli_option {
 struct cli_call {
 	struct smartio_ctx *ctx;
 	const char *operand;	/* NULL if absent. */
+	char **operands;	/* That and any more, for a verb that takes several. */
 	char **command;		/* What follows --, for a verb that runs one. */
 	/* Indexed like the tool's options: NULL if absent, empty for a flag. */
 	const char *options[CLI_MAX_OPTIONS];
@@ -30,6 +31,7 @@ struct cli_verb {
 	const char *name;	/* The first may have none, and is then the default. */
 	const char *operand;	/* NULL if it takes none; in brackets if optional. */
 	unsigned int options;	/* A bit for each index into the tool's options. */
+	bool takes_several;
 	bool runs_command;
 	const char *summary;
 	const char *details;
@@ -47,7 +49,10 @@ struct cli_tool {
 
 int cli_main(const struct cli_tool *tool, int argc, char **argv);
 
-/* Each of these prints one line to standard error and returns an exit status. */
+/*
+ * Each of these prints one line to standard error and returns an exit status.
+ * The last two first print the library's warning, if it has one.
+ */
 __printf(2, 3) int cli_error(int status, const char *format, ...);
 int cli_result(const struct cli_call *call, int err);
 int cli_parse_result(const struct cli_call *call, int err);

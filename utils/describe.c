@@ -144,6 +144,7 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	add_nonzero(object, "dma_window", smartio_device_get_dma_window(device));
 	describe_text(object, "interrupts",
 		      interrupts ? smartio_interrupts_name(interrupts) : NULL);
+	add_flag(object, "erase", smartio_device_get_erase(device));
 	add_flag(object, "persistent", smartio_device_get_persistent(device));
 	add_flag(object, "reserved", smartio_device_get_reserved(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));

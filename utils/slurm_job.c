@@ -11,6 +11,7 @@
 #include "slurm_job.h"
 
 #define LICENCE_PREFIX	"smartio-"
+#define GRANTED_FIELD	" LicensesAlloc="
 
 /* The rest of a command's first line that has this start, for the caller to free, or NULL. */
 static char *line_after(const char *start, const char * const *command)
@@ -55,31 +56,57 @@ static char *job_field(const char *job, const char *field)
 		"squeue", "--noheader", "--states=all", "--jobs", job, "--format", format, NULL });
 }
 
-char *slurm_job_licences(const char *job, const char *node)
+/* Of licences with | between, Slurm grants one, and only scontrol says which. */
+static char *granted_licences(const char *job)
+{
+	char start[32], *line, *field, *granted = NULL;
+
+	snprintf(start, sizeof(start), "JobId=%s ", job);
+	line = line_after(start, (const char *[]){ "scontrol", "--oneliner", "show", "job", job, NULL });
+	if (!line)
+		return NULL;
+
+	/* The line has the job's name and command too, which are its user's to choose. */
+	field = strstr(line, GRANTED_FIELD);
+	if (field && !strstr(field + 1, GRANTED_FIELD)) {
+		field += strlen(GRANTED_FIELD);
+		granted = cli_need(strndup(field, strcspn(field, " ")));
+	}
+	free(line);
+	return granted;
+}
+
+static char *first_node(const char *job)
+{
+	const char *known = getenv("SLURM_JOB_NODELIST");
+	char *nodes = known ? cli_need(strdup(known)) : job_field(job, "%N"), *first;
+
+	if (!nodes || !strpbrk(nodes, ",["))
+		return nodes;
+	first = line_after("", (const char *[]){ "scontrol", "show", "hostnames", nodes, NULL });
+	free(nodes);
+	return first;
+}
+
+enum slurm_answer slurm_job_licences(const char *job, const char *node, char **licences)
 {
 	const char *known = getenv("SLURM_JOB_LICENSES");
-	char *licences = known ? cli_need(strdup(known)) : job_field(job, "%W");
-	char *nodes, *first = NULL;
+	char *asked = known ? cli_need(strdup(known)) : job_field(job, "%W"), *first = NULL;
+	enum slurm_answer answer = asked ? SLURM_NO_DEVICES : SLURM_SILENT;
 
-	if (!licences)
-		return NULL;
-	if (!strstr(licences, LICENCE_PREFIX)) {
-		*licences = '\0';
-		return licences;
+	*licences = NULL;
+	if (asked && strstr(asked, LICENCE_PREFIX)) {
+		first = first_node(job);
+		if (first && !strcmp(first, node))
+			*licences = strchr(asked, '|') ? granted_licences(job) : cli_need(strdup(asked));
+		if (!first || !strcmp(first, node))
+			answer = *licences ? SLURM_DEVICES : SLURM_UNCLEAR;
 	}
-
-	nodes = job_field(job, "%N");
-	if (nodes)
-		first = line_after("", (const char *[]){ "scontrol", "show", "hostnames", nodes, NULL });
-	if (!first) {
-		free(licences);
-		licences = NULL;
-	} else if (strcmp(first, node) != 0) {
-		*licences = '\0';
-	}
+	if (*licences && !strstr(*licences, LICENCE_PREFIX))
+		answer = SLURM_NO_DEVICES;
 	free(first);
-	free(nodes);
-	return licences;
+	free(asked);
+	return answer;
 }
 
 /* NAME[@SERVER][:COUNT], where a name cannot hold the colon of VENDOR:DEVICE. */

@@ -5,11 +5,15 @@
 
 #include <stdbool.h>
 
-/*
- * The job's licences if they name pooled devices and this is its first node, or
- * else an empty string; for the caller to free. NULL if Slurm does not say.
- */
-char *slurm_job_licences(const char *job, const char *node);
+enum slurm_answer {
+	SLURM_NO_DEVICES,	/* The job gets none on this node. */
+	SLURM_DEVICES,
+	SLURM_UNCLEAR,		/* It asks for some, but Slurm does not say which or where. */
+	SLURM_SILENT,		/* Slurm does not say whether it does. */
+};
+
+/* With SLURM_DEVICES, @licences are those that it has been granted. The caller frees them anyway. */
+enum slurm_answer slurm_job_licences(const char *job, const char *node, char **licences);
 
 /* Takes the next pooled licence from a list. Returns its kind of device, or NULL. */
 char *slurm_next_licence(char **list, unsigned int *count);

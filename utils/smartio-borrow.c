@@ -29,17 +29,17 @@ static const struct cli_option options[] = {
 };
 
 /* Malformed text is misuse, unlike the failures that come later. */
-static int check_operand(const struct cli_call *call, bool may_be_local)
+static int check_operand(const struct cli_call *call, const char *operand, bool may_be_local)
 {
 	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
 	int err;
 
-	if (may_be_local && !strncmp(call->operand, "/dev/", strlen("/dev/")))
+	if (may_be_local && !strncmp(operand, "/dev/", strlen("/dev/")))
 		return EXIT_SUCCESS;
-	if (may_be_local && !strchr(call->operand, '/'))
-		err = smartio_parse_address(call->ctx, call->operand, address);
+	if (may_be_local && !strchr(operand, '/'))
+		err = smartio_parse_address(call->ctx, operand, address);
 	else
-		err = smartio_parse_remote(call->ctx, call->operand, node, address);
+		err = smartio_parse_remote(call->ctx, operand, node, address);
 	return cli_parse_result(call, err);
 }
 
@@ -102,7 +102,7 @@ static int run_borrow(const struct cli_call *call)
 {
 	struct smartio_borrow_options *borrow = cli_need(smartio_borrow_options_new());
 	struct smartio_loan *loan = NULL;
-	int status = check_operand(call, false);
+	int status = check_operand(call, call->operand, false);
 
 	if (!status)
 		status = set_options(call, borrow);
@@ -135,9 +135,20 @@ static int run_run(const struct cli_call *call)
 static int run_return(const struct cli_call *call)
 {
 	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
-	int status = check_operand(call, true);
+	int status = check_operand(call, call->operand, true);
 
 	return status ? status : cli_result(call, smartio_return(call->ctx, call->operand, flags));
+}
+
+static int run_unmount(const struct cli_call *call)
+{
+	int status = EXIT_SUCCESS;
+
+	for (char **operand = call->operands; !status && *operand; operand++)
+		status = check_operand(call, *operand, true);
+	if (status)
+		return status;
+	return cli_result(call, smartio_unmount(call->ctx, (const char * const *)call->operands));
 }
 
 static int run_list(const struct cli_call *call)
@@ -208,8 +219,17 @@ static const struct cli_verb verbs[] = {
 		.operand = "NODE/ADDRESS|LOCAL_ADDRESS",
 		.options = BIT(OPT_FORCE),
 		.summary = "Give a device back, and wait until it can be borrowed again.",
-		.details = "  --force  even if its disks are in use or its driver holds on\n",
+		.details = "  --force  even if it is in use or its driver holds on\n",
 		.run = run_return,
+	}, {
+		.name = "unmount",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS...",
+		.takes_several = true,
+		.summary = "Sync and take down the mounts, swap and volumes on borrowed devices.",
+		.details =
+		"A volume that has other members too is left as it is. The kernel runs this when a\n"
+		"lender asks for a device, and when the holder of a lease has died.\n",
+		.run = run_unmount,
 	}, {
 		.name = "run",
 		.operand = "NODE/ADDRESS|CLASS|VENDOR:DEVICE",
@@ -219,6 +239,7 @@ static const struct cli_verb verbs[] = {
 		.summary = "Run a command with free devices from any lender, then return them.",
 		.details =
 		"CLASS is gpu, nvme or net. Several kinds can be given, with commas between.\n"
+		"Storage that is not asked for by name must have been lent with --erase.\n"
 		"The command gets all of the devices or does not run, and its status is passed on.\n"
 		"It finds them in SMARTIO_DEVICES, SMARTIO_ADDRESSES, SMARTIO_DEVICE_NODES,\n"
 		"SMARTIO_DISKS and SMARTIO_INTERFACES.\n\n"

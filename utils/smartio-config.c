@@ -48,17 +48,23 @@ static int run_claim(const struct cli_call *call)
 {
 	char address[SMARTIO_ADDRESS_SIZE];
 	struct smartio_config *config;
-	int err = call->operand ? smartio_resolve(call->ctx, call->operand, address) : 0;
+	int status, err = call->operand ? smartio_resolve(call->ctx, call->operand, address) : 0;
 
 	if (err)
 		return cli_parse_result(call, err);
 	err = smartio_config_read(call->ctx, call->options[OPT_FILE], &config);
-	if (err)
-		return cli_result(call, err);
+	status = cli_result(call, err);
+	if (err && (err != -EINVAL || smartio_config_salvage(call->ctx, call->options[OPT_FILE], &config)))
+		return status;
 	err = smartio_config_claim(call->ctx, config, call->operand);
 	config_show_states(config, false);
 	smartio_config_free(config);
-	return cli_result(call, err);
+	return status ? status : cli_result(call, err);
+}
+
+static int run_record(const struct cli_call *call)
+{
+	return cli_result(call, smartio_config_record(call->ctx));
 }
 
 #define ABOUT_FILE	"FILE is " SMARTIO_CONFIG_PATH " unless given; see smartio.conf(5).\n"
@@ -96,6 +102,11 @@ static const struct cli_verb verbs[] = {
 		.details = "This runs early in boot, and from udev for each new DEVICE.\n\n"
 		"  --file FILE  read this instead of " SMARTIO_CONFIG_PATH "\n",
 		.run = run_claim,
+	}, {
+		.name = "record",
+		.summary = "Write down who has each persistent loan or reservation.",
+		.details = "The kernel runs this whenever that changes.\n",
+		.run = run_record,
 	},
 };
 

@@ -7,7 +7,7 @@
 #include "check.h"
 #include "describe.h"
 
-enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_JSON };
+enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_NOW, OPT_JSON };
 
 static const struct cli_option options[] = {
 	[OPT_TO] = { "to", "NODE[,NODE]" },
@@ -15,6 +15,7 @@ static const struct cli_option options[] = {
 	[OPT_VENDOR_CONFIG] = { "allow-vendor-config", NULL },
 	[OPT_DIRECT_PATH] = { "direct-path", NULL },
 	[OPT_ERASE] = { "erase", NULL },
+	[OPT_NOW] = { "now", NULL },
 	[OPT_JSON] = { "json", NULL },
 };
 
@@ -73,19 +74,26 @@ static int run_share(const struct cli_call *call)
 	return make_offer(call, true);
 }
 
+static unsigned int flags_of(const struct cli_call *call)
+{
+	return (call->options[OPT_FORCE] ? SMARTIO_FORCE : 0) |
+	       (call->options[OPT_NOW] ? SMARTIO_NOW : 0);
+}
+
 static int run_stop(const struct cli_call *call)
 {
-	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
 	int status = check_operand(call);
 
-	return status ? status : cli_result(call, smartio_stop(call->ctx, call->operand, flags));
+	return status ? status :
+			cli_result(call, smartio_stop(call->ctx, call->operand, flags_of(call)));
 }
 
 static int run_reclaim(const struct cli_call *call)
 {
 	int status = check_operand(call);
 
-	return status ? status : cli_result(call, smartio_reclaim(call->ctx, call->operand, 0));
+	return status ? status :
+			cli_result(call, smartio_reclaim(call->ctx, call->operand, flags_of(call)));
 }
 
 static int run_list(const struct cli_call *call)
@@ -109,6 +117,8 @@ static int run_check(const struct cli_call *call)
 	return check_and_print(call, smartio_check_lend, call->options[OPT_JSON]);
 }
 
+#define NOW_DETAILS	"  --now    cut the borrower off at once; it loses what it has not yet written\n"
+
 static const struct cli_verb verbs[] = {
 	{
 		.operand = "DEVICE",
@@ -119,10 +129,11 @@ static const struct cli_verb verbs[] = {
 		"DEVICE is a PCI address (03:00.0), a device node (/dev/nvme0n1) or a network\n"
 		"interface (eth1). The rest of its IOMMU group is offered with it.\n\n"
 		"  --to NODE[,NODE]       only these nodes may see and borrow it\n"
-		"  --force                even if it is in use or has no reset, or NODE is unknown\n"
+		"  --force                even if it is in use, has no reset or holds data to be\n"
+		"                         erased, or NODE is unknown\n"
 		"  --allow-vendor-config  let borrowers use vendor-specific config space\n"
 		"  --direct-path          route its DMA across its switch, past the IOMMU\n"
-		"  --erase                erase an NVMe drive NOW, and after each loan\n",
+		"  --erase                erase an NVMe drive now and after each loan, for the pool\n",
 		.run = run_lend,
 	}, {
 		.name = "share",
@@ -131,22 +142,27 @@ static const struct cli_verb verbs[] = {
 		.summary = "Take an NVMe drive from its driver and offer it to many nodes at once.",
 		.details =
 		"Each borrower, this host too, gets its namespaces as block devices. They must\n"
-		"trust each other, and must not mount an ordinary file system twice.\n\n"
+		"trust each other. An ordinary file system mounts on one, or read-only on many.\n\n"
 		"  --to NODE[,NODE]  only these nodes, and this one, may see and borrow it\n"
 		"  --force           even if it is in use or has no reset, or NODE is unknown\n",
 		.run = run_share,
 	}, {
 		.name = "stop",
 		.operand = "DEVICE",
-		.options = BIT(OPT_FORCE),
+		.options = BIT(OPT_FORCE) | BIT(OPT_NOW),
 		.summary = "Withdraw an offer and give the device back to its former driver.",
-		.details = "  --force  even if it is lent; the borrower sees it unplugged\n",
+		.details =
+		"  --force  even if it is lent; the borrower is asked to sync, unmount and return it\n"
+		NOW_DETAILS,
 		.run = run_stop,
 	}, {
 		.name = "reclaim",
 		.operand = "DEVICE",
+		.options = BIT(OPT_NOW),
 		.summary = "Free a device that is lent, reserved or quarantined; keep it on offer.",
-		.details = "The borrower sees it unplugged, and loses data not yet written.\n",
+		.details =
+		"The borrower is asked to sync, unmount and return it, and cut off after a minute.\n\n"
+		NOW_DETAILS,
 		.run = run_reclaim,
 	}, {
 		.name = "list",

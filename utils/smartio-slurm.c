@@ -8,7 +8,6 @@
  */
 #include <errno.h>
 #include <fcntl.h>
-#include <limits.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -24,9 +23,13 @@
 #define STATE_FOLDER		"/run/smartio-slurm"
 #define DEFAULT_WAIT_MS		600000
 #define CANCEL_POLL_MS		5000
+#define ASK_TRIES		4
+#define ASK_PAUSE_SECONDS	1
 
 /* Starts JOB.env if the job did not get its devices. */
 #define FAILURE			"print smartio-slurm: "
+/* Or this, if it is to run all the same. */
+#define NOTICE			"print Warning from smartio-slurm: "
 
 enum { OPT_WAIT };
 
@@ -65,8 +68,12 @@ static int end_keeper(const struct job *job)
 	struct flock holder = { .l_type = F_WRLCK };
 	int fd = open(job->lock_path, O_RDWR | O_CLOEXEC), status = EXIT_SUCCESS;
 
-	if (fd < 0)
-		return errno == ENOENT ? EXIT_SUCCESS : failed_to("open", job->lock_path);
+	if (fd < 0 && errno != ENOENT)
+		return failed_to("open", job->lock_path);
+	if (fd < 0) {
+		unlink(job->env_path);
+		return EXIT_SUCCESS;
+	}
 	if (!fcntl(fd, F_GETLK, &holder) && holder.l_type != F_UNLCK && holder.l_pid > 0)
 		kill(holder.l_pid, SIGTERM);
 	if (lockf(fd, F_LOCK, 0))
@@ -80,39 +87,34 @@ static int end_keeper(const struct job *job)
 /* Returns NULL, or what went wrong. */
 static const char *get_devices(const struct job *job, struct smartio_lease *lease, char *licences)
 {
-	static char problem[PATH_MAX];
 	unsigned int count;
 	const char *name;
 
 	while ((name = slurm_next_licence(&licences, &count)))
 		if (smartio_lease_add(lease, name, count))
 			return smartio_ctx_get_error(job->ctx);
-	if (smartio_lease_acquire(lease, NULL, job->wait_ms))
-		return smartio_ctx_get_error(job->ctx);
-
-	/* The nodes go with the loan, so nobody else inherits their owner. */
-	for (size_t i = 0; (name = smartio_lease_get(lease, SMARTIO_LEASE_DEVICE_NODE, i)); i++) {
-		if (!chown(name, job->user, (gid_t)-1))
-			continue;
-		snprintf(problem, sizeof(problem), "%s: cannot give it to the job's user: %s", name,
-			 strerror(errno));
-		return problem;
-	}
-	return NULL;
+	smartio_lease_set_owner(lease, job->user);
+	return smartio_lease_acquire(lease, NULL, job->wait_ms) ? smartio_ctx_get_error(job->ctx) : NULL;
 }
 
-static bool write_outcome(const struct job *job, const struct smartio_lease *lease,
-			  const char *problem)
+/* For the job's output. @kind is FAILURE or NOTICE. */
+static bool write_problem(const struct job *job, const char *kind, const char *problem)
+{
+	FILE *file = fopen(job->env_path, "we");
+
+	syslog(LOG_ERR, "job %s: %s", job->id, problem);
+	if (file)
+		fprintf(file, "%s%s\n", kind, problem);
+	return file && !fclose(file);
+}
+
+static bool write_devices(const struct job *job, const struct smartio_lease *lease)
 {
 	FILE *file = fopen(job->env_path, "we");
 
 	if (!file)
 		return false;
-	if (problem) {
-		syslog(LOG_ERR, "job %s: %s", job->id, problem);
-		fprintf(file, FAILURE "%s\n", problem);
-	}
-	for (int item = 0; !problem && item < RUN_VARIABLES; item++) {
+	for (int item = 0; item < RUN_VARIABLES; item++) {
 		char *value = run_value(lease, item);
 
 		if (item == SMARTIO_LEASE_DEVICE)
@@ -154,14 +156,23 @@ static int keep(const struct job *job, char *licences, int report)
 
 	problem = get_devices(job, lease, licences);
 	sigprocmask(SIG_BLOCK, &term, NULL);
-	if (!write_outcome(job, lease, problem))
+	if (problem ? !write_problem(job, FAILURE, problem) : !write_devices(job, lease))
 		return failed_to("write", job->env_path);
 	if (write(report, "", 1) == 1 && !problem)
 		TEMP_FAILURE_RETRY(sigwaitinfo(&term, NULL));
 
 	if (smartio_lease_release(lease))
 		syslog(LOG_WARNING, "job %s: %s", job->id, smartio_ctx_get_error(job->ctx));
+	problem = smartio_ctx_take_warning(job->ctx);
+	if (problem)
+		syslog(LOG_WARNING, "job %s: %s", job->id, problem);
 	return EXIT_SUCCESS;
+}
+
+/* What is no fault of the node's must not drain it. */
+static int tell_job(const struct job *job, const char *kind, const char *problem)
+{
+	return write_problem(job, kind, problem) ? EXIT_SUCCESS : failed_to("write", job->env_path);
 }
 
 /* The epilog of a cancelled job waits for its prolog, which nobody tells. */
@@ -174,8 +185,7 @@ static int await_keeper(const struct job *job, int report)
 		if (slurm_job_has_ended(job->id))
 			return end_keeper(job);
 	if (read(report, &byte, 1) != 1)
-		return cli_error(EXIT_FAILURE, "job %s: its keeper has failed; see the system log",
-				 job->id);
+		return tell_job(job, FAILURE, "the process that was to get its devices has died");
 	return EXIT_SUCCESS;
 }
 
@@ -184,13 +194,6 @@ static int start_keeper(const struct job *job, char *licences)
 	int report[2];
 	pid_t keeper;
 
-	umask(022);
-	if (mkdir(STATE_FOLDER, 0755) && errno != EEXIST)
-		return failed_to("create", STATE_FOLDER);
-
-	/* A job that was requeued has the ID of its last run. */
-	if (end_keeper(job))
-		return EXIT_FAILURE;
 	keeper = pipe2(report, O_CLOEXEC) ? -1 : fork();
 	if (keeper < 0)
 		return failed_to("start", "a keeper");
@@ -202,11 +205,46 @@ static int start_keeper(const struct job *job, char *licences)
 	return await_keeper(job, report[0]);
 }
 
+/* A busy controller lets requests time out. */
+static enum slurm_answer ask_slurm(const struct job *job, const char *node, char **licences)
+{
+	enum slurm_answer answer;
+
+	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
+	for (unsigned int tries = 1; ; tries++) {
+		answer = slurm_job_licences(job->id, node, licences);
+		if ((answer != SLURM_SILENT && answer != SLURM_UNCLEAR) || tries == ASK_TRIES)
+			return answer;
+		sleep(ASK_PAUSE_SECONDS << (tries - 1));
+	}
+}
+
+static int provide(const struct job *job, enum slurm_answer answer, char *licences)
+{
+	umask(022);
+	if (mkdir(STATE_FOLDER, 0755) && errno != EEXIST)
+		return failed_to("create", STATE_FOLDER);
+
+	/* A job that was requeued has the ID of its last run. */
+	if (end_keeper(job))
+		return EXIT_FAILURE;
+	if (answer == SLURM_DEVICES)
+		return start_keeper(job, licences);
+	if (answer == SLURM_UNCLEAR)
+		return tell_job(job, FAILURE,
+				"squeue or scontrol does not say which of its licences it has, or on which node; submit it again, without |");
+
+	/* Most jobs ask for none, and would fail for nothing. */
+	return tell_job(job, NOTICE,
+			"squeue does not answer on this node, so the job has no pooled devices, if it asked for any");
+}
+
 /* A failure drains the node. A lack of devices is not its fault, and fails only the job. */
 static int prolog(struct job *job)
 {
 	const char *node = getenv("SLURMD_NODENAME"), *user;
 	int status = need_number("SLURM_JOB_UID", &user);
+	enum slurm_answer answer;
 	char *licences;
 
 	if (status)
@@ -215,16 +253,9 @@ static int prolog(struct job *job)
 		return cli_error(EXIT_MISUSE, "SLURMD_NODENAME is not set; slurmd runs this program");
 	job->user = strtoul(user, NULL, 10);
 
-	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
-	licences = slurm_job_licences(job->id, node);
-	if (!licences) {
-		syslog(LOG_ERR, "job %s: squeue or scontrol has failed", job->id);
-		return cli_error(EXIT_FAILURE,
-				 "job %s: cannot read its licences; squeue and scontrol must work on this node",
-				 job->id);
-	}
-	if (*licences)
-		status = start_keeper(job, licences);
+	answer = ask_slurm(job, node, &licences);
+	if (answer != SLURM_NO_DEVICES)
+		status = provide(job, answer, licences);
 	free(licences);
 	return status;
 }

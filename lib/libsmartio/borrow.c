@@ -1,12 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Borrow and return. */
-#include <stdio.h>
+/* Borrowing a device, and giving it its driver. */
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
-#include <sys/sysmacros.h>
 
 #include "lease.h"
+#include "target.h"
 
 #define NO_DRIVER	"none"
 
@@ -17,18 +15,11 @@ struct smartio_borrow_options {
 	uint32_t queues;
 	bool read_only;
 	bool persistent;
-	uint64_t ticket;
+	const struct smartio_lease *lease;	/* Or NULL. */
 };
 
 struct smartio_loan {
 	char local_address[SMARTIO_ADDRESS_SIZE];
-};
-
-/* A function under both of its names. What is not known yet is empty. */
-struct target {
-	char node[SMARTIO_NODE_SIZE];
-	char address[SMARTIO_ADDRESS_SIZE];
-	char local[SMARTIO_ADDRESS_SIZE];
 };
 
 struct smartio_borrow_options *smartio_borrow_options_new(void)
@@ -90,23 +81,11 @@ void smartio_loan_free(struct smartio_loan *loan)
 	free(loan);
 }
 
-/* A shared drive has the path of a disk in place of a local PCI address. */
-static bool is_disk(const char *local)
-{
-	return *local == '/';
-}
-
-static bool put_remote(struct nl_msg *msg, const struct target *target)
-{
-	return sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, target->node) &&
-	       sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS, target->address);
-}
-
 static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 			  const struct smartio_borrow_options *options)
 {
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_BORROW);
-	bool ok = msg && put_remote(msg, target) &&
+	bool ok = msg && sio_put_remote(msg, target) &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_DRIVER, options->driver) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_READ_ONLY, options->read_only) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_PERSISTENT, options->persistent);
@@ -117,8 +96,10 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, options->dma_window);
 	if (ok && options->queues)
 		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_QUEUES, options->queues);
-	if (ok && options->ticket)
-		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, options->ticket);
+	if (ok && options->lease)
+		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, options->lease->ticket);
+	if (ok && options->lease && options->lease->owner != NO_OWNER)
+		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_OWNER, options->lease->owner);
 	if (ok && options->interrupts)
 		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
 				  options->interrupts - SMARTIO_INTERRUPTS_DIRECT);
@@ -129,62 +110,6 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 		 sio_string(result->records, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS));
 	smartio_list_free(result);
 	return 0;
-}
-
-static int request_return(struct smartio_ctx *ctx, const struct target *target, bool force,
-			  bool undo)
-{
-	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_RETURN);
-	bool ok = msg && sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_FORCE, force) &&
-		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_UNDO, undo);
-
-	if (ok && *target->node)
-		ok = put_remote(msg, target);
-	else if (ok)
-		ok = sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS, target->local);
-	return sio_command(ctx, &sio_devices, msg, ok, NULL);
-}
-
-/* The local address of a list's entry if it is in the same live loan as @named. */
-static const char *loan_member(const struct smartio_list *devices, size_t index,
-			       const struct smartio_device *named)
-{
-	const struct smartio_device *device = smartio_list_get_device(devices, index);
-
-	if (smartio_device_get_state(device) != SMARTIO_DEVICE_BORROWED ||
-	    smartio_device_get_group(device) != smartio_device_get_group(named) ||
-	    strcmp(smartio_device_get_node(device), smartio_device_get_node(named)) != 0)
-		return NULL;
-	return smartio_device_get_local_address(device);
-}
-
-static bool is_named(const struct smartio_device *device, const struct target *target)
-{
-	return !strcmp(smartio_device_get_node(device), target->node) &&
-	       !strcmp(smartio_device_get_address(device), target->address);
-}
-
-static bool is_shadow_of(const struct smartio_device *device, const struct target *target)
-{
-	const char *local = smartio_device_get_local_address(device);
-
-	if (!local)
-		return false;
-	return *target->local ? !strcmp(local, target->local) : is_named(device, target);
-}
-
-/* The target's entry, if it is borrowed and not lost. */
-static const struct smartio_device *find_loan(const struct smartio_list *devices,
-					      const struct target *target)
-{
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-
-		if (is_shadow_of(device, target) &&
-		    smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED)
-			return device;
-	}
-	return NULL;
 }
 
 static int bind_named(struct smartio_ctx *ctx, const char *local, const char *driver)
@@ -214,7 +139,7 @@ static int bind_failed(struct smartio_ctx *ctx, const struct target *target, int
 
 	if (smartio_list_devices(ctx, &devices))
 		return err;
-	if (!find_loan(devices, target))
+	if (!sio_find_loan(devices, target))
 		err = ended_at_once(ctx);
 	smartio_list_free(devices);
 	return err;
@@ -228,14 +153,14 @@ static int bind_drivers(struct smartio_ctx *ctx, const struct target *target, co
 
 	if (err)
 		return err;
-	named = find_loan(devices, target);
+	named = sio_find_loan(devices, target);
 	err = named ? bind_named(ctx, target->local, driver) : ended_at_once(ctx);
 	if (err && named)
 		err = bind_failed(ctx, target, err);
 
 	/* The caller did not ask for the siblings, so their drivers may fail. */
 	for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++) {
-		const char *local = loan_member(devices, i, named);
+		const char *local = sio_loan_member(devices, i, named);
 
 		if (local && strcmp(local, target->local) != 0)
 			sio_driver_probe(ctx, local);
@@ -251,7 +176,7 @@ static void undo_borrow(struct smartio_ctx *ctx, struct target *target, int caus
 
 	sio_copy(cause, sizeof(cause), ctx->error);
 	target->node[0] = '\0';
-	if (request_return(ctx, target, true, true) && cause_err != -ENOLINK)
+	if (sio_request_return(ctx, target, true, true) && cause_err != -ENOLINK)
 		sio_set_error(ctx, "%s; returning it failed too: %s", cause, ctx->error);
 	else
 		sio_set_error(ctx, "%s", cause);
@@ -269,7 +194,7 @@ static int load_driver(struct smartio_ctx *ctx, const struct target *target,
 	for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++) {
 		const struct smartio_device *device = smartio_list_get_device(devices, i);
 
-		if (is_named(device, target) && !sio_driver_fits(driver, device))
+		if (sio_is_named(device, target) && !sio_driver_fits(driver, device))
 			err = sio_fail(ctx, -ENODEV,
 				       "driver %s is not for this device; name another, or leave the choice to the kernel",
 				       driver);
@@ -287,7 +212,7 @@ static int borrow(struct smartio_ctx *ctx, struct target *target,
 		err = load_driver(ctx, target, options.driver);
 	if (!err)
 		err = request_borrow(ctx, target, &options);
-	if (err || is_disk(target->local))
+	if (err || sio_is_disk(target->local))
 		return err;
 	err = bind_drivers(ctx, target, options.driver);
 	if (err)
@@ -316,130 +241,11 @@ int smartio_borrow(struct smartio_ctx *ctx, const char *device,
 	return 0;
 }
 
-int sio_borrow_leased(struct smartio_ctx *ctx, const char *device,
-		      const struct smartio_borrow_options *options, uint64_t ticket,
-		      struct smartio_loan **loan)
+int sio_borrow_leased(const struct smartio_lease *lease, const char *device,
+		      const struct smartio_borrow_options *options, struct smartio_loan **loan)
 {
 	struct smartio_borrow_options leased = options ? *options : (typeof(leased)){};
 
-	leased.ticket = ticket;
-	return smartio_borrow(ctx, device, &leased, loan);
-}
-
-/* Shadow devices are never in domain 0000, so a missing domain stands for any. */
-static int find_domain(struct smartio_ctx *ctx, const struct smartio_list *devices,
-		       struct target *target)
-{
-	const char *found = NULL;
-
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-		const char *local = smartio_device_get_local_address(device);
-
-		if (!local || is_disk(local) ||
-		    strcmp(strchr(local, ':'), strchr(target->local, ':')) != 0)
-			continue;
-		if (found)
-			return sio_fail(ctx, -ENOTUNIQ, "could be %s or %s; give the domain too",
-					found, local);
-		found = local;
-	}
-	if (!found)
-		return sio_fail(ctx, -ENOENT, "not a borrowed device; see smartio-borrow list");
-	sio_copy(target->local, sizeof(target->local), found);
-	return 0;
-}
-
-static bool has_disk(const struct smartio_device *device, dev_t number)
-{
-	char theirs[32], ours[32];
-	const char *disk;
-
-	snprintf(ours, sizeof(ours), "%u:%u", major(number), minor(number));
-	for (size_t i = 0; (disk = smartio_device_get_disk(device, i)); i++)
-		if (!sio_read(theirs, sizeof(theirs), "/sys/block/%s/dev", basename(disk)) &&
-		    !strcmp(theirs, ours))
-			return true;
-	return false;
-}
-
-/* Any of a shared drive's disks names it, and so does a link to one. */
-static int find_disk(struct smartio_ctx *ctx, const char *path, struct target *target)
-{
-	struct smartio_list *devices;
-	struct stat st;
-	int err;
-
-	if (stat(path, &st))
-		return sio_fail(ctx, -ENOENT, "%s; see smartio-borrow list", strerror(errno));
-	err = smartio_list_devices(ctx, &devices);
-	if (err)
-		return err;
-	for (size_t i = 0; S_ISBLK(st.st_mode) && i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-
-		if (!has_disk(device, st.st_rdev))
-			continue;
-		sio_copy(target->node, sizeof(target->node), smartio_device_get_node(device));
-		sio_copy(target->address, sizeof(target->address),
-			 smartio_device_get_address(device));
-	}
-	smartio_list_free(devices);
-	if (*target->node)
-		return 0;
-	return sio_fail(ctx, -ENOENT,
-			"not a disk of a shared drive; name the device as smartio-borrow list does");
-}
-
-/* A device that is lost or not borrowed passes: the kernel has the answer for it. */
-static int check_loan(struct smartio_ctx *ctx, const struct smartio_list *devices,
-		      const struct target *target)
-{
-	const struct smartio_device *named = find_loan(devices, target);
-	int err = 0;
-
-	for (size_t i = 0; named && !err && i < smartio_list_get_count(devices); i++) {
-		const char *local = loan_member(devices, i, named);
-
-		if (local && !is_disk(local))
-			err = sio_check_disks(ctx, local);
-	}
-	for (size_t i = 0; named && !err && smartio_device_get_disk(named, i); i++)
-		err = sio_check_disk(ctx, basename(smartio_device_get_disk(named, i)));
-	return err == -EBUSY ? sio_fail(ctx, err, "%s, or use --force", ctx->error) : err;
-}
-
-static int give_back(struct smartio_ctx *ctx, struct target *target, bool any_domain,
-		     unsigned int flags)
-{
-	struct smartio_list *devices = NULL;
-	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE);
-
-	if (!err)
-		err = sio_check_privilege(ctx);
-	if (!err)
-		err = smartio_list_devices(ctx, &devices);
-	if (!err && any_domain)
-		err = find_domain(ctx, devices, target);
-	if (!err && !(flags & SMARTIO_FORCE))
-		err = check_loan(ctx, devices, target);
-	smartio_list_free(devices);
-	return err ? err : request_return(ctx, target, flags & SMARTIO_FORCE, false);
-}
-
-int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags)
-{
-	struct target target = {};
-	bool any_domain = false;
-	int err;
-
-	if (is_disk(device)) {
-		err = sio_blame(ctx, find_disk(ctx, device, &target), device);
-	} else if (strchr(device, '/')) {
-		err = smartio_parse_remote(ctx, device, target.node, target.address);
-	} else {
-		err = smartio_parse_address(ctx, device, target.local);
-		any_domain = strchr(device, ':') == strrchr(device, ':');
-	}
-	return err ? err : sio_blame(ctx, give_back(ctx, &target, any_domain, flags), device);
+	leased.lease = lease;
+	return smartio_borrow(lease->ctx, device, &leased, loan);
 }

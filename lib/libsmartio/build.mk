@@ -6,7 +6,7 @@ USER_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	-D_GNU_SOURCE -DSMARTIO_VERSION='"$(VERSION)"'
 
 LIB_DIR := lib/libsmartio
-LIB_PACKAGES := libnl-genl-3.0 libkmod mount libudev inih
+LIB_PACKAGES := libnl-genl-3.0 libkmod mount blkid devmapper libudev inih
 LIB_CFLAGS = $(USER_CFLAGS) -Ikernel/include/uapi $(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
 LIB_SOURCES := $(wildcard $(LIB_DIR)/*.c)
 LIB_HEADERS := $(wildcard $(LIB_DIR)/smartio*.h)
@@ -27,7 +27,7 @@ $(BUILD)/lib/$(LIB_SONAME): $(LIB_OBJECTS) $(LIB_DIR)/libsmartio.sym
 	@echo '  LD      $@'
 	@$(CC) $(CFLAGS) $(LDFLAGS) -shared -Wl,-soname,$(LIB_SONAME) \
 		-Wl,--version-script,$(LIB_DIR)/libsmartio.sym,--no-undefined-version \
-		-o $@ $(LIB_OBJECTS) $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))
+		-o $@ $(LIB_OBJECTS) -pthread $(shell $(PKG_CONFIG) --libs $(LIB_PACKAGES))
 
 $(BUILD)/lib/libsmartio.so: $(BUILD)/lib/$(LIB_SONAME)
 	@ln -sf $(LIB_SONAME) $@

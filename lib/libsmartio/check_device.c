@@ -6,6 +6,7 @@
 #include <string.h>
 
 #include "check.h"
+#include "lend.h"
 
 #define BASE_CLASS_BRIDGE	0x06
 #define VIRTIO_VENDOR_ID	0x1af4
@@ -160,7 +161,7 @@ static void check_users(struct check_run *run, const char *address)
 /* The last word, so that a refusal which the checks above do not know still shows. */
 static void check_dry_run(struct check_run *run, const char *address)
 {
-	int err = run->privileged ? sio_lend_dry_run(run->ctx, address, false) : 0;
+	int err = run->privileged ? sio_lend_dry_run(run->ctx, address, NULL) : 0;
 
 	sio_about(run, "dry-run", address);
 	if (!run->privileged)

@@ -9,15 +9,13 @@
 #define SMARTIO_CONFIG_INTERNAL_H
 
 #include "group.h"
+#include "lend.h"
 #include "note.h"
 #include "serial.h"
 #include "smartio_config.h"
 
-#define STATE_FOLDER	"/var/lib/smartio"
-
 #define VALUE_SIZE	256
 #define LABEL_SIZE	33
-#define ID_SIZE		sizeof("vvvv:dddd")
 
 enum kind { KIND_NODE, KIND_NTB, KIND_LEND, KIND_BORROW, KINDS };
 
@@ -26,6 +24,7 @@ enum key {
 	KEY_NAME,
 	KEY_HEARTBEAT_TIMEOUT,
 	KEY_CONFIG_TIMEOUT,
+	KEY_RECALL_TIMEOUT,
 	KEY_UNSAFE_INTERRUPTS,
 	KEY_FROM,
 	KEY_ADDRESS,
@@ -63,6 +62,8 @@ struct smartio_config_section {
 	enum smartio_config_state state;
 	char message[MESSAGE_SIZE];
 	struct identity device;		/* [lend]: without an address until it is found. */
+	bool offered;			/* [lend]: its device is, on whatever terms. */
+	bool unerased;			/* [lend]: its new offer waits for its first erasure. */
 	bool wanted;			/* [borrow]: take it if it is available. */
 	bool lost;			/* [borrow]: its last loan was cut off. */
 };
@@ -101,8 +102,6 @@ int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section,
 int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section);
 
 /* config_match.c */
-void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id);
-void sio_local_id(const char *address, char id[ID_SIZE]);
 void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity);
 const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address);
 bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity);
@@ -116,8 +115,6 @@ bool sio_go_together(const char *a, const char *b);
 int sio_find_devices(struct smartio_ctx *ctx, struct smartio_config *config);
 
 /* config_claim.c */
-int sio_lock_config(struct smartio_ctx *ctx);
-bool sio_is_claimed(const char *address);
 void sio_mark_handed_on(const char *address, bool handed_on);
 bool sio_report_if_stopped(struct smartio_config_section *section);
 int sio_check_group_users(struct smartio_ctx *ctx, const struct group *group);
@@ -159,6 +156,13 @@ void sio_report_ntbs(const struct smartio_config *config);
 /* config_lend.c */
 int sio_check_lends(struct run *run);
 int sio_lend_all(struct run *run);
+int sio_report_offer(struct smartio_config_section *section, enum smartio_offer_state state,
+		     const char *holder, const char *reason);
+
+/* config_erase.c */
+int sio_begin_erasure(struct smartio_ctx *ctx, const char *address);
+void sio_begin_erasures(struct run *run);
+int sio_await_erasures(struct run *run);
 
 /* config_borrow.c */
 int sio_check_borrows(struct run *run);

@@ -41,8 +41,10 @@ static int change_host_undisturbed(struct run *run)
 	sigfillset(&all);
 	pthread_sigmask(SIG_BLOCK, &all, &old);
 	err = change_host(run);
-	if (!err)
+	if (!err) {
+		sio_begin_erasures(run);
 		sio_release_strays(run->config);
+	}
 	close(lock);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
 	return err;
@@ -58,7 +60,7 @@ static void forget_states(struct smartio_config *config, bool refusals_too)
 int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config)
 {
 	struct run run = { .ctx = ctx, .config = config };
-	int err;
+	int err, erase_err;
 
 	forget_states(config, true);
 	err = change_host_undisturbed(&run);
@@ -67,7 +69,9 @@ int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config)
 		return err;
 	}
 
-	/* Loans depend on peers and can take long, so they go without the lock and singly. */
+	/* Loans and erasures can take long, so they go without the lock and singly. */
 	sio_report_ntbs(config);
-	return sio_borrow_all(&run);
+	err = sio_borrow_all(&run);
+	erase_err = sio_await_erasures(&run);
+	return erase_err ? erase_err : err;
 }

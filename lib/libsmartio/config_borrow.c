@@ -5,14 +5,15 @@
  * administrator has returned or reclaimed.
  */
 #include <ctype.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "config.h"
+#include "lease.h"
 
-#define REMOTE_SIZE	(SMARTIO_NODE_SIZE + SMARTIO_ADDRESS_SIZE)
+/* The kernel rounds a DMA window up by less than this. */
+#define WINDOW_SLACK	(2U << 20)
 
 /* Gives the section's driver as the kernel spells it, and whether there is such a one. */
 static bool find_driver(const struct smartio_config_section *section, char driver[DRIVER_SIZE])
@@ -94,8 +95,15 @@ static int choose(struct smartio_ctx *ctx, const struct smartio_config_section *
 	return 0;
 }
 
+/* A shared drive is never reserved. */
+static bool wants_persistence(const struct smartio_config_section *section,
+			      const struct smartio_device *device)
+{
+	return sio_is_yes(section, KEY_PERSISTENT, true) && !smartio_device_get_shared(device);
+}
+
 static void set_options(const struct smartio_config_section *section,
-			struct smartio_borrow_options *options)
+			const struct smartio_device *device, struct smartio_borrow_options *options)
 {
 	const char *window = section->values[KEY_DMA_WINDOW];
 	const char *interrupts = section->values[KEY_INTERRUPTS];
@@ -110,18 +118,98 @@ static void set_options(const struct smartio_config_section *section,
 		smartio_borrow_options_set_interrupts(options, strcmp(interrupts, "direct") ?
 						      SMARTIO_INTERRUPTS_RELAYED :
 						      SMARTIO_INTERRUPTS_DIRECT);
-	smartio_borrow_options_set_persistent(options, sio_is_yes(section, KEY_PERSISTENT, true));
+	smartio_borrow_options_set_persistent(options, wants_persistence(section, device));
+	smartio_borrow_options_set_read_only(options, sio_is_yes(section, KEY_READ_ONLY, false));
 }
 
-static int report_loan(struct smartio_config_section *section, const char *remote,
-		       const char *local)
+/* The loan stays even if this fails: whatever is mounted on it at boot needs it. */
+static int report_loan(struct smartio_ctx *ctx, struct smartio_config_section *section,
+		       const struct smartio_device *device, const char *remote, const char *local)
 {
 	section->wanted = false;
+	if (smartio_device_get_shared(device) && sio_is_yes(section, KEY_PERSISTENT, false))
+		return sio_fail(ctx, -EINVAL,
+				"%s is borrowed as %s, but it is shared, and so is never reserved for one node; remove persistent",
+				remote, local);
 	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is borrowed as %s", remote, local);
 }
 
+static bool has_driver(const struct smartio_config_section *section, const char *local)
+{
+	char wanted[DRIVER_SIZE], bound[DRIVER_SIZE];
+	struct smartio_ctx quiet = {};
+
+	find_driver(section, wanted);
+	if (!sio_driver_of(local, bound))
+		return !strcmp(wanted, "none");
+	return !strcmp(wanted, bound) ||
+	       (strcmp(wanted, "none") != 0 && !sio_driver_load(&quiet, wanted) &&
+		!strcmp(wanted, bound));
+}
+
+/* The first key that a live loan does not meet, persistent aside, or KEYS. */
+static enum key find_unmet(const struct smartio_config_section *section,
+			   const struct smartio_device *device)
+{
+	const char *interrupts = smartio_interrupts_name(smartio_device_get_interrupts(device));
+	char * const *values = section->values;
+
+	if (values[KEY_DRIVER] && !has_driver(section, smartio_device_get_local_address(device)))
+		return KEY_DRIVER;
+	if (sio_is_yes(section, KEY_READ_ONLY, false) != smartio_device_get_read_only(device))
+		return KEY_READ_ONLY;
+	if (values[KEY_DMA_WINDOW] && smartio_device_get_dma_window(device) -
+	    strtoull(values[KEY_DMA_WINDOW], NULL, 10) >= WINDOW_SLACK)
+		return KEY_DMA_WINDOW;
+	if (values[KEY_INTERRUPTS] && strcmp(values[KEY_INTERRUPTS], interrupts) != 0)
+		return KEY_INTERRUPTS;
+	return KEYS;
+}
+
+static int set_persistent(struct smartio_ctx *ctx, const struct smartio_device *device, bool on)
+{
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_PERSIST);
+	bool ok = msg &&
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, smartio_device_get_node(device)) &&
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS,
+			       smartio_device_get_address(device)) &&
+		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_PERSISTENT, on);
+
+	return sio_command(ctx, &sio_devices, msg, ok, NULL);
+}
+
+/* A loan is there already. Only whether it is persistent can change while it lasts. */
+static int adopt_loan(struct smartio_ctx *ctx, struct smartio_config_section *section,
+		      const struct smartio_device *device, const char *remote)
+{
+	const char *local = smartio_device_get_local_address(device);
+	bool persistent = wants_persistence(section, device);
+	enum key unmet = find_unmet(section, device);
+
+	if (sio_has(device, SMARTIO_BORROW_A_DEVICE_LEASE))
+		return !section->wanted ? 0 :
+		       sio_report(section, SMARTIO_CONFIG_WAITING, "a job on this node has leased %s",
+				  remote);
+	if (persistent != smartio_device_get_persistent(device)) {
+		if (!section->wanted)
+			unmet = KEY_PERSISTENT;
+		else if (set_persistent(ctx, device, persistent))
+			return sio_report(section, SMARTIO_CONFIG_WAITING, "%s: %s", remote, ctx->error);
+	}
+
+	if (unmet == KEYS)
+		return report_loan(ctx, section, device, remote, local);
+	if (section->wanted)
+		return sio_report(section, SMARTIO_CONFIG_WAITING,
+				  "%s is borrowed as %s, but not with this section's %s; return it, and its next loan will be",
+				  remote, local, sio_key_name(unmet));
+	return sio_report(section, SMARTIO_CONFIG_RELEASED,
+			  "%s is borrowed as %s, but no longer with this section's %s; run smartio-config apply",
+			  remote, local, sio_key_name(unmet));
+}
+
 static int borrow(struct smartio_ctx *ctx, struct smartio_config_section *section,
-		  const char *remote)
+		  const struct smartio_device *device, const char *remote)
 {
 	struct smartio_borrow_options *options = smartio_borrow_options_new();
 	struct smartio_loan *loan;
@@ -129,8 +217,7 @@ static int borrow(struct smartio_ctx *ctx, struct smartio_config_section *sectio
 
 	if (!options)
 		return sio_no_memory(ctx);
-	set_options(section, options);
-	smartio_borrow_options_set_read_only(options, sio_is_yes(section, KEY_READ_ONLY, false));
+	set_options(section, device, options);
 	err = smartio_borrow(ctx, remote, options, &loan);
 	smartio_borrow_options_free(options);
 
@@ -142,9 +229,9 @@ static int borrow(struct smartio_ctx *ctx, struct smartio_config_section *sectio
 	section->wanted = false;
 	if (err)
 		return err;
-	report_loan(section, remote, smartio_loan_get_local_address(loan));
+	err = report_loan(ctx, section, device, remote, smartio_loan_get_local_address(loan));
 	smartio_loan_free(loan);
-	return 0;
+	return err;
 }
 
 static int act(struct smartio_ctx *ctx, struct smartio_config_section *section,
@@ -155,10 +242,9 @@ static int act(struct smartio_ctx *ctx, struct smartio_config_section *section,
 	const char *local = smartio_device_get_local_address(device);
 	char remote[REMOTE_SIZE];
 
-	snprintf(remote, sizeof(remote), "%s/%s", smartio_device_get_node(device),
-		 smartio_device_get_address(device));
+	sio_remote_name(device, remote);
 	if (state == SMARTIO_DEVICE_BORROWED && local)
-		return report_loan(section, remote, local);
+		return adopt_loan(ctx, section, device, remote);
 	if (state == SMARTIO_DEVICE_LOST || state == SMARTIO_DEVICE_BORROWED)
 		return section->state == SMARTIO_CONFIG_REFUSED ? 0 :
 		       sio_report(section, SMARTIO_CONFIG_WAITING, "the loan of %s is ending",
@@ -172,7 +258,7 @@ static int act(struct smartio_ctx *ctx, struct smartio_config_section *section,
 		return sio_report(section, SMARTIO_CONFIG_WAITING,
 				  "%s is held by %s; return it there, or reclaim it on its lender",
 				  remote, holder ? holder : "its lender");
-	return borrow(ctx, section, remote);
+	return borrow(ctx, section, device, remote);
 }
 
 static int borrow_one(struct smartio_ctx *ctx, struct smartio_config_section *section)

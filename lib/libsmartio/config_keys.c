@@ -159,6 +159,11 @@ static int parse_config_timeout(struct smartio_ctx *ctx, char value[VALUE_SIZE])
 	return parse_time(ctx, value, 10, 10000);
 }
 
+static int parse_recall_timeout(struct smartio_ctx *ctx, char value[VALUE_SIZE])
+{
+	return parse_time(ctx, value, 1000, 3600000);
+}
+
 static const struct {
 	const char *name;
 	unsigned int kinds;
@@ -167,6 +172,7 @@ static const struct {
 	[KEY_NAME] = { "name", IN(NODE), parse_node },
 	[KEY_HEARTBEAT_TIMEOUT] = { "heartbeat-timeout-ms", IN(NODE), parse_heartbeat_timeout },
 	[KEY_CONFIG_TIMEOUT] = { "config-timeout-ms", IN(NODE), parse_config_timeout },
+	[KEY_RECALL_TIMEOUT] = { "recall-timeout-ms", IN(NODE), parse_recall_timeout },
 	[KEY_UNSAFE_INTERRUPTS] = { "allow-unsafe-interrupts", IN(NODE), parse_switch },
 	[KEY_FROM] = { "from", IN(BORROW), parse_node },
 	[KEY_ADDRESS] = { "address", IN(NTB) | IN(LEND) | IN(BORROW), parse_address },

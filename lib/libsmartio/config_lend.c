@@ -22,7 +22,6 @@ struct lending {
 	char to[VALUE_SIZE];
 	char *nodes[VALUE_SIZE / 2];
 	size_t node_count;
-	bool unseen;		/* No link has led to one of them yet. */
 };
 
 static void list_nodes(struct lending *lending)
@@ -36,7 +35,6 @@ static void list_nodes(struct lending *lending)
 		char *node = strsep(&rest, ",");
 		const char *spelling = sio_spelling(lending->links, node);
 
-		lending->unseen |= !spelling;
 		if (!spelling && !strcasecmp(node, lending->reserved_for))
 			spelling = lending->reserved_for;
 		if (spelling)
@@ -60,7 +58,9 @@ static bool has_terms(const struct lending *lending, int (*compare)(const char *
 	       smartio_offer_get_direct_path(offer) ==
 	       sio_is_yes(lending->section, KEY_DIRECT_PATH, false) &&
 	       smartio_offer_get_vendor_config(offer) ==
-	       sio_is_yes(lending->section, KEY_VENDOR_CONFIG, false);
+	       sio_is_yes(lending->section, KEY_VENDOR_CONFIG, false) &&
+	       (!sio_has(offer, SMARTIO_LEND_A_OFFER_NO_RESET) ||
+		sio_is_yes(lending->section, KEY_NO_RESET, false));
 }
 
 /* Unlike smartio_stop(), this leaves the device claimed, so no driver sees its data. */
@@ -68,7 +68,8 @@ static int withdraw(struct smartio_ctx *ctx, const char *address, bool force)
 {
 	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_DEL);
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, address) &&
-		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, force);
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, force) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_UNDO, true);
 
 	return sio_blame(ctx, sio_command(ctx, &sio_offers, msg, ok, NULL), address);
 }
@@ -111,7 +112,11 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 		smartio_lend_options_free(options);
 		return sio_no_memory(ctx);
 	}
-	smartio_lend_options_set_force(options, true);
+
+	/* It was free, and so blank if it was to be erased. */
+	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_SIGNATURE |
+			  (sio_has(old, SMARTIO_LEND_A_OFFER_NO_RESET) ? ACCEPT_NO_RESET : 0);
+	options->configured = true;
 	smartio_lend_options_set_share(options, smartio_offer_get_shared(old));
 	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
 	smartio_lend_options_set_erase(options, smartio_offer_get_erase(old));
@@ -119,25 +124,61 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	smartio_lend_options_set_former_driver(options, smartio_offer_get_former_driver(old));
 	err = smartio_lend(ctx, undo->what, options);
 	smartio_lend_options_free(options);
-	if (!err)
-		sio_mark_handed_on(undo->what, true);
-	return err;
+	if (err)
+		return err;
+	sio_mark_handed_on(undo->what, true);
+	return smartio_offer_get_erase(old) ? sio_begin_erasure(ctx, undo->what) : 0;
+}
+
+/* The section's terms, for the dry run and the offer alike. NULL without memory. */
+static struct smartio_lend_options *terms_of(const struct lending *lending)
+{
+	struct smartio_lend_options *options = smartio_lend_options_new();
+	const struct smartio_config_section *section = lending->section;
+
+	for (size_t i = 0; options && i < lending->node_count; i++) {
+		if (smartio_lend_options_add_node(options, lending->nodes[i])) {
+			smartio_lend_options_free(options);
+			return NULL;
+		}
+	}
+	if (!options)
+		return NULL;
+
+	/* A peer may still be away. */
+	options->accept = ACCEPT_UNSEEN_NODES |
+			  (sio_is_yes(section, KEY_NO_RESET, false) ? ACCEPT_NO_RESET : 0);
+	options->configured = true;
+	options->vendor_config = sio_is_yes(section, KEY_VENDOR_CONFIG, false);
+	options->share = sio_is_yes(section, KEY_SHARE, false);
+	options->erase = sio_is_yes(section, KEY_ERASE, false);
+	options->direct_path = sio_is_yes(section, KEY_DIRECT_PATH, false);
+	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
+	return options;
+}
+
+static int dry_run(const struct lending *lending)
+{
+	struct smartio_lend_options *options = terms_of(lending);
+	struct smartio_ctx *ctx = lending->run->ctx, again = {};
+	int err = options ? sio_lend_dry_run(ctx, lending->address, options) : sio_no_memory(ctx);
+
+	if (err == -EOPNOTSUPP && !(options->accept & ACCEPT_NO_RESET)) {
+		options->accept |= ACCEPT_NO_RESET;
+		if (!sio_lend_dry_run(&again, lending->address, options))
+			sio_set_error(ctx, "%s (in this file, allow-no-reset = yes)", ctx->error);
+	}
+	smartio_lend_options_free(options);
+	return sio_blame(ctx, err, lending->address);
 }
 
 /* Returns -EBUSY for what may pass by itself. */
 static int check_device(const struct lending *lending)
 {
 	struct smartio_ctx *ctx = lending->run->ctx;
-	bool direct_path = sio_is_yes(lending->section, KEY_DIRECT_PATH, false);
 	struct group group = {};
-	int err = sio_blame(ctx, sio_lend_dry_run(ctx, lending->address, direct_path),
-			    lending->address);
+	int err = dry_run(lending);
 
-	if (err == -EOPNOTSUPP && strstr(ctx->error, "--force")) {
-		sio_set_error(ctx, "%s (in this file, allow-no-reset = yes)", ctx->error);
-		if (sio_is_yes(lending->section, KEY_NO_RESET, false))
-			err = 0;
-	}
 	if (!err)
 		err = sio_group_to_lend(ctx, lending->address, &group);
 	if (!err)
@@ -146,34 +187,21 @@ static int check_device(const struct lending *lending)
 	return err;
 }
 
-/* Force admits a peer that is still away. What else it overrides has been checked. */
 static int lend(const struct lending *lending)
 {
 	const char *former = lending->offer ? smartio_offer_get_former_driver(lending->offer) : NULL;
-	struct smartio_lend_options *options = smartio_lend_options_new();
-	const struct smartio_config_section *section = lending->section;
-	int err = options ? 0 : -ENOMEM;
+	struct smartio_lend_options *options = terms_of(lending);
+	int err;
 
-	for (size_t i = 0; !err && i < lending->node_count; i++)
-		err = smartio_lend_options_add_node(options, lending->nodes[i]);
-	if (err) {
-		smartio_lend_options_free(options);
+	if (!options)
 		return sio_no_memory(lending->run->ctx);
-	}
-	smartio_lend_options_set_force(options,
-				       lending->unseen || sio_is_yes(section, KEY_NO_RESET, false));
-	smartio_lend_options_set_vendor_config(options,
-					       sio_is_yes(section, KEY_VENDOR_CONFIG, false));
-	smartio_lend_options_set_share(options, sio_is_yes(section, KEY_SHARE, false));
-	smartio_lend_options_set_erase(options, sio_is_yes(section, KEY_ERASE, false));
-	smartio_lend_options_set_direct_path(options, sio_is_yes(section, KEY_DIRECT_PATH, false));
-	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
 
 	/* The options have room for one driver, and a group's functions may have several. */
 	if (!former || lending->run->undo->group.count > 1)
 		former = ANY_DRIVER;
 	smartio_lend_options_set_former_driver(options, former);
 	err = smartio_lend(lending->run->ctx, lending->address, options);
+	lending->section->unerased = !err && options->erase;
 	smartio_lend_options_free(options);
 	return err;
 }
@@ -207,54 +235,76 @@ static int replace_offer(struct lending *lending)
 	return make_offer(lending);
 }
 
-static int report_offer(const struct lending *lending)
+/* For an offer that has the section's terms. The texts may be NULL. Returns 0. */
+int sio_report_offer(struct smartio_config_section *section, enum smartio_offer_state state,
+		     const char *holder, const char *reason)
 {
-	const struct smartio_offer *offer = lending->offer;
-	bool share = sio_is_yes(lending->section, KEY_SHARE, false);
-	enum smartio_offer_state state = offer ? smartio_offer_get_state(offer) :
-					 share ? SMARTIO_OFFER_SHARED :
-					 *lending->reserved_for ? SMARTIO_OFFER_RESERVED :
-								  SMARTIO_OFFER_OFFERED;
-	const char *holder = offer ? smartio_offer_get_borrower(offer, 0) : lending->reserved_for;
+	const char *address = section->device.address, *name = smartio_offer_state_name(state);
 
-	if (!holder || !*holder || share)
-		return sio_report(lending->section, SMARTIO_CONFIG_DONE, "%s is %s",
-				  lending->address, smartio_offer_state_name(state));
-	return sio_report(lending->section, SMARTIO_CONFIG_DONE, "%s is %s %s %s",
-			  lending->address, smartio_offer_state_name(state),
+	section->offered = true;
+	if (state == SMARTIO_OFFER_ERASING)
+		return sio_report(section, SMARTIO_CONFIG_WAITING, "%s is being erased", address);
+	if (state == SMARTIO_OFFER_QUARANTINED && sio_is_yes(section, KEY_ERASE, false))
+		return sio_report(section, SMARTIO_CONFIG_REFUSED, "%s is %s: %s", address, name,
+				  reason ? reason : "see dmesg");
+	if (!holder || !*holder || state == SMARTIO_OFFER_SHARED)
+		return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s", address, name);
+	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s %s %s", address, name,
 			  state == SMARTIO_OFFER_RESERVED ? "for" : "to", holder);
+}
+
+static int report_new_offer(const struct lending *lending)
+{
+	struct smartio_config_section *section = lending->section;
+	enum smartio_offer_state state = SMARTIO_OFFER_OFFERED;
+
+	if (sio_is_yes(section, KEY_SHARE, false))
+		state = SMARTIO_OFFER_SHARED;
+	else if (*lending->reserved_for)
+		state = SMARTIO_OFFER_RESERVED;
+	else if (sio_is_yes(section, KEY_ERASE, false))
+		state = SMARTIO_OFFER_ERASING;
+	return sio_report_offer(section, state, lending->reserved_for, NULL);
 }
 
 static int keep_offer(struct lending *lending, bool commit)
 {
-	enum smartio_offer_state state = smartio_offer_get_state(lending->offer);
+	const struct smartio_offer *offer = lending->offer;
+	enum smartio_offer_state state = smartio_offer_get_state(offer);
+	struct smartio_config_section *section = lending->section;
 	int err;
 
+	if (has_terms(lending, strcmp))
+		return sio_report_offer(section, state, smartio_offer_get_borrower(offer, 0),
+					smartio_offer_get_reason(offer));
+
 	/* The watch leaves terms that somebody has set since, but mends a name's case. */
-	if (has_terms(lending, strcmp) ||
-	    (lending->run->update && lending->section->state != SMARTIO_CONFIG_WAITING &&
-	     !has_terms(lending, strcasecmp)))
-		return report_offer(lending);
+	if (lending->run->update && section->state != SMARTIO_CONFIG_WAITING &&
+	    !has_terms(lending, strcasecmp))
+		return section->state == SMARTIO_CONFIG_REFUSED ? 0 :
+		       sio_report(section, SMARTIO_CONFIG_RELEASED,
+				  "%s was offered on other terms by hand; run smartio-config apply to set the file's",
+				  lending->address);
 	if (state != SMARTIO_OFFER_OFFERED &&
-	    (state != SMARTIO_OFFER_SHARED || smartio_offer_get_borrower(lending->offer, 0)))
+	    (state != SMARTIO_OFFER_SHARED || smartio_offer_get_borrower(offer, 0)))
 		return sio_fail(lending->run->ctx, -EBUSY,
 				"%s is %s on other terms; they change when it is returned or reclaimed",
 				lending->address, smartio_offer_state_name(state));
 	err = commit ? replace_offer(lending) : 0;
-	return err ? err : report_offer(lending);
+	return err ? err : report_new_offer(lending);
 }
 
 static int start_offer(struct lending *lending, bool commit)
 {
 	int err;
 
-	if (lending->run->update && (lending->section->state == SMARTIO_CONFIG_REFUSED ||
-				     sio_report_if_stopped(lending->section)))
+	if (lending->run->update && (sio_report_if_stopped(lending->section) ||
+				     lending->section->state == SMARTIO_CONFIG_REFUSED))
 		return 0;
 	err = check_device(lending);
 	if (!err && commit)
 		err = make_offer(lending);
-	return err ? err : report_offer(lending);
+	return err ? err : report_new_offer(lending);
 }
 
 static int work(struct lending *lending, bool commit)
@@ -284,6 +334,8 @@ static int lend_one(struct run *run, struct smartio_config_section *section, boo
 	const struct undo *before = run->undo;
 	int err = 0;
 
+	section->offered = false;
+	section->unerased = false;
 	lending.address = section->device.address;
 	if (*lending.address)
 		err = work(&lending, commit);
@@ -308,20 +360,38 @@ int sio_check_lends(struct run *run)
 	return 0;
 }
 
-int sio_lend_all(struct run *run)
+static int lend_some(struct run *run, bool erased)
 {
 	for_each_section(section, run->config, KIND_LEND) {
-		int err = lend_one(run, section, true);
+		int err;
 
+		if (sio_is_yes(section, KEY_ERASE, false) != erased)
+			continue;
+		err = lend_one(run, section, true);
 		if (run->update)
 			sio_finish_run(run, err);
 		else if (err)
 			return err;
 	}
+	return 0;
+}
+
+/*
+ * Drives that are to be erased come first. They can be refused for what they hold,
+ * and nobody can borrow one before sio_begin_erasures().
+ */
+int sio_lend_all(struct run *run)
+{
+	int err = lend_some(run, true);
+
+	if (!err)
+		err = lend_some(run, false);
+	if (err)
+		return err;
 	for_each_section(section, run->config, KIND_LEND) {
 		const char *address = section->device.address;
 
-		if (section->state == SMARTIO_CONFIG_DONE)
+		if (section->offered)
 			sio_mark_handed_on(address, true);
 		else if (!run->update && *address && !sio_is_claimed(address))
 			sio_mark_handed_on(address, false);

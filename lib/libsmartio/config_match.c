@@ -1,25 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Whether a device or a node is the one that a section means. */
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
 #include "config.h"
-
-void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id)
-{
-	snprintf(id, ID_SIZE, "%04x:%04x", vendor_id & 0xffff, device_id & 0xffff);
-}
-
-void sio_local_id(const char *address, char id[ID_SIZE])
-{
-	char vendor[16], device[16];
-
-	sio_read(vendor, sizeof(vendor), PCI_DEVICES "/%s/vendor", address);
-	sio_read(device, sizeof(device), PCI_DEVICES "/%s/device", address);
-	sio_format_id(id, strtoul(vendor, NULL, 16), strtoul(device, NULL, 16));
-}
 
 void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity)
 {

@@ -82,6 +82,7 @@ static int set_parameters(struct run *run, const struct smartio_config_section *
 		{ KEY_NAME, LINK_MODULE, "node_name", NULL },
 		{ KEY_HEARTBEAT_TIMEOUT, LINK_MODULE, "heartbeat_timeout_ms", NULL },
 		{ KEY_CONFIG_TIMEOUT, BORROWER_MODULE, "config_timeout_ms", NULL },
+		{ KEY_RECALL_TIMEOUT, LENDER_DRIVER, "recall_timeout_ms", NULL },
 		{ KEY_UNSAFE_INTERRUPTS, LENDER_DRIVER, "allow_unsafe_interrupts", unsafe },
 		{ KEY_UNSAFE_INTERRUPTS, BORROWER_MODULE, "allow_unsafe_interrupts", unsafe },
 	};

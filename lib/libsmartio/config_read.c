@@ -32,6 +32,8 @@ struct parser {
 	bool heading;		/* The line is one. */
 	bool unanswered;	/* inih has made nothing of the line so far. */
 	bool tight_comment;	/* No space parts the line from its comment. */
+	bool salvaging;		/* What is wrong is passed over. */
+	bool skipping;		/* Likewise the keys up to the next heading. */
 	int err;
 };
 
@@ -132,7 +134,7 @@ static char *feed_line(char *buffer, int size, void *data)
 
 	if (parser->heading && parser->unanswered)
 		return sio_copy(buffer, size, HEADING_KEY) ? buffer : NULL;
-	if (parser->unanswered)
+	if (parser->unanswered && !parser->salvaging)
 		parser->err = sio_fail(parser->ctx, -EINVAL,
 				       "neither a setting nor a heading; write KEY = VALUE, or start a comment with #");
 	if (parser->err || parser->next >= parser->end)
@@ -141,6 +143,11 @@ static char *feed_line(char *buffer, int size, void *data)
 	line = take_line(parser);
 	if (line)
 		parser->err = check_line(parser, line, size);
+	if (line && parser->err && parser->salvaging) {
+		parser->skipping |= parser->heading;
+		parser->err = 0;
+		*line = '\0';
+	}
 	if (!line || parser->err)
 		return NULL;
 	parser->unanswered = *line;
@@ -153,11 +160,23 @@ static struct smartio_config_section *current(const struct parser *parser)
 	return parser->config->count ? &parser->config->sections[parser->config->count - 1] : NULL;
 }
 
+/* With part of its device's name missing, a section could mean another. */
+static void drop_section(struct parser *parser)
+{
+	for (enum key key = 0; key < KEYS; key++)
+		free(current(parser)->values[key]);
+	parser->config->count--;
+	parser->skipping = true;
+}
+
 /* What is wrong with a section as a whole is reported at its heading. */
 static int close_section(struct parser *parser)
 {
-	int err = current(parser) ? sio_check_section(parser->ctx, current(parser)) : 0;
+	struct smartio_config_section *section = current(parser);
+	int err = section && !parser->salvaging ? sio_check_section(parser->ctx, section) : 0;
 
+	if (section && parser->salvaging && !section->values[KEY_ADDRESS] && !section->values[KEY_ID])
+		drop_section(parser);
 	if (err)
 		parser->line = current(parser)->line;
 	return err;
@@ -202,7 +221,7 @@ static int open_section(struct parser *parser, const char *heading)
 	if (err)
 		return err;
 	for_each_section(other, config, new.kind)
-		if (!strcasecmp(other->label, new.label))
+		if (!parser->salvaging && !strcasecmp(other->label, new.label))
 			return sio_fail(parser->ctx, -EINVAL, "[%s] is on line %u already; %s",
 					heading, other->line,
 					new.kind == KIND_NODE ? "join the two" :
@@ -228,19 +247,48 @@ static int add_key(struct parser *parser, const char *name, const char *value)
 	return sio_set_key(parser->ctx, current(parser), name, value, parser->line);
 }
 
+static bool names_device(const char *name)
+{
+	return !strcasecmp(name, sio_key_name(KEY_ADDRESS)) ||
+	       !strcasecmp(name, sio_key_name(KEY_ID)) || !strcasecmp(name, sio_key_name(KEY_SERIAL));
+}
+
+static int salvage_pair(struct parser *parser, const char *heading, const char *name,
+			const char *value)
+{
+	int err = 0;
+
+	if (parser->heading) {
+		err = open_section(parser, heading);
+		parser->skipping = err;
+	} else if (!parser->skipping && current(parser)) {
+		err = add_key(parser, name, value);
+		if (err && names_device(name))
+			drop_section(parser);
+	}
+	return err == -ENOMEM ? err : 0;
+}
+
 static int take_pair(void *data, const char *heading, const char *name, const char *value)
 {
 	struct parser *parser = data;
 
 	parser->unanswered = false;
-	parser->err = parser->heading ? open_section(parser, heading) :
-					add_key(parser, name, value ? value : "");
+	value = value ? value : "";
+	if (parser->salvaging)
+		parser->err = salvage_pair(parser, heading, name, value);
+	else
+		parser->err = parser->heading ? open_section(parser, heading) :
+						add_key(parser, name, value);
 	return !parser->err;
 }
 
-static int parse(struct smartio_ctx *ctx, struct smartio_config *config, char *text, size_t length)
+static int parse(struct smartio_ctx *ctx, struct smartio_config *config, char *text, size_t length,
+		 bool salvaging)
 {
-	struct parser parser = { .ctx = ctx, .config = config, .next = text, .end = text + length };
+	struct parser parser = {
+		.ctx = ctx, .config = config, .next = text, .end = text + length, .salvaging = salvaging
+	};
 
 	text[length] = '\0';
 	if (ini_parse_stream(feed_line, &parser, take_pair, &parser) < 0)
@@ -260,7 +308,8 @@ static int cannot_read(struct smartio_ctx *ctx, const char *path)
 			path, strerror(-err));
 }
 
-static int read_file(struct smartio_ctx *ctx, struct smartio_config *config, bool optional)
+static int read_file(struct smartio_ctx *ctx, struct smartio_config *config, bool optional,
+		     bool salvaging)
 {
 	FILE *file = fopen(config->path, "re");
 	size_t length;
@@ -279,13 +328,14 @@ static int read_file(struct smartio_ctx *ctx, struct smartio_config *config, boo
 		err = sio_fail(ctx, -EFBIG, "%s: larger than 1 MiB; is it the right file?",
 			       config->path);
 	else
-		err = parse(ctx, config, text, length);
+		err = parse(ctx, config, text, length, salvaging);
 	free(text);
 	fclose(file);
 	return err;
 }
 
-int smartio_config_read(struct smartio_ctx *ctx, const char *path, struct smartio_config **config)
+static int load(struct smartio_ctx *ctx, const char *path, struct smartio_config **config,
+		bool salvaging)
 {
 	struct smartio_config *new = calloc(1, sizeof(*new));
 	int err;
@@ -293,10 +343,20 @@ int smartio_config_read(struct smartio_ctx *ctx, const char *path, struct smarti
 	if (!new)
 		return sio_no_memory(ctx);
 	new->path = strdup(path ? path : SMARTIO_CONFIG_PATH);
-	err = new->path ? read_file(ctx, new, !path) : sio_no_memory(ctx);
+	err = new->path ? read_file(ctx, new, !path, salvaging) : sio_no_memory(ctx);
 	if (err)
 		smartio_config_free(new);
 	else
 		*config = new;
 	return err;
+}
+
+int smartio_config_read(struct smartio_ctx *ctx, const char *path, struct smartio_config **config)
+{
+	return load(ctx, path, config, false);
+}
+
+int smartio_config_salvage(struct smartio_ctx *ctx, const char *path, struct smartio_config **config)
+{
+	return load(ctx, path, config, true);
 }

@@ -5,7 +5,6 @@
  * one, with tabs between. Later releases may add fields. The caller holds the
  * lock of sio_lock_config().
  */
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -81,23 +80,13 @@ static int load(struct smartio_ctx *ctx, struct book *book)
 	return err;
 }
 
-static bool sync_folder(const char *path)
-{
-	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	bool done = fd >= 0 && !fsync(fd);
-
-	if (fd >= 0)
-		close(fd);
-	return done;
-}
-
 static int store(struct smartio_ctx *ctx, const struct book *book)
 {
 	FILE *file;
 	bool done;
 
 	if (!mkdir(STATE_FOLDER, 0755))
-		sync_folder(STATE_FOLDER "/..");
+		sio_sync_folder(STATE_FOLDER "/..");
 	file = fopen(NEXT_VERSION, "we");
 	if (!file)
 		return file_error(ctx, "write");
@@ -109,7 +98,7 @@ static int store(struct smartio_ctx *ctx, const struct book *book)
 	}
 	done = !fflush(file) && !ferror(file) && !fsync(fileno(file));
 	if (fclose(file) || !done || rename(NEXT_VERSION, RESERVATIONS) ||
-	    !sync_folder(STATE_FOLDER))
+	    !sio_sync_folder(STATE_FOLDER))
 		return file_error(ctx, "write");
 	return 0;
 }
@@ -189,5 +178,16 @@ int sio_record_offers(struct smartio_ctx *ctx)
 	for (size_t i = 0; !err && i < smartio_list_get_count(offers); i++)
 		err = sio_record_offer(ctx, smartio_list_get_offer(offers, i));
 	smartio_list_free(offers);
+	return err;
+}
+
+int smartio_config_record(struct smartio_ctx *ctx)
+{
+	int err, lock = sio_lock_config(ctx);
+
+	if (lock < 0)
+		return lock;
+	err = sio_record_offers(ctx);
+	close(lock);
 	return err;
 }

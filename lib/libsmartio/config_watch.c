@@ -205,6 +205,7 @@ int smartio_config_watch_update(struct smartio_config_watch *watch, struct smart
 	if (news.devices)
 		sio_find_devices(watch->ctx, config);
 	sio_lend_all(&run);
+	sio_begin_erasures(&run);
 	close(lock);
 
 	sio_report_ntbs(config);

@@ -5,7 +5,9 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "internal.h"
@@ -33,16 +35,18 @@ const char *smartio_ctx_get_error(const struct smartio_ctx *ctx)
 	return ctx->error;
 }
 
-void sio_set_error(struct smartio_ctx *ctx, const char *format, ...)
+const char *smartio_ctx_take_warning(struct smartio_ctx *ctx)
 {
-	char text[MESSAGE_SIZE];
-	va_list args;
+	bool warned = ctx->warned;
 
-	va_start(args, format);
-	vsnprintf(text, sizeof(text), format, args);
-	va_end(args);
+	ctx->warned = false;
+	return warned ? ctx->warning : NULL;
+}
 
-	/* Messages quote peers and users, and must stay one harmless line. */
+/* Messages quote peers and users, and must stay one harmless line. */
+__printf(2, 0) static void format_line(char text[MESSAGE_SIZE], const char *format, va_list args)
+{
+	vsnprintf(text, MESSAGE_SIZE, format, args);
 	for (unsigned char *c = (unsigned char *)text; *c; c++) {
 		if (c[0] == 0xc2 && c[1] >= 0x80 && c[1] < 0xa0) {
 			c[0] = '?';
@@ -51,7 +55,43 @@ void sio_set_error(struct smartio_ctx *ctx, const char *format, ...)
 			*c = '?';
 		}
 	}
+}
+
+void sio_set_error(struct smartio_ctx *ctx, const char *format, ...)
+{
+	char text[MESSAGE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	format_line(text, format, args);
+	va_end(args);
 	sio_copy(ctx->error, sizeof(ctx->error), text);
+}
+
+/* Adds to the warning that has not been taken yet, unless that says so already. */
+void sio_warn(struct smartio_ctx *ctx, const char *format, ...)
+{
+	size_t length = ctx->warned ? strlen(ctx->warning) : 0;
+	char text[MESSAGE_SIZE];
+	va_list args;
+
+	va_start(args, format);
+	format_line(text, format, args);
+	va_end(args);
+	if (length && strstr(ctx->warning, text))
+		return;
+	sio_copy(ctx->warning + length, sizeof(ctx->warning) - length, length ? "; " : "");
+	length = strlen(ctx->warning);
+	sio_copy(ctx->warning + length, sizeof(ctx->warning) - length, text);
+	ctx->warned = true;
+}
+
+uint64_t sio_now_ms(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
 }
 
 /* The kernel checks too, but locks are taken and modules loaded before it is asked. */

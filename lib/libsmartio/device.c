@@ -139,3 +139,8 @@ bool smartio_device_get_reserved(const struct smartio_device *device)
 {
 	return sio_has(device, SMARTIO_BORROW_A_DEVICE_RESERVED);
 }
+
+bool smartio_device_get_erase(const struct smartio_device *device)
+{
+	return sio_has(device, SMARTIO_BORROW_A_DEVICE_ERASE);
+}

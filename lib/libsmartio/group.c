@@ -86,6 +86,7 @@ static int add_from_offer(struct smartio_ctx *ctx, const struct smartio_offer *o
 		return sio_no_memory(ctx);
 	sio_copy(function->driver, DRIVER_SIZE, smartio_offer_get_former_driver(offer));
 	sio_copy(function->override, DRIVER_SIZE, sio_offer_former_override(offer));
+	sio_copy(function->serial, SERIAL_SIZE, smartio_offer_get_serial(offer));
 	return 0;
 }
 
@@ -145,10 +146,15 @@ static int unbind_all(struct smartio_ctx *ctx, const struct group *group, bool t
 	return ret;
 }
 
-/* After a failure, the caller gives the group back. */
-int sio_group_take(struct smartio_ctx *ctx, const struct group *group)
+/* These two take a group. After a failure, the caller gives it back. */
+int sio_group_unbind(struct smartio_ctx *ctx, const struct group *group)
 {
-	int err = unbind_all(ctx, group, true);
+	return unbind_all(ctx, group, true);
+}
+
+int sio_group_bind(struct smartio_ctx *ctx, const struct group *group)
+{
+	int err = 0;
 
 	for (size_t i = 0; !err && i < group->count; i++)
 		err = sio_driver_bind(ctx, group->functions[i].address, LENDER_DRIVER);

@@ -15,6 +15,7 @@ struct function {
 	char driver[DRIVER_SIZE];	/* Empty for none. */
 	char serial[SERIAL_SIZE];
 	char override[DRIVER_SIZE];
+	bool had_disks;
 };
 
 struct group {
@@ -22,11 +23,17 @@ struct group {
 	size_t count;
 };
 
+/* group_lock.c */
+int sio_group_lock(struct smartio_ctx *ctx, const char *address);
+void sio_group_unlock(int lock, const char *address, bool abandoned);
+
+/* group.c */
 int sio_group_from_sysfs(struct smartio_ctx *ctx, const char *address, struct group *group);
 int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, struct group *group);
 int sio_group_from_offer(struct smartio_ctx *ctx, const char *address, struct group *group);
 void sio_group_keep_abandoned(struct group *group);
-int sio_group_take(struct smartio_ctx *ctx, const struct group *group);
+int sio_group_unbind(struct smartio_ctx *ctx, const struct group *group);
+int sio_group_bind(struct smartio_ctx *ctx, const struct group *group);
 int sio_group_give_back(struct smartio_ctx *ctx, const struct group *group);
 
 #endif /* SMARTIO_GROUP_H */

@@ -19,17 +19,25 @@
 #define PCI_DEVICES	PCI_BUS "/devices"
 #define PCI_DRIVERS	PCI_BUS "/drivers"
 
+#define STATE_FOLDER	"/var/lib/smartio"
+#define CLASS_NVME	0x010802
+
 #define DRIVER_SIZE	64
 #define SERIAL_SIZE	64
+#define ID_SIZE		sizeof("vvvv:dddd")
 #define MESSAGE_SIZE	1024
 
 struct smartio_ctx {
 	char error[MESSAGE_SIZE];
+	char warning[MESSAGE_SIZE];
+	bool warned;			/* Since the warning was last taken. */
 	struct udev_hwdb *hwdb;		/* Opened by the first look-up. */
 };
 
 /* context.c */
 __printf(2, 3) void sio_set_error(struct smartio_ctx *ctx, const char *format, ...);
+__printf(2, 3) void sio_warn(struct smartio_ctx *ctx, const char *format, ...);
+uint64_t sio_now_ms(void);
 int sio_check_privilege(struct smartio_ctx *ctx);
 int sio_check_flags(struct smartio_ctx *ctx, unsigned int flags, unsigned int known);
 bool sio_copy(char *to, size_t size, const char *from);
@@ -50,13 +58,33 @@ static inline int sio_blame(struct smartio_ctx *ctx, int err, const char *device
 /* parse.c */
 bool sio_scan_address(const char *text, char address[SMARTIO_ADDRESS_SIZE]);
 
+/* resolve.c */
+int sio_resolve_whole(struct smartio_ctx *ctx, const char *device,
+		      char address[SMARTIO_ADDRESS_SIZE]);
+
+/* detach.c */
+struct detached {
+	int (*work)(struct smartio_ctx *ctx, void *data);
+	int (*undo)(struct smartio_ctx *ctx, void *data);	/* If it ends too late; or NULL. */
+	void *data;
+	int keep;			/* A descriptor that it holds until it ends, or -1. */
+	int timeout_ms;
+};
+
+int sio_detach(struct smartio_ctx *ctx, const struct detached *task);
+void sio_sync_briefly(void);
+
 /* sysfs.c */
 __printf(3, 4) int sio_read(char *value, size_t size, const char *format, ...);
 __printf(2, 3) int sio_write(const char *value, const char *format, ...);
 __printf(3, 4) bool sio_link_name(char *name, size_t size, const char *format, ...);
 __printf(1, 2) bool sio_exists(const char *format, ...);
 __printf(2, 3) int sio_glob(glob_t *found, const char *format, ...);
+void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id);
+void sio_local_id(const char *address, char id[ID_SIZE]);
+uint32_t sio_class_of(const char *address);
 int sio_open_attribute(const char *address, const char *name);
+bool sio_sync_folder(const char *path);
 bool sio_owner(const char *path, char address[SMARTIO_ADDRESS_SIZE]);
 
 /* driver.c */
@@ -68,15 +96,12 @@ int sio_driver_bind(struct smartio_ctx *ctx, const char *address, const char *dr
 int sio_driver_release(struct smartio_ctx *ctx, const char *address, const char *next);
 
 /* users.c */
-int sio_check_disk(struct smartio_ctx *ctx, const char *name);
-int sio_check_disks(struct smartio_ctx *ctx, const char *address);
+int sio_check_nodes(struct smartio_ctx *ctx, const char *local);
 int sio_check_users(struct smartio_ctx *ctx, const char *address);
+void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE]);
 
 /* check_ntb.c */
 bool sio_is_ntb(const char *address);
-
-/* lend.c */
-int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address, bool direct_path);
 
 /* offer.c */
 const char *sio_offer_former_override(const struct smartio_offer *offer);

@@ -8,7 +8,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <time.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "lease.h"
 
@@ -17,8 +18,13 @@ struct smartio_lease *smartio_lease_new(struct smartio_ctx *ctx)
 	struct smartio_lease *lease = calloc(1, sizeof(*lease));
 
 	if (lease)
-		lease->ctx = ctx;
+		*lease = (struct smartio_lease){ .ctx = ctx, .owner = NO_OWNER };
 	return lease;
+}
+
+void smartio_lease_set_owner(struct smartio_lease *lease, uint32_t user)
+{
+	lease->owner = user;
 }
 
 static void forget(struct smartio_lease *lease)
@@ -93,11 +99,13 @@ static int begin(struct smartio_lease *lease)
 	return 0;
 }
 
-static int end(struct smartio_lease *lease)
+/* Unless the disks are known to be @unmounted, the kernel sees to that. */
+static int end(struct smartio_lease *lease, const char *name, bool unmounted)
 {
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_DEL);
-	bool ok = msg && !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket);
-	int err = sio_command(lease->ctx, &sio_devices, msg, ok, NULL);
+	bool ok = msg && !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket) &&
+		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_UNMOUNTED, unmounted);
+	int err = sio_command_about(lease->ctx, name, &sio_devices, msg, ok);
 
 	forget(lease);
 	return err;
@@ -109,7 +117,7 @@ static int abandon(struct smartio_lease *lease, int err)
 	char cause[MESSAGE_SIZE];
 
 	sio_copy(cause, sizeof(cause), lease->ctx->error);
-	end(lease);
+	end(lease, lease->wants->kind, false);
 	return sio_fail(lease->ctx, err, "%s", cause);
 }
 
@@ -214,7 +222,7 @@ static int take(struct smartio_lease *lease, const struct smartio_device *device
 	int err;
 
 	sio_remote_name(device, name);
-	err = sio_borrow_leased(lease->ctx, name, options, lease->ticket, &loan);
+	err = sio_borrow_leased(lease, name, options, &loan);
 	if (err)
 		return take_failed(lease, name, err);
 	if (!sio_names_add(&lease->items[SMARTIO_LEASE_DEVICE], name) ||
@@ -287,15 +295,28 @@ static int find_nodes(struct smartio_lease *lease)
 			const struct smartio_device *device = smartio_list_get_device(devices, j);
 
 			if (sio_same_group(device, named) && is_held(lease, device))
-				err = sio_nodes_add(lease->ctx,
-						    smartio_device_get_local_address(device),
-						    lease->items);
+				err = sio_nodes_await(lease->ctx,
+						      smartio_device_get_local_address(device),
+						      lease->items);
 		}
 	}
 	smartio_list_free(devices);
 
 	/* That took seconds if a device went meanwhile. */
 	return err ? err : check_held(lease);
+}
+
+/* udev has done so already, where it runs. The nodes go with the loan, so nobody inherits this. */
+static int hand_over(struct smartio_lease *lease)
+{
+	const struct names *nodes = &lease->items[SMARTIO_LEASE_DEVICE_NODE];
+
+	for (size_t i = 0; lease->owner != NO_OWNER && i < nodes->count; i++)
+		if (chmod(nodes->names[i], S_IRUSR | S_IWUSR) ||
+		    chown(nodes->names[i], lease->owner, (gid_t)-1))
+			return sio_fail(lease->ctx, -EIO, "%s: cannot give it to its user: %s",
+					nodes->names[i], strerror(errno));
+	return 0;
 }
 
 static int too_few(const struct pool *pool, int err, const char *state, const char *remedy)
@@ -309,12 +330,19 @@ static int too_few(const struct pool *pool, int err, const char *state, const ch
 			pool->short_found, state, remedy);
 }
 
-static uint64_t now_ms(void)
+static int not_on_offer(const struct pool *pool)
 {
-	struct timespec now;
+	char remedy[MESSAGE_SIZE];
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000ULL + now.tv_nsec / 1000000;
+	if (*pool->unerased[pool->short_want]) {
+		snprintf(remedy, sizeof(remedy),
+			 "storage counts only if it is erased between users, so lend it with --erase, or ask for %s by name",
+			 pool->unerased[pool->short_want]);
+		return too_few(pool, -ENODEV, "on offer with --erase", remedy);
+	}
+	return too_few(pool, -ENODEV, "on offer",
+		       pool->passed_shared ? "a shared drive does not count, so borrow that by hand" :
+					     "see smartio-borrow list");
 }
 
 /* One call of smartio_lease_acquire(). */
@@ -333,9 +361,7 @@ static int step(struct smartio_lease *lease, struct wait *wait, struct pool *poo
 	if (ret)
 		return ret;
 	if (!wait->begun && !sio_pool_has(pool, STANDING_OFFERED))
-		return too_few(pool, -ENODEV, "on offer",
-			       pool->passed_shared ? "a shared drive does not count, so borrow that by hand" :
-						     "see smartio-borrow list");
+		return not_on_offer(pool);
 	wait->begun = true;
 
 	ret = secure(lease, pool);
@@ -345,7 +371,7 @@ static int step(struct smartio_lease *lease, struct wait *wait, struct pool *poo
 		ret = take_chosen(lease, pool, wait->options);
 		return ret ? ret : 1;
 	}
-	if (now_ms() < wait->deadline_ms)
+	if (sio_now_ms() < wait->deadline_ms)
 		return get_in_line(lease, pool);
 	return too_few(pool, -EBUSY, "free",
 		       wait->monitor ? "gave up waiting; see smartio-borrow list" :
@@ -356,7 +382,7 @@ static int step(struct smartio_lease *lease, struct wait *wait, struct pool *poo
 static int await_change(struct smartio_ctx *ctx, const struct wait *wait)
 {
 	struct pollfd fd = { .fd = smartio_monitor_get_fd(wait->monitor), .events = POLLIN };
-	uint64_t now = now_ms(), left = wait->deadline_ms > now ? wait->deadline_ms - now : 0;
+	uint64_t now = sio_now_ms(), left = wait->deadline_ms > now ? wait->deadline_ms - now : 0;
 	struct smartio_event *event;
 	int ret;
 
@@ -385,6 +411,8 @@ static int attempt(struct smartio_lease *lease, struct wait *wait)
 	}
 	if (ret > 0)
 		ret = find_nodes(lease);
+	if (!ret)
+		ret = hand_over(lease);
 	return ret ? abandon(lease, ret) : 0;
 }
 
@@ -402,23 +430,46 @@ int smartio_lease_acquire(struct smartio_lease *lease, const struct smartio_borr
 		err = smartio_monitor_new(lease->ctx, &wait.monitor);
 	if (err)
 		return err;
-	if (__builtin_add_overflow(now_ms(), wait_ms, &wait.deadline_ms))
+	if (__builtin_add_overflow(sio_now_ms(), wait_ms, &wait.deadline_ms))
 		wait.deadline_ms = UINT64_MAX;
 
 	/* If a device goes while it is being taken, there may be another. */
 	do
 		err = attempt(lease, &wait);
-	while (err == -ENOLINK && now_ms() < wait.deadline_ms);
+	while (err == -ENOLINK && sio_now_ms() < wait.deadline_ms);
 	smartio_monitor_free(wait.monitor);
 	return err;
+}
+
+/* Returns whether nothing is left on the disks. If something is, a warning says what. */
+static bool unmount(struct smartio_lease *lease, const char *name)
+{
+	struct smartio_list *devices = NULL;
+	struct smartio_ctx attempt = {};
+	struct names locals = {};
+	int err = smartio_list_devices(&attempt, &devices);
+
+	for (size_t i = 0; !err && i < devices->count; i++) {
+		const struct smartio_device *device = smartio_list_get_device(devices, i);
+
+		if (is_held(lease, device) &&
+		    !sio_names_add(&locals, smartio_device_get_local_address(device)))
+			err = -ENOMEM;
+	}
+	if (!err)
+		err = sio_unmount_locals(&attempt, &locals);
+	if (err == -EBUSY)
+		sio_warn(lease->ctx, "%s: %s", name, attempt.error);
+	sio_names_clear(&locals);
+	smartio_list_free(devices);
+	return !err;
 }
 
 int smartio_lease_release(struct smartio_lease *lease)
 {
 	const struct names *taken = &lease->items[SMARTIO_LEASE_DEVICE];
-	const struct smartio_device *device;
-	struct smartio_list *devices = NULL;
 	char first[REMOTE_SIZE + sizeof(" or another")];
+	bool unmounted;
 	int err;
 
 	if (!lease->sock)
@@ -426,14 +477,7 @@ int smartio_lease_release(struct smartio_lease *lease)
 	snprintf(first, sizeof(first), "%s%s", taken->names[0],
 		 taken->count > 1 ? " or another" : "");
 
-	err = smartio_list_devices(lease->ctx, &devices);
-	for (size_t i = 0; !err && i < devices->count; i++) {
-		device = smartio_list_get_device(devices, i);
-		if (is_held(lease, device))
-			sio_nodes_unmount(lease->ctx, smartio_device_get_local_address(device));
-	}
-	smartio_list_free(devices);
-	if (!err)
-		err = check_held(lease);
-	return err ? abandon(lease, err) : sio_blame(lease->ctx, end(lease), first);
+	unmounted = unmount(lease, first);
+	err = check_held(lease);
+	return err ? abandon(lease, err) : sio_blame(lease->ctx, end(lease, first, unmounted), first);
 }

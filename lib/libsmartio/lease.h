@@ -3,11 +3,13 @@
 #ifndef SMARTIO_LEASE_INTERNAL_H
 #define SMARTIO_LEASE_INTERNAL_H
 
+#include <sys/types.h>
+
 #include "netlink.h"
-#include "smartio_lease.h"
+#include "nodes.h"
 
 #define WANTS_MAX	32
-#define LEASE_ITEMS	(SMARTIO_LEASE_INTERFACE + 1)
+#define NO_OWNER	((uid_t)-1)
 #define REMOTE_SIZE	(SMARTIO_NODE_SIZE + SMARTIO_ADDRESS_SIZE)
 
 /* A number of devices of one kind. */
@@ -18,15 +20,11 @@ struct want {
 	uint32_t ids, ids_mask;		/* The vendor's, then the device's. */
 };
 
-struct names {
-	char **names;
-	size_t count;
-};
-
 struct smartio_lease {
 	struct smartio_ctx *ctx;
 	struct want wants[WANTS_MAX];
 	unsigned int want_count;
+	uid_t owner;
 
 	struct nl_sock *sock;		/* While the kernel has the lease. */
 	uint64_t ticket;
@@ -59,6 +57,7 @@ struct pool {
 	struct candidate *candidates;
 	size_t count;
 	bool passed_shared;		/* A drive would have done, but is shared. */
+	char unerased[WANTS_MAX][REMOTE_SIZE];	/* Likewise for a want, but keeps its data. */
 	unsigned int short_want;	/* That the last choice could not meet. */
 	unsigned int short_found;	/* What it found for that one. */
 };
@@ -78,15 +77,8 @@ const struct smartio_device *sio_pool_function(const struct pool *pool,
 					       const struct candidate *candidate);
 bool sio_same_group(const struct smartio_device *a, const struct smartio_device *b);
 
-/* lease_nodes.c */
-bool sio_names_add(struct names *names, const char *name);
-void sio_items_clear(struct names items[LEASE_ITEMS]);
-int sio_nodes_add(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS]);
-void sio_nodes_unmount(struct smartio_ctx *ctx, const char *address);
-
 /* borrow.c */
-int sio_borrow_leased(struct smartio_ctx *ctx, const char *device,
-		      const struct smartio_borrow_options *options, uint64_t ticket,
-		      struct smartio_loan **loan);
+int sio_borrow_leased(const struct smartio_lease *lease, const char *device,
+		      const struct smartio_borrow_options *options, struct smartio_loan **loan);
 
 #endif /* SMARTIO_LEASE_INTERNAL_H */

@@ -88,6 +88,32 @@ static enum standing standing_of(const struct smartio_device *device, uint64_t t
 	return STANDING_DUE;
 }
 
+/* Whether the last user's data would still be on the device, or on one that goes with it. */
+static bool keeps_data(const struct pool *pool, const struct smartio_device *device)
+{
+	for (size_t i = 0; i < pool->devices->count; i++) {
+		const struct smartio_device *other = smartio_list_get_device(pool->devices, i);
+
+		if (sio_same_group(device, other) && sio_has(other, SMARTIO_BORROW_A_DEVICE_STORAGE) &&
+		    !smartio_device_get_erase(other))
+			return true;
+	}
+	return false;
+}
+
+/* Such a device is only for a job that names it. Returns the @wants that are left. */
+static uint32_t drop_unnamed(struct pool *pool, const struct smartio_device *device, uint32_t wants)
+{
+	for (unsigned int i = 0; i < pool->lease->want_count; i++) {
+		if (!(wants & 1U << i) || strchr(pool->lease->wants[i].kind, '/'))
+			continue;
+		wants &= ~(1U << i);
+		if (!*pool->unerased[i])
+			sio_remote_name(device, pool->unerased[i]);
+	}
+	return wants;
+}
+
 static void consider(struct pool *pool, const struct smartio_device *device)
 {
 	const struct smartio_lease *lease = pool->lease;
@@ -102,6 +128,10 @@ static void consider(struct pool *pool, const struct smartio_device *device)
 		pool->passed_shared = true;
 		return;
 	}
+	if (keeps_data(pool, device))
+		wants = drop_unnamed(pool, device, wants);
+	if (!wants)
+		return;
 
 	for_each_candidate(candidate, pool) {
 		if (sio_same_group(candidate->device, device)) {

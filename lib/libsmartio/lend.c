@@ -1,27 +1,19 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Lend, stop and reclaim. */
-#include <fcntl.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/file.h>
 #include <unistd.h>
 
-#include "group.h"
+#include "lend.h"
 #include "netlink.h"
+#include "nodes.h"
+#include "scratch.h"
 #include "serial.h"
 
-struct smartio_lend_options {
-	char (*nodes)[SMARTIO_NODE_SIZE];
-	size_t node_count;
-	bool share;
-	bool force;
-	bool vendor_config;
-	bool direct_path;
-	bool erase;
-	char reserved_for[SMARTIO_NODE_SIZE];
-	char former_driver[DRIVER_SIZE];
-};
+/* How long a driver gets to let go: of a device that is known to be in use, and of any. */
+#define UNBIND_FORCED_MS	10000
+#define UNBIND_MS		180000
 
 static const struct smartio_lend_options defaults;
 
@@ -32,6 +24,9 @@ struct job {
 	char address[SMARTIO_ADDRESS_SIZE];
 	struct group group;
 	int lock;
+	char user[MESSAGE_SIZE];	/* That force has overridden, or empty. */
+	bool abandoned;			/* To a driver that has yet to let go. */
+	const struct smartio_lend_options *options;
 	bool signals_held;
 	sigset_t old_mask;
 };
@@ -68,7 +63,7 @@ int smartio_lend_options_add_node(struct smartio_lend_options *options, const ch
 
 void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force)
 {
-	options->force = force;
+	options->accept = force ? ACCEPT_ALL : 0;
 }
 
 void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share)
@@ -111,24 +106,13 @@ int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
 static int begin(struct job *job, struct smartio_ctx *ctx, const char *device)
 {
 	*job = (struct job){ .ctx = ctx, .device = device, .lock = -1 };
-	return smartio_resolve(ctx, device, job->address);
+	return sio_resolve_whole(ctx, device, job->address);
 }
 
-/* Only root can open this file, so no other user can hold lending up. */
-static int lock_host(struct job *job)
+static int lock_group(struct job *job)
 {
-	int err = sio_check_privilege(job->ctx);
-
-	if (err)
-		return err;
-	job->lock = open(PCI_DRIVERS "/" LENDER_DRIVER "/bind", O_WRONLY | O_CLOEXEC);
-	if (job->lock < 0 && errno == ENOENT)
-		return sio_not_loaded(job->ctx, &sio_offers);
-	if (job->lock >= 0 && !TEMP_FAILURE_RETRY(flock(job->lock, LOCK_EX)))
-		return 0;
-	return sio_fail(job->ctx, -EACCES,
-			"cannot change drivers (%s); run this as root, with /sys writable",
-			strerror(errno));
+	job->lock = sio_group_lock(job->ctx, job->address);
+	return job->lock < 0 ? job->lock : 0;
 }
 
 /* The former drivers' names are in this process alone until the work is done. */
@@ -150,7 +134,7 @@ static int finish(struct job *job, int err)
 
 	free(job->group.functions);
 	if (job->lock >= 0)
-		close(job->lock);
+		sio_group_unlock(job->lock, job->address, job->abandoned);
 	if (job->signals_held)
 		pthread_sigmask(SIG_SETMASK, &job->old_mask, NULL);
 
@@ -186,21 +170,61 @@ static int check_nodes(struct smartio_ctx *ctx, const struct smartio_lend_option
 	return err;
 }
 
-static int check_group(struct smartio_ctx *ctx, const struct group *group)
+static int check_users(struct job *job)
 {
-	for (size_t i = 0; i < group->count; i++) {
-		const char *address = group->functions[i].address;
-		int err = sio_check_users(ctx, address);
+	struct smartio_ctx *ctx = job->ctx;
+	int err = 0;
 
+	for (size_t i = 0; !err && i < job->group.count; i++) {
+		const char *address = job->group.functions[i].address;
+
+		err = sio_check_users(ctx, address);
 		if (err == -EBUSY && i)
 			sio_set_error(ctx, "%s is in its IOMMU group and would go with it: %s",
 				      address, ctx->error);
-		if (err == -EBUSY)
-			sio_set_error(ctx, "%s, or use --force", ctx->error);
+	}
+	if (err != -EBUSY)
+		return err;
+	if (!(job->options->accept & ACCEPT_USERS))
+		return sio_fail(ctx, err, "%s%s", ctx->error,
+				job->options->configured ? "" : ", or use --force");
+	sio_override_user(ctx, job->user);
+	return 0;
+}
+
+/* Force is for the drive that was named, and not for one that goes with it. */
+static int check_erasable(struct job *job)
+{
+	struct smartio_ctx *ctx = job->ctx;
+
+	for (size_t i = job->options->accept & ACCEPT_SIGNATURE ? 1 : 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+		int err = sio_scratch_check(ctx, function);
+
+		if (err == -ENOTEMPTY && i)
+			return sio_fail(ctx, err,
+					"%s is in its IOMMU group and would be erased with it: %s; wipe that drive first",
+					function->address, ctx->error);
+		if (err == -ENOTEMPTY && job->options->configured)
+			return sio_fail(ctx, err,
+					"%s; if it is the right drive, run smartio-lend %s --erase --force once",
+					ctx->error, job->address);
+		if (err == -ENOTEMPTY)
+			return sio_fail(ctx, err, "%s; to destroy that, use --force", ctx->error);
 		if (err)
 			return err;
 	}
 	return 0;
+}
+
+/* Without a driver, a USB, Fibre Channel or SD controller does not show whether it has any. */
+static bool may_have_disks(const struct function *function)
+{
+	uint32_t subclass = sio_class_of(function->address) >> 8;
+
+	if (*function->driver && strcmp(function->driver, ANY_DRIVER) != 0)
+		return sio_count_disks(function->address);
+	return subclass == 0x0c03 || subclass == 0x0c04 || subclass == 0x0805;
 }
 
 static bool was_kept(const struct function *function, const char *former)
@@ -219,15 +243,18 @@ static bool put_function(struct nl_msg *msg, const struct function *function, co
 	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE,
 			    kept ? "" : function->override) &&
 	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_SERIAL, function->serial) &&
+	       sio_put_flag(msg, SMARTIO_LEND_A_OFFER_HAD_DISKS, function->had_disks) &&
 	       !nla_nest_end(msg, nest);
 }
 
-static int offer_add(struct job *job, const struct smartio_lend_options *options, bool dry_run)
+static int offer_add(struct job *job, bool dry_run)
 {
+	const struct smartio_lend_options *options = job->options;
 	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_ADD);
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_SHARE, options->share) &&
-		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->force) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->accept & ACCEPT_NO_RESET) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DEFER, options->configured) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DIRECT_PATH, options->direct_path) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_ERASE, options->erase) &&
@@ -241,72 +268,143 @@ static int offer_add(struct job *job, const struct smartio_lend_options *options
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
 }
 
-/* What the kernel would say to an offer with no other option. */
-int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address, bool direct_path)
+/* What the kernel would say to such an offer. @options may be NULL. */
+int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
+		     const struct smartio_lend_options *options)
 {
-	const struct smartio_lend_options options = { .direct_path = direct_path };
-	struct job job = { .ctx = ctx };
+	struct job job = { .ctx = ctx, .options = options ? options : &defaults };
 
 	sio_copy(job.address, sizeof(job.address), address);
-	return offer_add(&job, &options, true);
+	return offer_add(&job, true);
 }
 
-static int offer_command(struct job *job, uint8_t cmd, bool force)
+static int offer_command(struct job *job, uint8_t cmd, unsigned int flags)
 {
 	struct nl_msg *msg = sio_request(&sio_offers, cmd);
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
-		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, force);
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, flags & SMARTIO_FORCE) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_NOW, flags & SMARTIO_NOW);
 
-	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
+	return sio_command_about(job->ctx, job->address, &sio_offers, msg, ok);
 }
 
-static void roll_back(struct job *job, const struct smartio_lend_options *options)
+static int unbind(struct smartio_ctx *ctx, void *data)
 {
-	struct smartio_ctx *ctx = job->ctx;
-	char cause[MESSAGE_SIZE];
+	struct job *job = data;
+
+	return sio_group_unbind(ctx, &job->group);
+}
+
+static int rebind(struct smartio_ctx *ctx, void *data)
+{
+	struct job *job = data;
 
 	/* No driver may see what has been kept from it. */
 	for (size_t i = 0; i < job->group.count; i++) {
 		struct function *function = &job->group.functions[i];
 
-		if (!*function->driver || !was_kept(function, options->former_driver))
+		if (!*function->driver || !was_kept(function, job->options->former_driver))
 			continue;
 		function->driver[0] = '\0';
 		sio_copy(function->override, DRIVER_SIZE, LENDER_DRIVER);
 	}
+	return sio_group_give_back(ctx, &job->group);
+}
+
+static void roll_back(struct job *job)
+{
+	struct smartio_ctx *ctx = job->ctx;
+	char cause[MESSAGE_SIZE];
 
 	sio_copy(cause, sizeof(cause), ctx->error);
-	if (sio_group_give_back(ctx, &job->group))
+	if (rebind(ctx, job))
 		sio_set_error(ctx, "%s; and afterwards %s", cause, ctx->error);
 	else
 		sio_set_error(ctx, "%s", cause);
 }
 
-static int lend(struct job *job, const struct smartio_lend_options *options)
+/* Some drivers wait until their nodes are closed. If that is too late, they get the device again. */
+static int take(struct job *job)
 {
+	const struct detached task = {
+		.work = unbind,
+		.undo = rebind,
+		.data = job,
+		.keep = job->lock,
+		.timeout_ms = *job->user ? UNBIND_FORCED_MS : UNBIND_MS,
+	};
 	struct smartio_ctx *ctx = job->ctx;
-	int err = lock_host(job);
+	int err = sio_detach(ctx, &task);
 
-	if (!err && !options->force && options->node_count)
+	job->abandoned = err == -ETIMEDOUT;
+	if (!job->abandoned)
+		return err ? err : sio_group_bind(ctx, &job->group);
+	return sio_fail(ctx, -EBUSY,
+			"its driver has not let go within %d s%s%s; end that use, after which the driver has it again",
+			task.timeout_ms / 1000, *job->user ? ", since " : "", job->user);
+}
+
+static int check_all(struct job *job)
+{
+	const struct smartio_lend_options *options = job->options;
+	struct smartio_ctx *ctx = job->ctx;
+	int err = lock_group(job);
+
+	if (!err && !(options->accept & ACCEPT_UNSEEN_NODES) && options->node_count)
 		err = check_nodes(ctx, options);
 	if (!err)
-		err = offer_add(job, options, true);
+		err = offer_add(job, true);
 	if (!err)
 		err = options->direct_path ? sio_group_to_lend(ctx, job->address, &job->group) :
 					     sio_group_from_sysfs(ctx, job->address, &job->group);
-	if (!err && !options->force)
-		err = check_group(ctx, &job->group);
+	if (!err)
+		err = check_users(job);
 	if (err)
 		return err;
 
 	hold_signals(job);
-	for (size_t i = 0; i < job->group.count; i++)
-		sio_serial(job->group.functions[i].address, job->group.functions[i].serial);
-	err = sio_group_take(ctx, &job->group);
-	if (!err)
-		err = offer_add(job, options, false);
+	for (size_t i = 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+
+		sio_serial(function->address, function->serial);
+		function->had_disks = may_have_disks(function);
+	}
+	return options->erase ? check_erasable(job) : sio_scratch_forget(ctx, &job->group);
+}
+
+/* Reading a claimed drive shows its disks for a moment. The lock keeps udev's rules from them. */
+static int check_undisturbed(struct job *job)
+{
+	int err, lock;
+
+	if (!job->options->erase || job->options->configured || !sio_is_claimed(job->address))
+		return check_all(job);
+	lock = sio_lock_config(job->ctx);
+	if (lock < 0)
+		return lock;
+	err = check_all(job);
+	close(lock);
+	return err;
+}
+
+static int lend(struct job *job, const struct smartio_lend_options *options)
+{
+	int err;
+
+	job->options = options;
+	err = check_undisturbed(job);
 	if (err)
-		roll_back(job, options);
+		return err;
+
+	err = take(job);
+	if (!err)
+		err = offer_add(job, false);
+	if (err && !job->abandoned)
+		roll_back(job);
+	if (!err && *job->user)
+		sio_warn(job->ctx, "%s: taken by force, although %s", job->address, job->user);
+	if (!err && options->erase && !options->configured)
+		sio_scratch_remember(job->ctx, &job->group);
 	return err;
 }
 
@@ -328,16 +426,17 @@ static int stop_abandoned(struct job *job)
 	sio_group_keep_abandoned(&job->group);
 	if (!job->group.count)
 		return sio_fail(job->ctx, -ENOENT, "not on offer; see smartio-lend list");
-	return sio_group_give_back(job->ctx, &job->group);
+	err = sio_scratch_forget(job->ctx, &job->group);
+	return err ? err : sio_group_give_back(job->ctx, &job->group);
 }
 
 static int stop(struct job *job, unsigned int flags)
 {
 	struct smartio_ctx *ctx = job->ctx;
-	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE);
+	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE | SMARTIO_NOW);
 
 	if (!err)
-		err = lock_host(job);
+		err = lock_group(job);
 	if (!err)
 		err = sio_group_from_offer(ctx, job->address, &job->group);
 	if (err)
@@ -346,10 +445,12 @@ static int stop(struct job *job, unsigned int flags)
 	hold_signals(job);
 	if (!job->group.count)
 		return stop_abandoned(job);
-	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags & SMARTIO_FORCE);
+	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags);
 	if (err)
 		return err;
-	err = sio_group_give_back(ctx, &job->group);
+	err = sio_scratch_forget(ctx, &job->group);
+	if (!err)
+		err = sio_group_give_back(ctx, &job->group);
 	return err ? sio_fail(ctx, err, "the offer is withdrawn, but %s", ctx->error) : 0;
 }
 
@@ -368,10 +469,10 @@ int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int fl
 
 	if (err)
 		return err;
-	err = sio_check_flags(ctx, flags, 0);
+	err = sio_check_flags(ctx, flags, SMARTIO_NOW);
 	if (!err)
 		err = sio_check_privilege(ctx);
 	if (!err)
-		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, false);
+		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, flags);
 	return finish(&job, err);
 }

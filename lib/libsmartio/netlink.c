@@ -283,3 +283,20 @@ int sio_command_on(struct smartio_ctx *ctx, struct nl_sock *sock, const struct f
 		smartio_list_free(exchange.replies);
 	return err;
 }
+
+/* The same, for a command that can be done and leave a warning about @device. */
+int sio_command_about(struct smartio_ctx *ctx, const char *device, const struct family *family,
+		      struct nl_msg *request, bool complete)
+{
+	struct smartio_list *result;
+	int err = sio_command(ctx, family, request, complete, &result);
+	const char *warning;
+
+	if (err)
+		return err;
+	warning = sio_string(result->records, family->message_attr);
+	if (warning)
+		sio_warn(ctx, "%s: %s", device, warning);
+	smartio_list_free(result);
+	return 0;
+}

@@ -52,6 +52,8 @@ int sio_command(struct smartio_ctx *ctx, const struct family *family, struct nl_
 		bool complete, struct smartio_list **result);
 int sio_command_on(struct smartio_ctx *ctx, struct nl_sock *sock, const struct family *family,
 		   struct nl_msg *request, bool complete, struct smartio_list **result);
+int sio_command_about(struct smartio_ctx *ctx, const char *device, const struct family *family,
+		      struct nl_msg *request, bool complete);
 
 /* record.c */
 bool sio_record_init(struct record *record, const struct family *family,

@@ -10,6 +10,7 @@ const char *smartio_offer_state_name(enum smartio_offer_state state)
 		[SMARTIO_OFFER_SHARED] = "shared",
 		[SMARTIO_OFFER_RESERVED] = "reserved",
 		[SMARTIO_OFFER_QUARANTINED] = "quarantined",
+		[SMARTIO_OFFER_ERASING] = "erasing",
 	};
 
 	return sio_name(names, ARRAY_SIZE(names), state);

@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 
-#include "internal.h"
+#include "nodes.h"
 
 static int not_pci(struct smartio_ctx *ctx)
 {
@@ -50,10 +50,9 @@ static int resolve_sysfs(struct smartio_ctx *ctx, const char *path,
 	return sio_owner(path, address) ? 0 : resolve_multipath(ctx, path, address);
 }
 
-static int resolve_node(struct smartio_ctx *ctx, const char *node,
+static int resolve_node(struct smartio_ctx *ctx, const char *node, char path[PATH_MAX],
 			char address[SMARTIO_ADDRESS_SIZE])
 {
-	char path[PATH_MAX];
 	struct stat st;
 
 	if (stat(node, &st))
@@ -62,26 +61,28 @@ static int resolve_node(struct smartio_ctx *ctx, const char *node,
 				strerror(errno));
 	if (!S_ISBLK(st.st_mode) && !S_ISCHR(st.st_mode))
 		return sio_fail(ctx, -ENODEV, "not a device node; name one such as /dev/nvme0n1");
-	snprintf(path, sizeof(path), "/sys/dev/%s/%u:%u", S_ISBLK(st.st_mode) ? "block" : "char",
+	snprintf(path, PATH_MAX, "/sys/dev/%s/%u:%u", S_ISBLK(st.st_mode) ? "block" : "char",
 		 major(st.st_rdev), minor(st.st_rdev));
 	return resolve_sysfs(ctx, path, address);
 }
 
-static int resolve(struct smartio_ctx *ctx, const char *device, char address[SMARTIO_ADDRESS_SIZE])
+/* @path becomes the folder in sysfs of what was named, or empty for the function itself. */
+static int resolve(struct smartio_ctx *ctx, const char *device, char path[PATH_MAX],
+		   char address[SMARTIO_ADDRESS_SIZE])
 {
 	static const char * const classes[] = { "net", "block", "nvme" };
-	char path[PATH_MAX];
 
+	*path = '\0';
 	if (sio_scan_address(device, address)) {
 		if (sio_exists(PCI_DEVICES "/%s", address))
 			return 0;
 		return sio_fail(ctx, -ENODEV, "no such PCI device on this host; see lspci -D");
 	}
 	if (strchr(device, '/'))
-		return resolve_node(ctx, device, address);
+		return resolve_node(ctx, device, path, address);
 
 	for (size_t i = 0; i < ARRAY_SIZE(classes); i++) {
-		snprintf(path, sizeof(path), "/sys/class/%s/%s", classes[i], device);
+		snprintf(path, PATH_MAX, "/sys/class/%s/%s", classes[i], device);
 		if (sio_exists("%s/subsystem", path))
 			return resolve_sysfs(ctx, path, address);
 	}
@@ -92,5 +93,49 @@ static int resolve(struct smartio_ctx *ctx, const char *device, char address[SMA
 int smartio_resolve(struct smartio_ctx *ctx, const char *device,
 		    char address[SMARTIO_ADDRESS_SIZE])
 {
-	return sio_blame(ctx, resolve(ctx, device, address), device);
+	char path[PATH_MAX];
+
+	return sio_blame(ctx, resolve(ctx, device, path, address), device);
+}
+
+static bool stands_for_a_disk(const char *path)
+{
+	static const char * const classes[] = { "block", "nvme-generic", "scsi_generic", "bsg" };
+	char class[NAME_MAX];
+
+	sio_link_name(class, sizeof(class), "%s/subsystem", path);
+	for (size_t i = 0; i < ARRAY_SIZE(classes); i++)
+		if (!strcmp(class, classes[i]))
+			return true;
+	return false;
+}
+
+static int check_whole(struct smartio_ctx *ctx, const char *path, const char *address)
+{
+	struct names items[LEASE_ITEMS] = {};
+	const struct names *disks = &items[SMARTIO_LEASE_DISK];
+	int err = sio_nodes_look(ctx, address, items);
+
+	if (!err && disks->count > 1)
+		err = sio_fail(ctx, -ENOTUNIQ,
+			       "that is only part of a device with %zu disks, and all of them would go; to mean that, name it %s",
+			       disks->count, address);
+	else if (!err && sio_exists("%s/partition", path))
+		err = sio_fail(ctx, -ENOTUNIQ,
+			       "that is only a partition, and the whole drive would go; to mean that, name it %s%s%s",
+			       disks->count ? disks->names[0] : "", disks->count ? " or " : "", address);
+	sio_items_clear(items);
+	return err;
+}
+
+/* For a command that acts on the whole function, which a part of it must not stand for. */
+int sio_resolve_whole(struct smartio_ctx *ctx, const char *device,
+		      char address[SMARTIO_ADDRESS_SIZE])
+{
+	char path[PATH_MAX];
+	int err = resolve(ctx, device, path, address);
+
+	if (!err && *path && stands_for_a_disk(path))
+		err = check_whole(ctx, path, address);
+	return sio_blame(ctx, err, device);
 }

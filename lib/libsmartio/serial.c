@@ -10,7 +10,6 @@
 #include "note.h"
 #include "serial.h"
 
-#define CLASS_NVME	"0x010802"
 #define NVME_PROBE_MS	30000
 
 #define VPD_TAG_NAME	0x82
@@ -146,14 +145,6 @@ static bool from_file(const char *address, const char *name, char serial[SERIAL_
 	return found;
 }
 
-static bool is_nvme(const char *address)
-{
-	char class[16];
-
-	sio_read(class, sizeof(class), PCI_DEVICES "/%s/class", address);
-	return !strcmp(class, CLASS_NVME);
-}
-
 /*
  * Gives the serial number, or an empty one and false. Needs root. An NVMe drive
  * without a driver may be reset. One that cannot be asked has no serial number:
@@ -163,7 +154,7 @@ bool sio_serial(const char *address, char serial[SERIAL_SIZE])
 {
 	bool found;
 
-	if (is_nvme(address))
+	if (sio_class_of(address) == CLASS_NVME)
 		found = from_nvme(address, serial);
 	else
 		found = from_file(address, "config", serial, from_capability) ||

@@ -36,6 +36,8 @@ extern "C" {
 
 /* A flag for smartio_stop() and smartio_return(). */
 #define SMARTIO_FORCE		0x1U
+/* For smartio_stop() and smartio_reclaim(): cut borrowers off without asking them first. */
+#define SMARTIO_NOW		0x2U
 
 struct smartio_ctx;
 struct smartio_list;
@@ -62,6 +64,12 @@ void smartio_ctx_free(struct smartio_ctx *ctx);
  * cause and the remedy. Meaningful until the next call with this context.
  */
 const char *smartio_ctx_get_error(const struct smartio_ctx *ctx);
+
+/*
+ * What the user should know of the calls since the last time, even of those that
+ * succeeded, as one such line; or NULL. Valid until the next call with this context.
+ */
+const char *smartio_ctx_take_warning(struct smartio_ctx *ctx);
 
 /* Names and numbers */
 
@@ -170,9 +178,10 @@ enum smartio_offer_state {
 	SMARTIO_OFFER_SHARED,		/* Many borrowers may have it. */
 	SMARTIO_OFFER_RESERVED,		/* Kept for an absent borrower. */
 	SMARTIO_OFFER_QUARANTINED,	/* Its reset or erasure failed; see the reason. */
+	SMARTIO_OFFER_ERASING,		/* Being erased, other than at the end of a loan. */
 };
 
-/* "offered", "lent", "shared", "reserved", "quarantined", or else "unknown". */
+/* "offered", "lent", "shared", "reserved", "quarantined", "erasing", or else "unknown". */
 const char *smartio_offer_state_name(enum smartio_offer_state state);
 
 enum smartio_offer_state smartio_offer_get_state(const struct smartio_offer *offer);
@@ -226,7 +235,7 @@ void smartio_lend_options_free(struct smartio_lend_options *options);
  * empty or overlong name.
  */
 int smartio_lend_options_add_node(struct smartio_lend_options *options, const char *node);
-/* Accept a device that is in use or has no reset, and nodes not yet seen. */
+/* Accept a device that is in use or has no reset, data to be erased, and nodes not yet seen. */
 void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force);
 /* Manage an NVMe drive for any number of borrowers at once, this node among them. */
 void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share);
@@ -234,7 +243,10 @@ void smartio_lend_options_set_share(struct smartio_lend_options *options, bool s
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow);
 /* Have the switch above it route its DMA to the NTB, where no IOMMU can confine it. */
 void smartio_lend_options_set_direct_path(struct smartio_lend_options *options, bool direct);
-/* Erase an NVMe drive now and after each loan, except while it is reserved. */
+/*
+ * Erase an NVMe drive now and after each loan, except while it is reserved. Without
+ * force it must be blank, or have been on offer in this way when this host went down.
+ */
 void smartio_lend_options_set_erase(struct smartio_lend_options *options, bool erase);
 /*
  * Start out reserved for @node, as after the loss of its persistent loan, or
@@ -253,23 +265,26 @@ int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
  * The next three functions name @device as smartio_resolve() does, act on its
  * whole IOMMU group, and fail with -EPERM without CAP_SYS_ADMIN. While drivers
  * are being changed, the calling thread has SIGHUP, SIGINT, SIGQUIT and SIGTERM
- * blocked, and other processes' calls to lend or stop wait.
+ * blocked, and other processes' calls to lend or stop that group wait. The name of
+ * a partition, or of one disk among several, fails with -ENOTUNIQ.
  */
 
 /*
  * Take a device from its driver and offer it. @options may be NULL. After a
  * failure each function has its driver again, or is still kept from it.
  *
- * Returns 0; -EBUSY if this host uses the device; -ENXIO for an unknown node;
- * or the kernel's refusal.
+ * Returns 0; -EBUSY if this host uses the device or, with force, if its driver
+ * keeps it for 10 s; -ENOTEMPTY if erasing would destroy data; -ENXIO for an
+ * unknown node; or the kernel's refusal.
  */
 int smartio_lend(struct smartio_ctx *ctx, const char *device,
 		 const struct smartio_lend_options *options);
 
 /*
  * Withdraw an offer and wait for the former drivers to bind. A device that is
- * lent or reserved needs SMARTIO_FORCE in @flags. This also tidies up after a
- * process that was killed in smartio_lend().
+ * lent or reserved needs SMARTIO_FORCE in @flags, and is then taken as by
+ * smartio_reclaim(). This also tidies up after a process that was killed in
+ * smartio_lend().
  *
  * Returns 0 or an error. If a former driver does not bind, the call fails and
  * the offer is gone nevertheless.
@@ -278,7 +293,10 @@ int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags
 
 /*
  * Take a device from its borrower, its reservation or its quarantine. It stays
- * on offer, reset. @flags must be 0. Returns 0 or an error.
+ * on offer, reset. Unless @flags has SMARTIO_NOW, the borrower first gets a bounded
+ * time to sync, unmount and return it, and a warning says if it did not.
+ *
+ * Returns 0 or an error.
  */
 int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags);
 
@@ -332,6 +350,8 @@ uint64_t smartio_device_get_since(const struct smartio_device *device);
 const char *smartio_device_get_serial(const struct smartio_device *device);
 /* Whether its lender keeps it for this node, after the loss of a persistent loan. */
 bool smartio_device_get_reserved(const struct smartio_device *device);
+/* Whether its lender erases it between borrowers. */
+bool smartio_device_get_erase(const struct smartio_device *device);
 /* Whether this node has a persistent loan of it. */
 bool smartio_device_get_persistent(const struct smartio_device *device);
 /* Counts for this node's loan. The config accesses are those that crossed the link. */
@@ -362,7 +382,7 @@ int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options
 					  enum smartio_interrupts interrupts);
 /*
  * If the loan ends other than by smartio_return() or smartio_reclaim(), have the
- * lender reserve the device for this node.
+ * lender reserve the device for this node. A shared drive is refused with this.
  */
 void smartio_borrow_options_set_persistent(struct smartio_borrow_options *options, bool persistent);
 
@@ -384,16 +404,27 @@ const char *smartio_loan_get_local_address(const struct smartio_loan *loan);
 void smartio_loan_free(struct smartio_loan *loan);
 
 /*
- * Give back @device, named as NODE/ADDRESS, by its local address or, if it is
- * shared, by the absolute path of any of its disks. It goes with the
- * rest of its group. Wait until it can be borrowed again. SMARTIO_FORCE in
- * @flags overrides its users and cuts off a driver that does not let go.
+ * Give back @device, named as NODE/ADDRESS or by its local address, which for a
+ * shared drive is the absolute path of its first disk. It goes with the rest of
+ * its group. Wait until it can be borrowed again. SMARTIO_FORCE in @flags syncs,
+ * overrides its users, cuts off a driver that does not let go, and leaves a
+ * warning that names them.
  *
- * Returns 0; -EPERM without CAP_SYS_ADMIN; -EBUSY if a disk of it is mounted or
- * otherwise claimed; -ENOTUNIQ if a local address without a domain fits several
- * devices; or the kernel's refusal.
+ * Returns 0; -EPERM without CAP_SYS_ADMIN; -EBUSY if a process has one of its nodes
+ * open or mapped, or a disk of it is mounted or otherwise claimed; -ENOTUNIQ if the
+ * name fits several devices, or only a part of one; or the kernel's refusal.
  */
 int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags);
+
+/*
+ * Sync and take down what is stacked on the disks of @devices: mounts in every
+ * namespace, swap, and dm, md and loop volumes. The list ends with NULL, and names
+ * them as for smartio_return(). A file system that stays in use is shut down.
+ *
+ * Returns 0; or -EBUSY with a message about what is left, such as a volume that has
+ * other members too. That has been synced.
+ */
+int smartio_unmount(struct smartio_ctx *ctx, const char * const *devices);
 
 /* Events */
 

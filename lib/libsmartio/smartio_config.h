@@ -28,6 +28,12 @@ struct smartio_config_watch;
  * from reading.
  */
 int smartio_config_read(struct smartio_ctx *ctx, const char *path, struct smartio_config **config);
+/*
+ * The same, but pass over the lines that are wrong. The result is only
+ * for smartio_config_claim(): a typing error must not expose the other drives.
+ */
+int smartio_config_salvage(struct smartio_ctx *ctx, const char *path,
+			   struct smartio_config **config);
 void smartio_config_free(struct smartio_config *config);
 
 const char *smartio_config_get_path(const struct smartio_config *config);
@@ -77,8 +83,8 @@ const char *smartio_config_section_get_message(const struct smartio_config_secti
  * already, what the file does not mention, and every live loan are left alone.
  *
  * Returns 0 when each section is done or waiting. -EREMOTE means that this host
- * is set up, but a [borrow] section was refused. After any other error the host
- * is as it was.
+ * is set up, but a [borrow] section was refused or an erasure failed. After any
+ * other error the host is as it was, and nothing has been erased.
  */
 int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config);
 
@@ -92,6 +98,9 @@ int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config)
  */
 int smartio_config_claim(struct smartio_ctx *ctx, struct smartio_config *config,
 			 const char *device);
+
+/* Write down who has each persistent loan or reservation. Returns 0 or an error. */
+int smartio_config_record(struct smartio_ctx *ctx);
 
 /* Watching */
 

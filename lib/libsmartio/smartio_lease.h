@@ -3,9 +3,9 @@
  * libsmartio: devices from any lender, for as long as a process needs them.
  * The conventions are those of smartio.h.
  *
- * The kernel ties a lease to a socket, and returns the devices when that is
- * closed, however the process ends. Data that was not synced is then lost. A child
- * keeps the socket open until it execs, exits or frees its copy of the lease.
+ * The kernel ties a lease to a socket. When that is closed, however the process
+ * ends, it has smartio-borrow unmount the devices, and returns them. A child keeps
+ * the socket open until it execs, exits or frees its copy of the lease.
  */
 #ifndef SMARTIO_LEASE_H
 #define SMARTIO_LEASE_H
@@ -37,11 +37,15 @@ void smartio_lease_free(struct smartio_lease *lease);
 /*
  * Ask for @count more devices. @kind is gpu, nvme, net, VENDOR:DEVICE in
  * hexadecimal, or NODE/ADDRESS. The functions of one IOMMU group are one device.
+ * Storage that is not named as NODE/ADDRESS must be one that its lender erases.
  *
  * Returns 0; -EINVAL for an unknown kind or a count that cannot be; -E2BIG after
  * 32 kinds; or -EALREADY while the lease has its devices.
  */
 int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned int count);
+
+/* Keep the devices' nodes in /dev to this user ID alone, from the next acquisition on. */
+void smartio_lease_set_owner(struct smartio_lease *lease, uint32_t user);
 
 /*
  * Borrow all that was asked for or nothing, from one lender if one has enough.
@@ -61,9 +65,9 @@ const char *smartio_lease_get(const struct smartio_lease *lease, enum smartio_le
 			      size_t index);
 
 /*
- * Sync and unmount the devices' file systems, give the devices back, and wait
- * until they can be borrowed again. A driver that does not let go within 5 s is
- * cut off. The lease can then be acquired anew, whatever the result is.
+ * Do as smartio_unmount() does, with a warning about what is left, give the devices
+ * back, and wait until they can be borrowed again. A driver that does not let go
+ * within 5 s is cut off. The lease can then be acquired anew, whatever the result is.
  *
  * Returns 0; -ENOLINK if a loan had ended early; -EIO if a device is now
  * quarantined; or -ETIMEDOUT if its lender is still busy with it.

@@ -117,3 +117,36 @@ int sio_open_attribute(const char *address, const char *name)
 	snprintf(path, sizeof(path), PCI_DEVICES "/%s/%s", address, name);
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
+
+/* Base class, subclass and programming interface, or 0. */
+uint32_t sio_class_of(const char *address)
+{
+	char class[16];
+
+	sio_read(class, sizeof(class), PCI_DEVICES "/%s/class", address);
+	return strtoul(class, NULL, 16);
+}
+
+bool sio_sync_folder(const char *path)
+{
+	int fd = open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+	bool done = fd >= 0 && !fsync(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return done;
+}
+
+void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id)
+{
+	snprintf(id, ID_SIZE, "%04x:%04x", vendor_id & 0xffff, device_id & 0xffff);
+}
+
+void sio_local_id(const char *address, char id[ID_SIZE])
+{
+	char vendor[16], device[16];
+
+	sio_read(vendor, sizeof(vendor), PCI_DEVICES "/%s/vendor", address);
+	sio_read(device, sizeof(device), PCI_DEVICES "/%s/device", address);
+	sio_format_id(id, strtoul(vendor, NULL, 16), strtoul(device, NULL, 16));
+}

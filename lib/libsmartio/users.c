@@ -4,23 +4,15 @@
  * with -EBUSY and a message that names the user and how to end that use.
  */
 #include <fcntl.h>
-#include <libmount/libmount.h>
 #include <net/if.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "internal.h"
-
-/* A disk or a partition. */
-struct volume {
-	const char *sysfs;
-	char node[NAME_MAX + sizeof("/dev/")];
-	dev_t number;
-};
+#include "nodes.h"
+#include "volume.h"
 
 typedef int volume_check(struct smartio_ctx *ctx, const struct volume *volume);
 
@@ -88,19 +80,37 @@ static int check_swap(struct smartio_ctx *ctx, const struct volume *volume)
 
 static int check_holders(struct smartio_ctx *ctx, const struct volume *volume)
 {
-	char name[NAME_MAX];
+	char title[NAME_MAX + 1];
+	struct volume holder;
 	glob_t holders;
 	int err = 0;
 
-	if (sio_glob(&holders, "%s/holders/*", volume->sysfs))
+	if (sio_glob(&holders, BLOCK_CLASS "/%s/holders/*", volume->name))
 		return sio_no_memory(ctx);
-	if (holders.gl_pathc) {
-		if (sio_read(name, sizeof(name), "%s/dm/name", holders.gl_pathv[0]))
-			sio_copy(name, sizeof(name), basename(holders.gl_pathv[0]));
+	if (holders.gl_pathc && sio_volume_by_name(basename(holders.gl_pathv[0]), &holder)) {
+		sio_volume_title(&holder, title);
 		err = sio_fail(ctx, -EBUSY, "%s is part of the volume %s; deactivate that",
-			       volume->node, name);
+			       volume->node, title);
 	}
 	globfree(&holders);
+	return err;
+}
+
+/* A loop device neither claims a disk nor shows among its holders. */
+static int check_loops(struct smartio_ctx *ctx, const struct volume *volume)
+{
+	struct volume loop;
+	glob_t loops;
+	int err = 0;
+
+	if (sio_glob(&loops, "/sys/block/loop*"))
+		return sio_no_memory(ctx);
+	for (size_t i = 0; !err && i < loops.gl_pathc; i++)
+		if (sio_volume_by_name(basename(loops.gl_pathv[i]), &loop) &&
+		    sio_volume_under_loop(&loop) == volume->number)
+			err = sio_fail(ctx, -EBUSY, "%s is behind %s; run losetup -d %s", volume->node,
+				       loop.node, loop.node);
+	globfree(&loops);
 	return err;
 }
 
@@ -137,7 +147,7 @@ static int check_claim(struct smartio_ctx *ctx, const struct volume *volume)
 {
 	int fd, err;
 
-	if (sio_exists("%s/partition", volume->sysfs))
+	if (sio_exists(BLOCK_CLASS "/%s/partition", volume->name))
 		return 0;
 	if (!is_node_of(volume->node, volume))
 		return sio_fail(ctx, -EBUSY,
@@ -160,61 +170,57 @@ static int check_claim(struct smartio_ctx *ctx, const struct volume *volume)
 			volume->node);
 }
 
-static int check_volume(struct smartio_ctx *ctx, const char *sysfs, volume_check *check)
-{
-	struct volume volume = { .sysfs = sysfs };
-	unsigned long major;
-	char text[32], *colon;
-
-	if (sio_read(text, sizeof(text), "%s/dev", sysfs))
-		return 0;
-	major = strtoul(text, &colon, 10);
-	volume.number = makedev(major, strtoul(colon + 1, NULL, 10));
-
-	/* sysfs writes the slashes of a node's name as '!'. */
-	snprintf(volume.node, sizeof(volume.node), "/dev/%s", basename(sysfs));
-	for (char *c = strchr(volume.node, '!'); c; c = strchr(c, '!'))
-		*c = '/';
-	return check(ctx, &volume);
-}
-
 /* Runs a check on a disk and on its partitions. */
-static int check_disk(struct smartio_ctx *ctx, const char *name, volume_check *check)
+static int check_volumes(struct smartio_ctx *ctx, const struct volume *disk, volume_check *check)
 {
-	char disk[PATH_MAX], subsystem[16], namespace[16];
+	struct volume partition;
 	glob_t partitions;
 	int err;
 
-	/* The users of an NVMe path are those of the multipath disk that it serves. */
-	if (sscanf(name, "nvme%15[0-9]c%*[0-9]n%15[0-9]", subsystem, namespace) == 2)
-		snprintf(disk, sizeof(disk), "/sys/block/nvme%sn%s", subsystem, namespace);
-	else
-		snprintf(disk, sizeof(disk), "/sys/block/%s", name);
-
-	if (sio_glob(&partitions, "%s/%s*", disk, basename(disk)))
+	if (sio_volume_partitions(disk, &partitions))
 		return sio_no_memory(ctx);
-	err = check_volume(ctx, disk, check);
+	err = check(ctx, disk);
 	for (size_t i = 0; !err && i < partitions.gl_pathc; i++)
-		err = check_volume(ctx, partitions.gl_pathv[i], check);
+		if (sio_volume_by_name(basename(partitions.gl_pathv[i]), &partition))
+			err = check(ctx, &partition);
 	globfree(&partitions);
 	return err;
 }
 
-int sio_check_disk(struct smartio_ctx *ctx, const char *name)
+static int check_disk(struct smartio_ctx *ctx, const char *node)
 {
-	int err = check_disk(ctx, name, check_own_mounts);
+	static volume_check * const checks[] = {
+		check_own_mounts, check_swap, check_holders, check_loops
+	};
+	struct volume disk;
+	int err = 0;
 
-	if (!err)
-		err = check_disk(ctx, name, check_swap);
-	if (!err)
-		err = check_disk(ctx, name, check_holders);
+	if (!sio_volume_by_node(node, &disk))
+		return 0;
+	for (size_t i = 0; !err && i < ARRAY_SIZE(checks); i++)
+		err = check_volumes(ctx, &disk, checks[i]);
 	if (err)
 		return err;
 
 	/* Searching every process is slow, and only improves the message. */
-	err = check_disk(ctx, name, check_claim);
+	err = check_volumes(ctx, &disk, check_claim);
 	if (err)
-		check_disk(ctx, name, check_other_mounts);
+		check_volumes(ctx, &disk, check_other_mounts);
+	return err;
+}
+
+/* The users that would lose data, or keep the driver from letting go. See nodes.h for @local. */
+int sio_check_nodes(struct smartio_ctx *ctx, const char *local)
+{
+	struct names items[LEASE_ITEMS] = {};
+	const struct names *disks = &items[SMARTIO_LEASE_DISK];
+	int err = sio_nodes_look(ctx, local, items);
+
+	if (!err)
+		err = sio_check_openers(ctx, local, &items[SMARTIO_LEASE_DEVICE_NODE]);
+	for (size_t i = 0; !err && i < disks->count; i++)
+		err = check_disk(ctx, disks->names[i]);
+	sio_items_clear(items);
 	return err;
 }
 
@@ -229,18 +235,16 @@ static int check_interface(struct smartio_ctx *ctx, const char *name)
 	return 0;
 }
 
-/* Runs a check on each device in @directory that is behind the function, at any depth. */
-static int check_children(struct smartio_ctx *ctx, const char *address, const char *directory,
-			  int (*check)(struct smartio_ctx *ctx, const char *name))
+static int check_interfaces(struct smartio_ctx *ctx, const char *address)
 {
 	glob_t all;
 	int err = 0;
 
-	if (sio_glob(&all, "%s/*", directory))
+	if (sio_glob(&all, "/sys/class/net/*"))
 		return sio_no_memory(ctx);
 	for (size_t i = 0; !err && i < all.gl_pathc; i++)
 		if (belongs_to(all.gl_pathv[i], address))
-			err = check(ctx, basename(all.gl_pathv[i]));
+			err = check_interface(ctx, basename(all.gl_pathv[i]));
 	globfree(&all);
 	return err;
 }
@@ -267,12 +271,6 @@ static int check_hidden_interface(struct smartio_ctx *ctx, const char *address, 
 	return err;
 }
 
-/* The users that would lose data. */
-int sio_check_disks(struct smartio_ctx *ctx, const char *address)
-{
-	return check_children(ctx, address, "/sys/block", sio_check_disk);
-}
-
 int sio_check_users(struct smartio_ctx *ctx, const char *address)
 {
 	char driver[DRIVER_SIZE];
@@ -284,12 +282,21 @@ int sio_check_users(struct smartio_ctx *ctx, const char *address)
 				"bound to %s, so a guest or a program may be using it; unbind it",
 				driver);
 
-	err = sio_check_disks(ctx, address);
+	err = sio_check_nodes(ctx, address);
 	if (!err)
-		err = check_children(ctx, address, "/sys/class/net", check_interface);
+		err = check_interfaces(ctx, address);
 	if (!err)
 		err = check_hidden_interface(ctx, address, "");
 	if (!err)
 		err = check_hidden_interface(ctx, address, "virtio*/");
 	return err;
+}
+
+/* A check has just named a user, which force overrides. Keeps that without its remedy, and syncs. */
+void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE])
+{
+	sio_copy(user, MESSAGE_SIZE, ctx->error);
+	if (strrchr(user, ';'))
+		*strrchr(user, ';') = '\0';
+	sio_sync_briefly();
 }

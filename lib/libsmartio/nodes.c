@@ -1,16 +1,12 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* The device nodes, disks, interfaces and mounts of a borrowed function. */
-#include <fcntl.h>
-#include <libmount/libmount.h>
+/* The device nodes, disks and interfaces of a function. */
 #include <libudev.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mount.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "lease.h"
+#include "nodes.h"
 
 #define SETTLE_POLL_US	50000
 #define SETTLE_POLLS	100
@@ -43,14 +39,18 @@ bool sio_names_add(struct names *names, const char *name)
 	return grown[names->count] && ++names->count;
 }
 
+void sio_names_clear(struct names *names)
+{
+	for (size_t i = 0; i < names->count; i++)
+		free(names->names[i]);
+	free(names->names);
+	*names = (struct names){};
+}
+
 void sio_items_clear(struct names items[LEASE_ITEMS])
 {
-	for (struct names *names = items; names < items + LEASE_ITEMS; names++) {
-		for (size_t i = 0; i < names->count; i++)
-			free(names->names[i]);
-		free(names->names);
-		*names = (struct names){};
-	}
+	for (size_t item = 0; item < LEASE_ITEMS; item++)
+		sio_names_clear(&items[item]);
 }
 
 static void note(struct scan *scan, enum smartio_lease_item item, const char *name)
@@ -122,6 +122,11 @@ static void look(struct scan *scan)
 
 	sio_items_clear(scan->items);
 	scan->unfinished = false;
+	if (sio_is_disk(scan->address)) {
+		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "");
+		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "p*");
+		return;
+	}
 	visit(scan, add_multipath, PCI_DEVICES "/", scan->address, "/nvme/*/nvme*c*n*");
 	visit(scan, add_if_below, "/sys/class/block", "/*", "");
 	visit(scan, add_if_below, "/sys/dev/char", "/*", "");
@@ -135,13 +140,10 @@ static bool looks_complete(const struct scan *scan, const char *driver)
 {
 	size_t interfaces = scan->items[SMARTIO_LEASE_INTERFACE].count;
 	size_t nodes = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
-	unsigned long base_class;
-	char class[16];
+	uint32_t base_class = sio_class_of(scan->address) >> 16;
 
 	if (!*driver || strstr(driver, "vfio"))
 		return true;
-	sio_read(class, sizeof(class), PCI_DEVICES "/%s/class", scan->address);
-	base_class = strtoul(class, NULL, 16) >> 16;
 	if (base_class == BASE_CLASS_STORAGE)
 		return scan->items[SMARTIO_LEASE_DISK].count;
 	if (base_class == BASE_CLASS_NETWORK || !strcmp(driver, "virtio-pci"))
@@ -168,78 +170,45 @@ static void settle(struct scan *scan)
 	}
 }
 
-/* Waits for the function's nodes and interfaces, and adds them to @items. */
-int sio_nodes_add(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS])
+static int gather(struct smartio_ctx *ctx, struct scan *scan, void (*fill)(struct scan *scan),
+		  struct names items[LEASE_ITEMS])
 {
-	struct scan scan = {
-		.udev = udev_new(),
-		.address = address,
-		.udev_runs = sio_exists("/run/udev/control"),
-	};
-
-	scan.no_memory = !scan.udev;
-	settle(&scan);
+	scan->udev = udev_new();
+	scan->no_memory = !scan->udev;
+	if (scan->udev)
+		fill(scan);
 	for (size_t item = 0; item < LEASE_ITEMS; item++)
-		for (size_t i = 0; i < scan.items[item].count; i++)
-			scan.no_memory |= !sio_names_add(&items[item], scan.items[item].names[i]);
-	sio_items_clear(scan.items);
-	udev_unref(scan.udev);
-	return scan.no_memory ? sio_no_memory(ctx) : 0;
+		for (size_t i = 0; i < scan->items[item].count; i++)
+			scan->no_memory |= !sio_names_add(&items[item], scan->items[item].names[i]);
+	sio_items_clear(scan->items);
+	udev_unref(scan->udev);
+	return scan->no_memory ? sio_no_memory(ctx) : 0;
 }
 
-/* Btrfs reports no device number, so the source counts as well. */
-static bool is_on(struct libmnt_fs *fs, const struct names *nodes)
+/* Adds the nodes and interfaces that the device has now to @items. */
+int sio_nodes_look(struct smartio_ctx *ctx, const char *local, struct names items[LEASE_ITEMS])
 {
-	for (size_t i = 0; i < nodes->count; i++) {
-		struct stat st;
+	struct scan scan = { .address = local };
 
-		if (!stat(nodes->names[i], &st) && S_ISBLK(st.st_mode) &&
-		    (st.st_rdev == mnt_fs_get_devno(fs) ||
-		     (equal(mnt_fs_get_fstype(fs), "btrfs") &&
-		      mnt_fs_streq_srcpath(fs, nodes->names[i]))))
-			return true;
-	}
-	return false;
+	return gather(ctx, &scan, look, items);
 }
 
-/* By descriptor, since the path may lead to another mount by now. */
-static void unmount(struct libmnt_fs *fs)
+/* The same for a function that has just got its driver, once they are there. */
+int sio_nodes_await(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS])
 {
-	int fd = open(mnt_fs_get_target(fs), O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-	struct statx st;
-	char path[32];
+	struct scan scan = { .address = address, .udev_runs = sio_exists("/run/udev/control") };
 
-	if (fd < 0)
-		return;
-	if (!statx(fd, "", AT_EMPTY_PATH, STATX_MNT_ID, &st) &&
-	    st.stx_mnt_id == (uint64_t)mnt_fs_get_id(fs)) {
-		syncfs(fd);
-		snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
-		umount2(path, MNT_DETACH);
-	}
-	close(fd);
+	return gather(ctx, &scan, settle, items);
 }
 
-/* nvme takes a disk's capacity away before the kernel would sync it, so this must come first. */
-void sio_nodes_unmount(struct smartio_ctx *ctx, const char *address)
+/* Without memory, as many as can be. */
+size_t sio_count_disks(const char *address)
 {
-	struct libmnt_table *table = mnt_new_table_from_file("/proc/self/mountinfo");
-	struct libmnt_iter *iter = mnt_new_iter(MNT_ITER_BACKWARD);
-	struct scan scan = { .udev = udev_new(), .address = address };
-	struct libmnt_fs *fs;
+	struct names items[LEASE_ITEMS] = {};
+	struct smartio_ctx quiet = {};
+	size_t count = sio_nodes_look(&quiet, address, items) ? SIZE_MAX :
+								items[SMARTIO_LEASE_DISK].count;
 
-	if (table && iter && scan.udev) {
-		look(&scan);
-		while (!mnt_table_next_fs(table, iter, &fs))
-			if (is_on(fs, &scan.items[SMARTIO_LEASE_DEVICE_NODE]))
-				unmount(fs);
-	}
-	sio_items_clear(scan.items);
-	udev_unref(scan.udev);
-	mnt_free_iter(iter);
-	mnt_unref_table(table);
-
-	/* A mount in another namespace, or on a volume, is out of reach otherwise. */
-	if (sio_check_disks(ctx, address))
-		sync();
+	sio_items_clear(items);
+	return count;
 }

@@ -17,7 +17,7 @@ fail_each()
 	case $1 in
 	borrow | lease) lend "$address" ;;
 	join) lend "$address" "share $address" ;;
-	erase) lend "$address" "$address --erase" ;;
+	erase) lend "$address" "$address --erase --force" ;;
 	esac
 	undo "$3" "echo 0 | tee /sys/kernel/debug/fail*/probability"
 	python3 -B "$SELFTESTS/fail_each.py" "$1" "$address" "$3" "$4" | tee "$SCRATCH/log"

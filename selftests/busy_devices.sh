@@ -86,7 +86,7 @@ usb_disk()
 	pid=$(background "$LENDER" "python3 -IS -c 'import os, time
 os.open(\"/dev/sda\", os.O_EXCL); time.sleep(600)'")
 	wait_for 60 sleeps_in "$LENDER" "$pid" nanosleep
-	refused 1 "$USB\)?: /dev/sda is held exclusively" "$LENDER" "smartio-lend "{"$USB",/dev/sda}
+	refused 1 "$USB\)?: process $pid \(python3\) has /dev/sda open" "$LENDER" "smartio-lend "{"$USB",/dev/sda}
 }
 
 # The driver xhci_hcd is not in the module of that name.

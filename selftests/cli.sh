@@ -223,9 +223,9 @@ interrupted()
 	on "$LENDER" mkfifo /tmp/gate
 	first=$(background "$LENDER" \
 		"$(covered /tmp/gate "$PCI/drivers/nvme/unbind") smartio-lend $DEVICE")
-	wait_for 30 sleeps_in "$LENDER" "$first" 'wait_for_partner|fifo_open'
+	wait_for 30 on "$LENDER" "grep -qsE 'wait_for_partner|fifo_open' /proc/[0-9]*/wchan"
 	second=$(background "$LENDER" "smartio-lend stop $DEVICE")
-	wait_for 30 sleeps_in "$LENDER" "$second" 'lock_inode_wait|flock'
+	wait_for 30 sleeps_in "$LENDER" "$second" 'lock_inode_wait|setlk'
 
 	on "$LENDER" "kill -KILL $second && kill -TERM $first && kill -HUP $first"
 	assert_eq "$(on "$LENDER" timeout 10 cat /tmp/gate)" "$DEVICE"
@@ -423,7 +423,7 @@ emulated || make -s -C "$TOP" tools | note
 
 scenario "smartio-lend's help, version and man page" documented smartio-lend share stop reclaim list check
 scenario "smartio-borrow's help, version and man page" \
-	documented smartio-borrow return list links monitor check
+	documented smartio-borrow return unmount run list links monitor check
 scenario "empty lists" empty_lists
 scenario "offers and devices, as tables and as JSON" listing
 scenario "links, as a table and as JSON" link_listing

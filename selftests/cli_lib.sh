@@ -44,7 +44,7 @@ swapped()
 # lend ADDRESS [ARGUMENTS]: offer it, under the name and options in ARGUMENTS if given.
 lend()
 {
-	undo "$LENDER" "smartio-lend stop $1 --force"
+	undo "$LENDER" "smartio-lend stop $1 --force --now"
 	on "$LENDER" "smartio-lend ${2:-$1}"
 }
 
@@ -89,6 +89,20 @@ disk_of()
 {
 	on "$1" "cd $PCI/devices/$2/nvme/nvme* && grep -lx 1 nvme*n*/nsid" |
 		sed 's|/nsid||; s/c[0-9]*//; s|^|/dev/|'
+}
+
+# drives_called SERIAL: the addresses of the lender's NVMe controllers that have it.
+drives_called()
+{
+	on "$LENDER" "grep -l '^$1 ' /sys/class/nvme/*/serial | sed 's/serial$/address/' | xargs -r cat" |
+		sort | grep .
+}
+
+# monitor_command LINE: for the lender's QEMU.
+monitor_command()
+{
+	cluster qmp "$LENDER" "$(jq -nc --arg line "$1" \
+		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
 }
 
 # background NODE COMMAND_LINE: start it, to be killed after the scenario, and print its ID.

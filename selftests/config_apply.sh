@@ -76,7 +76,7 @@ claimed_by_udev()
 	local rules=/run/udev/rules.d multipath
 
 	on node0 "test -x $UDEVD" || skip "udev is not installed"
-	multipath=$(on node0 "basename \$(readlink -f \$(dirname \$(grep -l '^path ' /sys/class/nvme/*/serial))/device)")
+	multipath=$(drives_called path)
 	tidy node0
 	undo node0 "udevadm control --exit; rm -r /run/udev"
 	sed "s|@BINDIR@|${SELFTESTS%/*}/build/bin|" "$SELFTESTS"/../utils/udev/*-claim.rules.in |

@@ -1,9 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0
 # shellcheck shell=bash
 #
-# What the tests of smartio-config on nodes share, on top of cli_lib.sh.  node0
-# has two drives, a NIC, a disk for its state, a multipath drive, a watchdog that
-# cannot be reset, and a virtio device that is refused only once it is taken.
+# What the tests of smartio-config on nodes share, on top of cli_lib.sh.  node0 has two
+# drives.  In the suite 'persistence' it also has a NIC, a disk for its state, a multipath
+# drive, a watchdog that cannot be reset, and a virtio device that is refused only once
+# it is taken.
 
 # shellcheck source=selftests/cli_lib.sh
 . "$(dirname "${BASH_SOURCE[0]}")/cli_lib.sh"
@@ -37,6 +38,12 @@ tidy()
 			smartio-lend stop \$address --force
 		done
 		rm -rf $CONFIG /run/smartio /var/lib/smartio/*"
+}
+
+# The rest of a node's files are lost with its power.
+mount_state()
+{
+	on node0 "mkdir -p /var/lib/smartio && mount /dev/vda /var/lib/smartio"
 }
 
 links_are_up()

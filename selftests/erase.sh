@@ -24,12 +24,8 @@ done'
 # job SCRIPT: run it with the one drive on offer.
 job()
 {
-	on "$BORROWER" "smartio-borrow run nvme --wait 120 -- sh -c ${1@Q}" | sort -n | xargs
-}
-
-drive_called()
-{
-	on "$LENDER" "basename \$(realpath \$(dirname \$(grep -l '^$1 ' /sys/class/nvme/*/serial))/device)"
+	on "$BORROWER" "smartio-borrow run $(devices '.[0].device') --wait 120 -- sh -c ${1@Q}" |
+		sort -n | xargs
 }
 
 by_default()
@@ -68,7 +64,7 @@ format_fails()
 {
 	local drive
 
-	drive=$(drive_called flaky)
+	drive=$(drives_called flaky)
 	lend "$drive" "$drive --erase"
 	assert_error 0 "quarantined: .*cannot be erased: Format NVM gave status" job "$WRITE"
 	assert_eq "$(offers '.[].state')" quarantined
@@ -82,7 +78,7 @@ namespaces()
 {
 	local drive controller
 
-	drive=$(drive_called twin)
+	drive=$(drives_called twin)
 	controller="/dev/\$(ls $PCI/devices/$drive/nvme)"
 	errors 1 "a namespace is detached" "$LENDER" "smartio-lend $drive --erase"
 	wait_for 60 on "$LENDER" "nvme attach-ns $controller -n 2 -c 0"
@@ -100,7 +96,7 @@ all_at_once()
 {
 	local drive
 
-	drive=$(drive_called whole)
+	drive=$(drives_called whole)
 	lend "$drive" "$drive --erase"
 	assert_eq "$(job "$WRITE; $READ")" "512 secret secret 512 secret secret"
 	assert_eq "$(job "$READ")" "512 512"
@@ -110,7 +106,7 @@ other_controllers()
 {
 	local drive
 
-	drive=$(drive_called part)
+	drive=$(drives_called part)
 	lend "$drive"
 	job "$WRITE"
 	on "$LENDER" smartio-lend stop "$drive"
@@ -141,6 +137,19 @@ reserved()
 	relink
 	on "$LENDER" smartio-lend reclaim "$DEVICE"
 	assert_eq "$(job "$READ")" 512
+}
+
+reserved_and_stopped()
+{
+	local disk
+
+	lend "$DEVICE" "$DEVICE --erase"
+	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE" --persistent)")
+	on "$BORROWER" "SMARTIO_DISKS=$disk; $WRITE"
+	relink
+	on "$LENDER" smartio-lend stop "$DEVICE" --force
+	disk=$(disk_of "$LENDER" "$DEVICE")
+	assert_eq "$(on "$LENDER" "SMARTIO_DISKS=$disk; $READ")" 512
 }
 
 configured()
@@ -174,6 +183,7 @@ scenario "every namespace is erased in its own format, and none can hide" namesp
 scenario "a drive that formats all namespaces at once is asked to" all_at_once
 scenario "unless they may belong to other controllers" other_controllers
 scenario "a reserved drive keeps its data until it is reclaimed" reserved
+scenario "or its offer is stopped" reserved_and_stopped
 scenario "smartio.conf can ask for it" configured
 scenario "a dead borrower's data goes" borrower_dies
 finish

@@ -270,12 +270,6 @@ outlast_heartbeats()
 	cluster thaw "$BORROWER"
 }
 
-monitor_command()
-{
-	cluster qmp "$LENDER" "$(jq -nc --arg line "$1" \
-		'{execute: "human-monitor-command", arguments: {"command-line": $line}}')"
-}
-
 # recovers PORT ERROR LOG_PATTERN: the error is raised at the root port of $SHADOW's device.
 recovers()
 {

@@ -96,7 +96,7 @@ config_deadline()
 
 reclaim_first()
 {
-	on "$LENDER" smartio-lend reclaim "$FIRST"
+	on "$LENDER" smartio-lend reclaim "$FIRST" --now
 }
 
 stubborn_driver()
@@ -231,8 +231,9 @@ scenario "nor does a busy peer" busy_peer
 scenario "twenty flaps of the link" flapping_link
 scenario "an unanswered config access ends the loan on both nodes" config_deadline
 scenario "reclaim under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE"
+scenario "reclaim --now under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE --now"
 scenario "and with relayed interrupts" relayed_interrupts
-scenario "stop --force under I/O" taken_under_io "$LENDER" "smartio-lend stop $DEVICE --force"
+scenario "stop --force under I/O" taken_under_io "$LENDER" "smartio-lend stop $DEVICE --force --now"
 scenario "the real device is removed under I/O" taken_under_io "$LENDER" \
 	"echo 1 >$PCI/devices/$DEVICE/remove" "echo 1 >$PCI/rescan"
 for node in "$LENDER" "$BORROWER"; do

@@ -86,7 +86,7 @@ completion()
 	wait_for 60 is_linked "$BORROWER"
 	completes "$LENDER" "smartio-lend st" stop
 	completes "$LENDER" "smartio-lend help c" check
-	completes "$LENDER" "smartio-lend stop $DEVICE --" "--force --help --version"
+	completes "$LENDER" "smartio-lend stop $DEVICE --" "--force --help --now --version"
 	completes "$LENDER" "smartio-lend 0000:01" 01:00.0
 	completes "$LENDER" "smartio-lend --to node1 01:" 00.0
 	completes "$LENDER" "smartio-lend $DEVICE --to=node1,n" "node1,node1 node1,node2"

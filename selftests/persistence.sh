@@ -43,12 +43,6 @@ stop()
 	on "$1" "while grep -qs '^State:.[^Z]' /proc/\$(cat /tmp/watch.pid)/status; do sleep 0.1; done"
 }
 
-# The rest of a node's files are lost with its power.
-mount_state()
-{
-	on node0 "mkdir -p ${RECORD%/*} && mount /dev/vda ${RECORD%/*}"
-}
-
 node1_reads_its_data()
 {
 	wait_for 30 on node1 "head -c 6 /dev/nvme*n1 | grep -x stored"

@@ -55,6 +55,8 @@ variables()
 	drive=$(on node0 "lspci -Dn -d 8086:10d3" | sed 's/\.1 .*/.0/')
 	nic=${drive%0}1
 	lend "$drive"
+	errors 1 "net: 1 wanted, 0 on offer with --erase" node2 "$RUN net -- true"
+	on node0 "smartio-lend stop $drive && smartio-lend $drive --erase"
 	lend 0000:03:00.0
 	errors 1 "1 wanted, 0 on offer" node2 "$RUN node0/$drive,net -- true"
 	assert_match "$(on node2 "$RUN net,gpu -- env" | grep ^SMARTIO_ | sort | xargs)" \
@@ -67,13 +69,14 @@ SMARTIO_DISKS=/dev/nvme0n1 SMARTIO_INTERFACES=eth0$"
 late_disk()
 {
 	lend 0000:04:00.0
-	assert_eq "$(on node2 "$RUN 8086:2922 -- sh -c 'test -b \$SMARTIO_DISKS && echo \$SMARTIO_DISKS'")" \
+	errors 1 "ask for node0/0000:04:00.0 by name" node2 "$RUN 8086:2922 -- true"
+	assert_eq "$(on node2 "$RUN node0/04:00.0 -- sh -c 'test -b \$SMARTIO_DISKS && echo \$SMARTIO_DISKS'")" \
 		/dev/sda
 }
 
 shared()
 {
-	undo node1 "smartio-lend stop ${C#*/}; smartio-lend ${C#*/}"
+	undo node1 "smartio-lend stop ${C#*/}; smartio-lend ${C#*/} --erase"
 	on node1 "smartio-lend stop ${C#*/} && smartio-lend share ${C#*/}"
 	assert_eq "$(chosen nvme)" "$A"
 	errors 1 "a shared drive does not count" node2 "$RUN "{"$C","nvme --count 3"}" -- true"
@@ -113,27 +116,15 @@ is_dead()
 	on "$1" "! grep -qs '^State:.[^Z]' /proc/$2/status"
 }
 
-# Print the file that a job has left on the first drive.
-read_back()
-{
-	on node3 "mkdir -p /tmp/drive && $RUN $A --wait 60 -- sh -c \
-		'mount \$SMARTIO_DISKS /tmp/drive && cat /tmp/drive/file'"
-}
-
 killed()
 {
 	local command
 
-	undo node2 "umount /tmp/drive"
-	start node2 job "nvme --count 3" 'set -e; disk=${SMARTIO_DISKS%% *}; mkdir -p /tmp/drive
-		mkfs.ext4 -qF $disk 16M; mount $disk /tmp/drive; echo synced >/tmp/drive/file; sync
-		'"$HOLD"
+	start node2 job "nvme --count 3"
 	assert_eq "$(has node2 job)" "$A $B $C"
 	command=$(on node2 cut -d"' '" -f1 /tmp/job.has)
 	on node2 'kill -KILL $(cat /tmp/job.pid)'
 	wait_for 60 is_dead node2 "$command"
-	assert_eq "$(read_back)" synced
-	on node2 umount /tmp/drive
 }
 
 # A child has the group's device open, so vfio-pci does not let go.
@@ -157,18 +148,6 @@ driver_holds_on()
 	on node3 "$RUN $A --wait 60 -- true"
 	assert_eq "$(devices '.[0].state')" lost
 	on node2 'kill $(cat /tmp/job.has)'
-}
-
-# left_behind [COMMAND_PREFIX]
-left_behind()
-{
-	undo node2 'kill $(cat /tmp/child)'
-	on node2 "mkdir -p /tmp/drive && $RUN $A -- ${1-} sh -c 'mkfs.ext4 -qF \$SMARTIO_DISKS 16M &&
-		mount \$SMARTIO_DISKS /tmp/drive && cd /tmp/drive && echo kept >file
-		sleep 600 >/dev/null 2>&1 & echo \$! >/tmp/child'"
-	not on node2 mountpoint /tmp/drive
-	assert_eq "$(read_back)" kept
-	on node2 'kill $(cat /tmp/child)'
 }
 
 all_or_none()
@@ -314,12 +293,12 @@ lost_before_its_turn()
 
 withdrawn_before_its_turn()
 {
-	undo node1 "smartio-lend ${C#*/}"
+	undo node1 "smartio-lend ${C#*/} --erase"
 	held_at_driver "$A,$C --wait 120"
 	on node1 smartio-lend stop "${C#*/}"
 	on node2 touch /tmp/job.open
 	wait_for 60 pool_is_whole node2 2
-	on node1 smartio-lend "${C#*/}"
+	on node1 smartio-lend "${C#*/}" --erase
 	assert_eq "$(has node2 job)" "$A $C"
 	end node2 job
 
@@ -391,7 +370,7 @@ whole_after()
 
 for device in $A $B $C; do
 	at_exit "on ${device%/*} smartio-lend stop --force ${device#*/}"
-	on "${device%/*}" smartio-lend "${device#*/}"
+	on "${device%/*}" smartio-lend "${device#*/}" --erase
 done
 
 scenario "bad input is refused before anything is borrowed" whole_after misuse
@@ -401,10 +380,8 @@ scenario "a disk that appears late is waited for" late_disk
 scenario "a shared drive is not in the pool" shared
 scenario "signals reach the command, and its status comes back" whole_after signals
 scenario "Ctrl-C is for the command to handle" whole_after control_c
-scenario "SIGKILL ends the command, and returns the devices although one is mounted" whole_after killed
+scenario "SIGKILL ends the command, and returns the devices" whole_after killed
 scenario "a driver that holds on is cut off" whole_after driver_holds_on
-scenario "a mount and a child left behind lose no data" whole_after left_behind
-scenario "nor do they in a mount namespace of their own" whole_after left_behind "unshare --mount"
 scenario "a job that fails, gives up or is interrupted takes nothing" whole_after all_or_none
 scenario "a large job is not overtaken by another node's small one" whole_after first_come
 scenario "four jobs that keep wanting two of three drives all finish" whole_after contention

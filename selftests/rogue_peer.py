@@ -48,7 +48,7 @@ def last_body(service, kind):
                 if each[17:19] == bytes([service, kind]))
 
 
-def message(service, kind, body=b"", epoch=epoch, version=1):
+def message(service, kind, body=b"", epoch=epoch, version=2):
     return struct.pack("QIIBBB5x232s", epoch, count, 0, version, service,
                        kind, body)
 

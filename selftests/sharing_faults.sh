@@ -165,7 +165,7 @@ expel()
 
 reclaimed()
 {
-	expel "smartio-lend reclaim $DEVICE"
+	expel "smartio-lend reclaim $DEVICE --now"
 	assert_eq "$(offer '[.state, .borrowers]')" '["shared",[]]'
 	enlist node1
 	round_trip node1 "${DISKS[node1]}"
@@ -205,7 +205,7 @@ scenario "a client that is cut off, hangs or dies causes the others no error" \
 	client_fails cut freeze kill
 scenario "nor does one whose queue cannot be read" client_takes_the_controller_down
 scenario "reclaim expels every client, and leaves the drive shared" reclaimed
-scenario "stop --force expels every client" withdrawn "smartio-lend stop $DEVICE --force"
+scenario "stop --force expels every client" withdrawn "smartio-lend stop $DEVICE --force --now"
 scenario "so does unbinding the drive" withdrawn "echo $DEVICE >$PCI/devices/$DEVICE/driver/unbind"
 scenario "a drive that cannot be reset is quarantined, until it is reclaimed" dead_drive
 scenario "when the manager hangs, I/O fails within the heartbeat bound" manager_fails freeze

@@ -8,7 +8,7 @@
 # shellcheck source=selftests/sharing_lib.sh
 . "$(dirname "$0")/sharing_lib.sh"
 
-ODD=$(find_device "$NVME" 2)
+ODD=$(drives_called odd)
 
 # Within a case: from here on, the second drive is the one.
 use_odd_drive()

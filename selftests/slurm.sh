@@ -47,6 +47,7 @@ stage()
 	# The plugin for version 2 needs systemd, even if no job uses it.
 	echo CgroupPlugin=cgroup/v1 >"$STAGE/etc/slurm/cgroup.conf"
 	cat >"$STAGE/etc/slurm/slurm.conf" <<-'END'
+		PrologFlags=Alloc,DeferBatch
 		Include /usr/share/smartio-slurm/slurm.conf
 		Licenses=smartio-nvme:2,smartio-1b36-0010:3,other:1
 
@@ -195,7 +196,9 @@ with_udev()
 	once_there node1 "/tmp/$job.has"
 	assert_match "$(on node1 cat /tmp/links)" /dev/nvme0n1
 	on node1 udevadm trigger --settle --action=change /dev/nvme0n1
-	assert_eq "$(on node1 stat -c %U:%G /dev/nvme0n1)" user:disk
+	assert_eq "$(on node1 stat -c %U:%a /dev/{nvme0,nvme0n1,ng0n1} | uniq)" user:600
+	assert_error 1 "Permission denied" on node1 \
+		"setpriv --reuid=2001 --regid=disk --clear-groups head -c 1 /dev/nvme0n1"
 	verifies node1 "$job"
 	is_whole
 }
@@ -222,6 +225,55 @@ used_outside()
 	on node0 scancel "$job"
 	wait_for 60 state_is "$job" CANCELLED
 	end node2 outsider
+	is_whole
+}
+
+own_flags()
+{
+	assert_match "$(on node0 scontrol show config)" "PrologFlags += Alloc,DeferBatch"
+}
+
+plain_offer()
+{
+	local job
+
+	undo node0 "smartio-lend stop 02:00.0; smartio-lend 02:00.0 --erase"
+	on node0 "smartio-lend stop 02:00.0 && smartio-lend 02:00.0"
+	job=$(submit node2 "-L smartio-nvme:2 --wrap 'echo ran'")
+	wait_for 120 state_is "$job" FAILED
+	assert_match "$(on node2 cat "/tmp/$job.out")" "2 wanted, 1 on offer with --erase"
+	is_whole
+}
+
+silent_squeue()
+{
+	local job
+
+	undo node1 "mv /tmp/squeue /usr/bin"
+	on node1 "mv /usr/bin/squeue /tmp && ln -s /bin/false /usr/bin/squeue"
+	job=$(submit node1 "--wrap 'echo ran'")
+	wait_for 120 state_is "$job" COMPLETED
+	assert_match "$(on node1 cat "/tmp/$job.out")" "squeue does not answer on this node.*ran"
+	is_whole
+}
+
+# either GRANTED BORROWERS: this Slurm has no |, so scontrol's answer is that of a later one.
+either()
+{
+	local job
+
+	job=$(submit node1 "--wrap 'sleep 600'")
+	undo node0 "scancel $job"
+	wait_for 120 state_is "$job" RUNNING
+	feed node1 "install -D /dev/stdin /tmp/later/scontrol" <<-END
+		#!/bin/sh
+		echo 'JobId=$job JobName=wrap Licenses=smartio-nvme:2|other LicensesAlloc=$1 Network=(null)'
+	END
+	on node1 "PATH=/tmp/later:\$PATH SLURM_JOB_ID=$job SLURM_JOB_UID=2000 SLURMD_NODENAME=node1 \
+		SLURM_SCRIPT_CONTEXT=prolog_slurmd SLURM_JOB_LICENSES='smartio-nvme:2|other' smartio-slurm"
+	assert_eq "$(offers '.[].borrowers[]' | xargs)" "$2"
+	on node1 "! grep -s print /run/smartio-slurm/$job.env"
+	on node0 scancel "$job"
 	is_whole
 }
 
@@ -303,9 +355,14 @@ check "munge, slurmctld and slurmd start" logged start_slurm
 ((_failures == 0)) || finish
 scenario "srun's job gets what its licences name, on its first node" logged interactive
 scenario "jobs that fail or ask for too much leave the nodes in service" logged failures
-scenario "udev has finished before the job, and leaves the drive to its user" logged with_udev
+scenario "udev has finished before the job, and leaves the drive to its user alone" logged with_udev
 scenario "each task of an array gets a drive" logged array
 scenario "a job can be cancelled while its drive is in use outside Slurm" logged used_outside
 scenario "licences in the prolog's environment are taken from there" logged told_of_licences
+scenario "the site's PrologFlags stand" logged own_flags
+scenario "a drive that is not erased is not for jobs" logged plain_offer
+scenario "a squeue that fails drains no node" logged silent_squeue
+scenario "of a|b, a job gets the devices that it was granted" logged either smartio-nvme:2 "node1 node1"
+scenario "and none if it was granted the other" logged either other:1 ""
 scenario "eight jobs share two drives, through a cancellation and a node's death" logged shared_pool
 finish

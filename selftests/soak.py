@@ -16,6 +16,7 @@ import time
 
 from nodes import Node, cluster, wait_for, wait_for_resources
 
+FORCE, NOW = 1, 2
 DRIVE = "0000:01:00.0"
 HEARTBEAT_TIMEOUT_MS = 2500
 # What the rest of a kernel may keep: logs, caches, and partly used slabs.
@@ -96,12 +97,12 @@ def stall(lender, borrower):
 
 
 def reclaim(lender, borrower):
-    lender.call("reclaim", DRIVE, 0)
+    lender.call("reclaim", DRIVE, NOW)
     yield [lender], None
 
 
 def stop(lender, borrower):
-    lender.call("stop", DRIVE, 1)
+    lender.call("stop", DRIVE, FORCE | NOW)
     yield [lender], None
     lender.call("lend", DRIVE, None)
 

@@ -6,6 +6,8 @@
 . "$(dirname "$0")/fault_lib.sh"
 
 MODULES="smartio_lender smartio_borrower"
+OURS=$(awk '$2 == "WIRE_VERSION_MAX" { print $3 }' "$SELFTESTS/../kernel/include/smartio/wire_link.h")
+NEXT=$((OURS + 1))
 
 # upgrade_lender MIN MAX
 upgrade_lender()
@@ -27,10 +29,10 @@ upgrade_lender()
 
 common_version()
 {
-	upgrade_lender 1 2
+	upgrade_lender "$OURS" $NEXT
 	wait_for 30 link_is up
-	assert_eq "$(link_of "$LENDER" "$BORROWER" .version)" 1
-	assert_eq "$(link_of "$BORROWER" "$LENDER" '[.version, .peer_version_max]')" "[1,2]"
+	assert_eq "$(link_of "$LENDER" "$BORROWER" .version)" "$OURS"
+	assert_eq "$(link_of "$BORROWER" "$LENDER" '[.version, .peer_version_max]')" "[$OURS,$NEXT]"
 	borrow_drive
 	round_trip "$BORROWER" "$DISK"
 }
@@ -39,12 +41,12 @@ no_common_version()
 {
 	local node reason
 
-	upgrade_lender 2 3
+	upgrade_lender $NEXT $((NEXT + 1))
 	for node in "$LENDER" "$BORROWER"; do
 		BORROWER=$node wait_for 30 holds links '.[0].state == "refused"'
 		reason=$(BORROWER=$node links '.[0].reason')
-		assert_match "$reason" "$LENDER [a-z ]*versions 2 to 3"
-		assert_match "$reason" "$BORROWER [a-z ]*versions 1 to 1"
+		assert_match "$reason" "$LENDER [a-z ]*versions $NEXT to $((NEXT + 1))"
+		assert_match "$reason" "$BORROWER [a-z ]*versions $OURS to $OURS"
 	done
 	on "$BORROWER" "! smartio-borrow check --json" |
 		jq -e 'any(.name == "protocol" and .verdict == "failed")'

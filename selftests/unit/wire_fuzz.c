@@ -41,7 +41,7 @@ static void try_hello(const struct wire_hello *hello)
 
 	memset(&peer, 0xff, sizeof(peer));
 	version = ntb_map_parse_hello(hello, "node", &peer, &error);
-	if (!common || !hello->name[0]) {
+	if (!common || !hello->name[0] || !strncmp(hello->name, "node", sizeof(hello->name))) {
 		EXPECT(version < 0 && error.text[0]);
 		return;
 	}
@@ -305,7 +305,9 @@ static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 
 void make_seed(struct seed *seed, unsigned int number)
 {
-	struct wire_hello hello = { .version_min = 1, .version_max = 1, .name = "a/b, c\033" };
+	struct wire_hello hello = {
+		.version_min = WIRE_VERSION_MIN, .version_max = WIRE_VERSION_MAX, .name = "a/b, c\033"
+	};
 	u64 offset = WIRE_CONTROL_SIZE - (number & 16 ? SZ_4K : 0);
 	u64 size = number & 8 ? -offset : SZ_1M - offset;
 	__le64 range[] = { htole64(offset), htole64(size), htole64(SZ_1M) };

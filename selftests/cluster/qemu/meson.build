@@ -10,6 +10,7 @@ system_ss.add(files(
   'ntb-switchtec.c',
   'ntb-window.c',
   'nvme-format-all.c',
+  'nvme-unlisted.c',
   'routing-switch.c',
 ))
 specific_ss.add(files('ntb-host.c'))

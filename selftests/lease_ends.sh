@@ -37,7 +37,7 @@ stack()
 	local layer
 
 	echo 'set -e; export DM_DISABLE_UDEV=1; set -- $SMARTIO_DISKS; export top=$1 other=$2'
-	echo '[ -z "$new" ] || for disk; do blkdiscard -qf $disk; blockdev --rereadpt $disk; done'
+	echo '[ -z "$new" ] || for disk; do blkdiscard -f $disk 2>/dev/null; blockdev --rereadpt $disk; done'
 	for layer; do
 		echo "${LAYERS[$layer]}"
 	done
@@ -183,7 +183,7 @@ by_hand()
 	TOKEN=mine is_kept dm
 }
 
-on "$BORROWER" "mkdir -p /tmp/drive /tmp/lower && modprobe -a loop dm_mod raid1"
+on "$BORROWER" "mkdir -p /tmp/drive /tmp/lower && modprobe -a loop dm_mod raid1 btrfs"
 for drive in "${DRIVES[@]}"; do
 	at_exit "on $LENDER smartio-lend stop --force $drive"
 	on "$LENDER" smartio-lend "$drive"

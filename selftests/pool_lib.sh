@@ -25,10 +25,10 @@ start()
 		until [ -s $job.pid ]; do sleep 0.05; done"
 }
 
-# once_there NODE FILE: wait for it, and print it.
+# once_there NODE FILE: wait for it, unless its job has ended, and print it.
 once_there()
 {
-	ON_TIMEOUT=60 on "$1" "until [ -s $2 ]; do sleep 0.05; done; cat $2" ||
+	ON_TIMEOUT=60 on "$1" "until [ -s $2 ] || [ -s ${2%.*}.status ]; do sleep 0.05; done; cat $2" ||
 		{ on "$1" "tail ${2%.*}.*g; smartio-borrow list" >&2; return 1; }
 }
 

@@ -62,6 +62,11 @@ emulated()
 	[[ $SMARTIO_TRANSPORT != ssh ]]
 }
 
+if emulated; then
+	export SMARTIO_CLUSTER=${SMARTIO_CLUSTER:-${SELFTESTS%/*}/build/cluster}
+	_EXEC=$(cluster path exec) || exit
+fi
+
 _on()
 {
 	local stdin=$1 node=$2 seconds=${ON_TIMEOUT:-300} status=0
@@ -69,12 +74,13 @@ _on()
 
 	shift 2
 	if emulated; then
-		transport=("$SELFTESTS/cluster/cluster" exec ${stdin:+--stdin})
+		transport=("$_EXEC" "$SMARTIO_CLUSTER" "$node" ${stdin:+--stdin})
 	else
 		transport=(ssh -o BatchMode=yes -o ServerAliveInterval=10 -l root)
 		[[ $stdin ]] || transport+=(-n)
+		transport+=("$node")
 	fi
-	timeout --foreground "$seconds" "${transport[@]}" "$node" "$*" || status=$?
+	timeout --foreground "$seconds" "${transport[@]}" "$*" || status=$?
 	((status != 124)) || echo "$node: '$*' timed out" >&2
 	return "$status"
 }
@@ -140,7 +146,7 @@ check()
 		_failures=$((_failures + 1))
 	fi
 	if ((status)) || [[ ${VERBOSE-} ]]; then
-		note <"$log"
+		uniq "$log" | note
 	fi
 	return $((status != 0))
 }

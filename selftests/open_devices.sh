@@ -121,6 +121,8 @@ lending_sound()
 
 returning_sound()
 {
+	# QEMU's card takes its commands by DMA only from RAM, which an NTB's aperture is not.
+	on "$BORROWER" modprobe snd_hda_intel single_cmd=1
 	wait_for 30 lend "$SOUND"
 	SHADOW=$(borrow "$SOUND")
 	hold "$BORROWER" open "$(node_of "$BORROWER" "$SHADOW" 'sound/card*/controlC*')"

@@ -8,21 +8,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-/* The protocol is described in harness/frames.py. */
-enum frame_type {
-	FRAME_ALIVE,
-	FRAME_RUN,
-	FRAME_RUN_TTY,
-	FRAME_STDIN,
-	FRAME_STDIN_TAKEN,
-	FRAME_STDOUT,
-	FRAME_STDERR,
-	FRAME_EXIT,
-	FRAME_HANG_UP,
-	FRAME_PAUSE,
-	FRAME_RESUME,
-	FRAME_RESIZE,
-};
+#include "frame.h"
 
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof(*(array)))
 

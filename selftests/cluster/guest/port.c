@@ -3,25 +3,12 @@
 #include <err.h>
 #include <fcntl.h>
 #include <glob.h>
-#include <string.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "agent.h"
 
-#define END		0xc0
-#define ESCAPE		0xdb
-#define ESCAPED_END	0xdc
-#define ESCAPED_ESCAPE	0xdd
-/* Holds the longest command line that Linux takes. */
-#define MAX_FRAME	(132 * 1024)
 #define RETRY_US	10000
-
-struct header {
-	uint32_t type;
-	uint32_t boot;
-	uint32_t job;
-};
 
 static int port;
 static uint32_t boot;
@@ -44,32 +31,14 @@ int port_open(void)
 	return port;
 }
 
-static uint8_t *escape(uint8_t *out, const uint8_t *in, size_t size)
-{
-	for (; size--; in++) {
-		if (*in == END || *in == ESCAPE) {
-			*out++ = ESCAPE;
-			*out++ = *in == END ? ESCAPED_END : ESCAPED_ESCAPE;
-		} else {
-			*out++ = *in;
-		}
-	}
-	return out;
-}
-
 void port_send(enum frame_type type, uint32_t job, const void *data,
 	       size_t size)
 {
-	static uint8_t frame[MAX_FRAME];
-	struct header header = { type, boot, job };
-	uint8_t bytes[sizeof(header)];
-	uint8_t *next = frame, *end = frame;
+	struct frame_header header = { type, boot, job };
+	const uint8_t *next, *end;
 
-	memcpy(bytes, &header, sizeof(header));
-	*end++ = END;
-	end = escape(end, bytes, sizeof(bytes));
-	end = escape(end, data, size);
-	*end++ = END;
+	size = frame_encode(&header, data, size, &next);
+	end = next + size;
 	while (next < end) {
 		ssize_t sent = write(port, next, end - next);
 
@@ -80,42 +49,21 @@ void port_send(enum frame_type type, uint32_t job, const void *data,
 	}
 }
 
-static void dispatch(char *frame, size_t size)
+static void dispatch(const struct frame_header *header, const char *data, size_t size)
 {
-	struct header header;
-
-	if (size < sizeof(header))
-		return;
-	memcpy(&header, frame, sizeof(header));
-	frame[size] = '\0';
 	/* What was sent to an earlier boot must not run in this one. */
-	if (header.boot == boot)
-		jobs_handle(header.type, header.job, frame + sizeof(header),
-			    size - sizeof(header));
+	if (header->boot == boot)
+		jobs_handle(header->type, header->job, data, size);
 }
 
 void port_receive(void)
 {
-	static char frame[MAX_FRAME + 1];
-	static bool escaped;
-	static size_t size;
 	uint8_t bytes[4096];
 	ssize_t got = read(port, bytes, sizeof(bytes));
 
 	/* Until the host's end is announced, the port reads as empty. */
 	if (got <= 0)
 		usleep(RETRY_US);
-	for (ssize_t i = 0; i < got; i++) {
-		uint8_t byte = bytes[i];
-
-		if (byte == END) {
-			dispatch(frame, size);
-			size = 0;
-		} else if (byte != ESCAPE && size < MAX_FRAME) {
-			if (escaped)
-				byte = byte == ESCAPED_END ? END : ESCAPE;
-			frame[size++] = (char)byte;
-		}
-		escaped = bytes[i] == ESCAPE;
-	}
+	else
+		frame_decode(bytes, got, dispatch);
 }

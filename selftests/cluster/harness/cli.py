@@ -133,7 +133,7 @@ def _parser() -> argparse.ArgumentParser:
                      help="look for newer Debian versions first")
     sub = verb("path", "print where something is, building it if need be")
     sub.add_argument("what", choices=["source", "kdir", "symvers", "image",
-                                      "qemu", "qemu-headers", "root"])
+                                      "qemu", "qemu-headers", "root", "exec"])
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
     return parser
 
@@ -142,8 +142,8 @@ def _dispatch(args: argparse.Namespace) -> int:
     if args.verb == "exec":
         if not args.command:
             raise Misuse("exec needs a command")
-        return remote.run(state.check_node(args.node), " ".join(args.command),
-                          args.stdin)
+        remote.become(state.check_node(args.node), " ".join(args.command),
+                      args.stdin)
     if args.verb == "shell":
         return remote.shell(state.check_node(args.node))
 

@@ -12,7 +12,7 @@ from argparse import Namespace
 from typing import Any
 
 from . import (cache, debian, devices, guest, kernels, machine, power, product,
-               progress, qemu_build, roots, state)
+               progress, qemu_build, remote, roots, state)
 from .errors import Failure, Misuse
 
 # Only these are ever deleted, since the folder is the user's choice.
@@ -76,6 +76,8 @@ def path(args: Namespace) -> None:
         print(kernels.source(args.kernel))
     elif args.what == "root":
         print(roots.archive())
+    elif args.what == "exec":
+        print(remote.program())
     elif args.what == "qemu":
         print(qemu_build.ensure())
     elif args.what == "qemu-headers":

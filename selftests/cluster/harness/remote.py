@@ -5,13 +5,15 @@ import fcntl
 import os
 import select
 import shlex
+import signal
 import socket
 import termios
 import time
 import tty
-from typing import Callable
+from pathlib import Path
+from typing import Callable, NoReturn
 
-from . import frames, state
+from . import cache, frames, progress, state
 from .errors import Failure
 
 
@@ -19,6 +21,25 @@ class Unreachable(Failure):
     """The node could not run a command to its end."""
 
     status = 255    # as with ssh
+
+
+def program() -> Path:
+    """Return exec.c, compiled."""
+    frame = cache.HERE / "guest/frame.c"
+    sources = [cache.HERE / "harness/exec.c", frame]
+
+    def build(into: Path) -> None:
+        progress.run(["gcc", "-O2", "-o", into / "exec", *sources])
+
+    key = cache.digest(*sources, frame.with_suffix(".h"))
+    return cache.entry(f"exec-{key}", build) / "exec"
+
+
+def become(node: str, command: str, stdin: bool) -> NoReturn:
+    """Have that program take this one's place."""
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    os.execv(program(), ["exec", state.folder(), node,
+                         *["--stdin"] * stdin, command])
 
 
 def _connect(node: str) -> socket.socket:

@@ -23,7 +23,7 @@ bars_hide_in_a_reset()
 		echo 'where == 4 && !(value & 2)' >events/kprobes/decoding_off/filter &&
 		echo iommu:map iommu:unmap decoding_off >set_event && echo >trace"
 	on "$BORROWER" "echo 1 >$PCI/devices/$SHADOW/reset"
-	trace=$(on "$LENDER" cat $TRACING/trace)
+	trace=$(on "$LENDER" cat "$TRACING/trace")
 
 	iova=$(sed -n "s/.* map: .*iova=\(0x[0-9a-f]*\) .*paddr=$bar .*/\1/p" <<<"$trace")
 	assert_match "$iova" '^0x[0-9a-f]+$'

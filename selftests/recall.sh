@@ -140,7 +140,7 @@ shutdown()
 	ON_TIMEOUT=60 on "$LENDER" "${LAST_WORDS[halt]}" 2>/dev/null &
 	until_logged "$LENDER" "$position" "$GONE"
 	for bar in $bars; do
-		assert_eq $(($(controller_status "$bar") & 0xc)) $shutdown_complete
+		assert_eq $(($(controller_status "$bar") & 0xc)) "$shutdown_complete"
 	done
 	trap - EXIT
 	repair halt "$LENDER"

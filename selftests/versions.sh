@@ -29,7 +29,7 @@ upgrade_lender()
 
 common_version()
 {
-	upgrade_lender "$OURS" $NEXT
+	upgrade_lender "$OURS" "$NEXT"
 	wait_for 30 link_is up
 	assert_eq "$(link_of "$LENDER" "$BORROWER" .version)" "$OURS"
 	assert_eq "$(link_of "$BORROWER" "$LENDER" '[.version, .peer_version_max]')" "[$OURS,$NEXT]"
@@ -41,7 +41,7 @@ no_common_version()
 {
 	local node reason
 
-	upgrade_lender $NEXT $((NEXT + 1))
+	upgrade_lender "$NEXT" $((NEXT + 1))
 	for node in "$LENDER" "$BORROWER"; do
 		BORROWER=$node wait_for 30 holds links '.[0].state == "refused"'
 		reason=$(BORROWER=$node links '.[0].reason')

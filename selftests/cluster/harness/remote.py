@@ -38,7 +38,7 @@ def program() -> Path:
 def become(node: str, command: str, stdin: bool) -> NoReturn:
     """Have that program take this one's place."""
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
-    os.execv(program(), ["exec", state.folder(), node,
+    os.execv(program(), ["exec", str(state.folder()), node,
                          *["--stdin"] * stdin, command])
 
 

@@ -16,6 +16,7 @@ CLEAN='[node]
 name = node0
 heartbeat-timeout-ms = 8000
 config-timeout-ms = 500
+recall-timeout-ms = 9000
 allow-unsafe-interrupts = no
 
 [ntb left]
@@ -86,7 +87,7 @@ json_has_types()
 	echo "$CLEAN" >"$FILE"
 	"$TOOL" verify --json "$FILE" | jq -e '. == [
 		{section: "node", label: null, name: "node0", heartbeat_timeout_ms: 8000,
-		 config_timeout_ms: 500, allow_unsafe_interrupts: false},
+		 config_timeout_ms: 500, recall_timeout_ms: 9000, allow_unsafe_interrupts: false},
 		{section: "ntb", label: "left", address: "0000:00:0a.0", peer: "node1"},
 		{section: "lend", label: "scratch", address: "0000:1b:00.0", vendor_id: 5197,
 		 device_id: 43016, serial: "S4EW123", to: ["node1", "node2"],
@@ -140,11 +141,35 @@ duplicates()
 	wrong 3 "line 1 names the same" '[lend a]\naddress = 1:0.0\n[lend b]\naddress = 0:01:00.0\n'
 	wrong 4 "line 1 names the same" \
 		'[lend a]\nid = 1234:abcd\nserial = x\n[lend b]\nid = 1234:ABCD\nserial = X\n'
+	wrong 3 "line 1 names the same" '[lend a]\nid = 1234:abcd\n[lend b]\nid = 1234:abcd\naddress = 1:0.0\n'
+	wrong 4 "line 1 names the same" '[lend a]\nid = 1234:abcd\naddress = 1:0.0\n[lend b]\nid = 1234:abcd\n'
 	wrong 4 "leads to b already" '[ntb 1]\naddress = 0:8.0\npeer = b\n[ntb 2]\naddress = 0:9.0\npeer = b\n'
 	wrong 2 "named twice" '[lend]\nto = a, b, a\n'
 
 	printf '[borrow %s]\nfrom = %s\naddress = 1:0.0\n' a a b b >"$FILE"
 	assert_eq "$("$TOOL" verify --json "$FILE" | jq length)" 2
+	printf '[lend %s]\nid = 1234:abcd\naddress = %s:0.0\n' 1 1 2 2 >"$FILE"
+	assert_eq "$("$TOOL" verify --json "$FILE" | jq length)" 2
+}
+
+# Comparing each with each would take minutes.
+many_sections()
+{
+	seq 25000 | awk '{ printf "[lend %d]\naddress=%x:1:0.0\n", $1, $1 }' >"$FILE"
+	assert_eq "$( (ulimit -t 5 && "$TOOL" verify "$FILE") | grep -c '^.lend')" 25000
+}
+
+# Lines of several programs that share a log then stay whole.
+error_is_one_write()
+{
+	assert_eq "$(python3 - "$TOOL" "$SCRATCH/none" <<-'END'
+		import socket, subprocess, sys
+		ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+		subprocess.run([sys.argv[1], "verify", sys.argv[2]], stderr=theirs)
+		theirs.close()
+		print(len(list(iter(lambda: ours.recv(4096), b""))))
+	END
+	)" 1
 }
 
 incomplete()
@@ -159,10 +184,12 @@ incomplete()
 
 not_text()
 {
-	wrong 2 "NUL bytes" '[node]\nname = a\0b\n'
-	wrong 1 "UTF-16" '\xff\xfe[\0n\0'
-	wrong 1 "UTF-16" '\xfe\xff\0[\0n'
-	wrong 1 "UTF-16" '[\0n\0o\0'
+	local text
+
+	for text in '[node]\nname = a\0b\n' '\xff\xfe\r\0\n\0[\0' '\xfe\xff\0[\0n' '[\0n\0o\0'; do
+		printf '%b' "$text" >"$FILE"
+		assert_error 1 "$FILE: not plain text: .*UTF-16.*save it as UTF-8" "$TOOL" verify "$FILE"
+	done
 }
 
 too_long()
@@ -182,6 +209,7 @@ wrong_values()
 	bad_values node heartbeat-timeout-ms "2000 to 3600000" 1999 3600001 5000s -1 0x1388 \
 		99999999999999999999
 	bad_values node config-timeout-ms "10 to 10000" 9 10001
+	bad_values node recall-timeout-ms "1000 to 3600000" 999 3600001
 	bad_values node allow-unsafe-interrupts "yes or no" maybe 2
 	bad_values lend address "not a PCI address" /dev/nvme0n1 01:00 01:20.0
 	bad_values lend id "VENDOR:DEVICE" 144d 144d:a80 144d-a808 144g:a808 144d:a808:1
@@ -230,4 +258,6 @@ check "so are NUL bytes and UTF-16" not_text
 check "so are overlong lines" too_long
 check "so are wrong values" wrong_values
 check "a missing file fails, and a wrong command is misuse" command_line
+check "an error is written at once" error_is_one_write
+check "a file of the largest size takes little time" many_sections
 finish

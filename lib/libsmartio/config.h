@@ -101,6 +101,13 @@ int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section,
 		const char *text, unsigned int line);
 int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section);
 
+/* config_repeat.c; @facts starts as NULL */
+int sio_check_label(struct smartio_ctx *ctx, void **facts,
+		    const struct smartio_config_section *section, const char *heading);
+int sio_check_repeats(struct smartio_ctx *ctx, void **facts,
+		      const struct smartio_config_section *section);
+void sio_forget_facts(void *facts);
+
 /* config_match.c */
 void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity);
 const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address);

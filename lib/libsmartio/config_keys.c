@@ -256,24 +256,7 @@ int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section,
 	return section->values[key] ? 0 : sio_no_memory(ctx);
 }
 
-static bool share(const struct smartio_config_section *a, const struct smartio_config_section *b,
-		  enum key key)
-{
-	return a->values[key] && b->values[key] && !strcasecmp(a->values[key], b->values[key]);
-}
-
-static bool same_device(const struct smartio_config_section *a,
-			const struct smartio_config_section *b)
-{
-	if (a->kind == KIND_BORROW && !share(a, b, KEY_FROM))
-		return false;
-	if (a->values[KEY_ADDRESS] && b->values[KEY_ADDRESS])
-		return share(a, b, KEY_ADDRESS);
-	return share(a, b, KEY_ID) &&
-	       (share(a, b, KEY_SERIAL) || (!a->values[KEY_SERIAL] && !b->values[KEY_SERIAL]));
-}
-
-static int check_needs(struct smartio_ctx *ctx, const struct smartio_config_section *section)
+int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section)
 {
 	char * const *values = section->values;
 
@@ -289,23 +272,5 @@ static int check_needs(struct smartio_ctx *ctx, const struct smartio_config_sect
 		return bad(ctx, "share and erase exclude each other; remove one");
 	if (sio_is_yes(section, KEY_SHARE, false) && sio_is_yes(section, KEY_DIRECT_PATH, false))
 		return bad(ctx, "share and direct-path exclude each other; remove one");
-	return 0;
-}
-
-/* Checks the latest section, by itself and against those before it. */
-int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section)
-{
-	if (check_needs(ctx, section))
-		return -EINVAL;
-	for_each_section(other, section->config, section->kind) {
-		if (other == section)
-			break;
-		if (same_device(section, other))
-			return bad(ctx, "the section on line %u names the same device; remove one",
-				   other->line);
-		if (share(section, other, KEY_PEER))
-			return bad(ctx, "the NTB on line %u leads to %s already; a peer has one link, so remove one",
-				   other->line, other->values[KEY_PEER]);
-	}
 	return 0;
 }

@@ -27,6 +27,8 @@
 struct parser {
 	struct smartio_ctx *ctx;
 	struct smartio_config *config;
+	size_t room;		/* For sections. */
+	void *facts;		/* See config_repeat.c. */
 	char *next, *end;
 	unsigned int line;
 	bool heading;		/* The line is one. */
@@ -71,18 +73,12 @@ static bool cut_comment(char *line)
 	return false;
 }
 
-/* Gives the next line without its comment and its outer blanks, or NULL after an error. */
+/* Gives the next line without its comment and its outer blanks. */
 static char *take_line(struct parser *parser)
 {
 	char *line = parser->next, *end = line + strcspn(line, "\r\n");
 
 	parser->line++;
-	if ((!*end && end < parser->end) || !strncmp(line, "\xff\xfe", 2) ||
-	    !strncmp(line, "\xfe\xff", 2)) {
-		parser->err = sio_fail(parser->ctx, -EINVAL,
-				       "not plain text: it has NUL bytes or is UTF-16; save it as UTF-8");
-		return NULL;
-	}
 	parser->next = end + (strncmp(end, "\r\n", 2) ? 1 : 2);
 	*end = '\0';
 
@@ -141,14 +137,13 @@ static char *feed_line(char *buffer, int size, void *data)
 		return NULL;
 
 	line = take_line(parser);
-	if (line)
-		parser->err = check_line(parser, line, size);
-	if (line && parser->err && parser->salvaging) {
+	parser->err = check_line(parser, line, size);
+	if (parser->err && parser->salvaging) {
 		parser->skipping |= parser->heading;
 		parser->err = 0;
 		*line = '\0';
 	}
-	if (!line || parser->err)
+	if (parser->err)
 		return NULL;
 	parser->unanswered = *line;
 	sio_copy(buffer, size, line);
@@ -173,12 +168,18 @@ static void drop_section(struct parser *parser)
 static int close_section(struct parser *parser)
 {
 	struct smartio_config_section *section = current(parser);
-	int err = section && !parser->salvaging ? sio_check_section(parser->ctx, section) : 0;
+	int err;
 
 	if (section && parser->salvaging && !section->values[KEY_ADDRESS] && !section->values[KEY_ID])
 		drop_section(parser);
+	if (!section || parser->salvaging)
+		return 0;
+
+	err = sio_check_section(parser->ctx, section);
+	if (!err)
+		err = sio_check_repeats(parser->ctx, &parser->facts, section);
 	if (err)
-		parser->line = current(parser)->line;
+		parser->line = section->line;
 	return err;
 }
 
@@ -218,19 +219,19 @@ static int open_section(struct parser *parser, const char *heading)
 
 	if (!err)
 		err = parse_heading(parser, heading, &new);
+	if (!err && !parser->salvaging)
+		err = sio_check_label(parser->ctx, &parser->facts, &new, heading);
 	if (err)
 		return err;
-	for_each_section(other, config, new.kind)
-		if (!parser->salvaging && !strcasecmp(other->label, new.label))
-			return sio_fail(parser->ctx, -EINVAL, "[%s] is on line %u already; %s",
-					heading, other->line,
-					new.kind == KIND_NODE ? "join the two" :
-								"give each its own label");
-	all = reallocarray(config->sections, config->count + 1, sizeof(*all));
-	if (!all)
-		return sio_no_memory(parser->ctx);
-	config->sections = all;
-	all[config->count++] = new;
+
+	if (config->count == parser->room) {
+		parser->room = 2 * parser->room + 1;
+		all = reallocarray(config->sections, parser->room, sizeof(*all));
+		if (!all)
+			return sio_no_memory(parser->ctx);
+		config->sections = all;
+	}
+	config->sections[config->count++] = new;
 	return 0;
 }
 
@@ -291,10 +292,15 @@ static int parse(struct smartio_ctx *ctx, struct smartio_config *config, char *t
 	};
 
 	text[length] = '\0';
+	if (strlen(text) < length)
+		return sio_fail(ctx, -EINVAL,
+				"%s: not plain text: it has NUL bytes, as UTF-16 has; save it as UTF-8",
+				config->path);
 	if (ini_parse_stream(feed_line, &parser, take_pair, &parser) < 0)
-		return sio_no_memory(ctx);
+		parser.err = sio_no_memory(ctx);
 	if (!parser.err)
 		parser.err = close_section(&parser);
+	sio_forget_facts(parser.facts);
 	if (parser.err)
 		sio_set_error(ctx, "%s:%u: %s", config->path, parser.line, ctx->error);
 	return parser.err;

@@ -64,6 +64,10 @@ int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned in
 		return sio_fail(lease->ctx, -EINVAL,
 				"%s: that is one device; for %u, give a class or VENDOR:DEVICE",
 				kind, count);
+	for (unsigned int i = 0; strchr(kind, '/') && i < lease->want_count; i++)
+		if (!strcmp(lease->wants[i].kind, want.kind))
+			return sio_fail(lease->ctx, -EINVAL, "%s: it is named twice; name it once",
+					want.kind);
 	if (lease->want_count == WANTS_MAX)
 		return sio_fail(lease->ctx, -E2BIG, "%s: a lease can ask for at most %d kinds", kind,
 				WANTS_MAX);

@@ -39,8 +39,8 @@ void smartio_lease_free(struct smartio_lease *lease);
  * hexadecimal, or NODE/ADDRESS. The functions of one IOMMU group are one device.
  * Storage that is not named as NODE/ADDRESS must be one that its lender erases.
  *
- * Returns 0; -EINVAL for an unknown kind or a count that cannot be; -E2BIG after
- * 32 kinds; or -EALREADY while the lease has its devices.
+ * Returns 0; -EINVAL for an unknown kind, a count that cannot be, or a device that
+ * is named twice; -E2BIG after 32 kinds; or -EALREADY while the lease has its devices.
  */
 int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned int count);
 

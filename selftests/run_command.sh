@@ -32,6 +32,13 @@ only_by_name()
 	assert_eq "$(on "$BORROWER" "smartio-borrow run $REMOTE -- sh -c 'blkid -po value -s TYPE \$SMARTIO_DISKS'")" ext4
 }
 
+named_twice()
+{
+	lend "$DEVICE"
+	errors 2 "$REMOTE: it is named twice" "$BORROWER" \
+		"smartio-borrow run $REMOTE,$LENDER_NAME/${DEVICE#0000:} -- true"
+}
+
 next_in_line()
 {
 	lend "$DEVICE" "$DEVICE --erase --force"
@@ -46,5 +53,6 @@ next_in_line()
 
 scenario "run gives a command a drive, and passes on its status" command_runs
 scenario "a drive that keeps its data is had only by name" only_by_name
+scenario "a device that is named twice is misuse" named_twice
 scenario "after SIGKILL the drive goes to the job that waits" next_in_line
 finish

@@ -137,7 +137,7 @@ mounted_partition()
 	on "$LENDER" "addpart $disk 1 2048 65536"
 	mount_new "$LENDER" "${disk}p1"
 	refused 1 "${disk}p1 is mounted on /tmp/drive" "$LENDER" \
-		"smartio-lend "{"$DEVICE","${disk}p1"}
+		"smartio-lend "{"$DEVICE","$disk"}
 }
 
 mounted_elsewhere()

@@ -270,19 +270,20 @@ loads_driver()
 
 return_in_use()
 {
-	local disk pid
+	local disk
 
 	lend "$DEVICE"
 	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE")")
-	pid=$(background "$BORROWER" "sleep 600 <$disk")
-	wait_for 30 sleeps_in "$BORROWER" "$pid" nanosleep
-	on "$BORROWER" "smartio-borrow return $REMOTE"
-
-	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE")")
 	undo "$BORROWER" "umount /tmp/drive"
-	on "$BORROWER" "mkfs.ext4 -qF $disk 16M && mkdir -p /tmp/drive && mount -r $disk /tmp/drive"
-	on "$BORROWER" "smartio-borrow return $REMOTE --force"
+	on "$BORROWER" "mkfs.ext4 -qF $disk 16M && mkdir -p /tmp/drive && mount $disk /tmp/drive &&
+		echo kept >/tmp/drive/file"
+	one_error 0 "taken by force, although $disk is mounted on /tmp/drive" "$BORROWER" \
+		"smartio-borrow return $REMOTE --force"
 	assert_eq "$(offers '.[].state')" offered
+
+	on "$BORROWER" umount /tmp/drive
+	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE")")
+	assert_eq "$(on "$BORROWER" "mount $disk /tmp/drive && cat /tmp/drive/file")" kept
 }
 
 # monitor NODE [OPTIONS]: collect its events in /tmp/events there, and print its ID.
@@ -388,7 +389,11 @@ exports()
 	not grep -v '@@LIBSMARTIO_[0-9.]*$' "$SCRATCH/exported"
 	sed 's/@.*//' "$SCRATCH/exported" | sort | diff -u "$SCRATCH/declared" -
 	nm -D --undefined-only "$library" >"$SCRATCH/imported"
-	not grep -wE '_?exit|abort|errx?|warnx?|perror|puts|printf|stdout|stderr' "$SCRATCH/imported"
+	not grep -wE 'exit|abort|errx?|warnx?|perror|puts|printf|stdout|stderr' "$SCRATCH/imported"
+
+	# Only a process that the library has forked may end.
+	assert_eq "$(cd "$TOP/build/obj/lib/libsmartio" && nm -Au ./*.o | awk '$NF == "_exit" { print $1 }')" \
+		./detach.o:
 }
 
 library_page()
@@ -439,7 +444,7 @@ scenario "a lend that fails halfway is undone" failed_bind
 scenario "signals and other commands wait while drivers change" interrupted
 scenario "--driver" chosen_driver
 scenario "a borrow loads the driver, unless it is blacklisted" loads_driver
-scenario "return with a plain opener, and forced with a mount" return_in_use
+scenario "a forced return syncs what is mounted" return_in_use
 scenario "monitor reports offers and devices" events
 scenario "monitor reports links" link_events
 scenario "monitor reports an overflow" missed_events

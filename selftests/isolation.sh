@@ -108,7 +108,7 @@ lenders_interrupts()
 	table=0x$(on "$BORROWER" setpci -s "$SHADOW" CAP_MSIX+4.l)
 	table=$((table & ~7))
 
-	undo "$LENDER" "smartio-lend reclaim $DEVICE"
+	undo "$LENDER" "smartio-lend reclaim $DEVICE --now"
 	peek "$BORROWER" "$SHADOW" 0 $((table + 12))=1 "$table"="$message" $((table + 8))=0 \
 		$((table + 12))=0 "$table"
 

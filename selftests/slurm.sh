@@ -257,36 +257,48 @@ silent_squeue()
 	is_whole
 }
 
-# either GRANTED BORROWERS: this Slurm has no |, so scontrol's answer is that of a later one.
-either()
+# idle_job: prints the ID of a job that runs on node1, and has asked for nothing.
+idle_job()
 {
 	local job
 
 	job=$(submit node1 "--wrap 'sleep 600'")
 	undo node0 "scancel $job"
 	wait_for 120 state_is "$job" RUNNING
+	echo "$job"
+}
+
+# prolog JOB LICENCES: later releases of Slurm tell it of them. This one does not, so we do.
+prolog()
+{
+	on node1 "PATH=/tmp/later:\$PATH SLURM_JOB_ID=$1 SLURM_JOB_UID=2000 SLURMD_NODENAME=node1 \
+		SLURM_SCRIPT_CONTEXT=prolog_slurmd SLURM_JOB_LICENSES='$2' smartio-slurm"
+}
+
+# either GRANTED BORROWERS: this Slurm has no |, so scontrol's answer is that of a later one.
+either()
+{
+	local job
+
+	job=$(idle_job)
+	undo node1 "rm -r /tmp/later"
 	feed node1 "install -D /dev/stdin /tmp/later/scontrol" <<-END
 		#!/bin/sh
 		echo 'JobId=$job JobName=wrap Licenses=smartio-nvme:2|other LicensesAlloc=$1 Network=(null)'
 	END
-	on node1 "PATH=/tmp/later:\$PATH SLURM_JOB_ID=$job SLURM_JOB_UID=2000 SLURMD_NODENAME=node1 \
-		SLURM_SCRIPT_CONTEXT=prolog_slurmd SLURM_JOB_LICENSES='smartio-nvme:2|other' smartio-slurm"
+	prolog "$job" 'smartio-nvme:2|other'
 	assert_eq "$(offers '.[].borrowers[]' | xargs)" "$2"
 	on node1 "! grep -s print /run/smartio-slurm/$job.env"
 	on node0 scancel "$job"
 	is_whole
 }
 
-# Later releases of Slurm tell the prolog of the licences. This one does not, so we do.
 told_of_licences()
 {
-	local job script
+	local job
 
-	job=$(submit node1 "--wrap 'sleep 600'")
-	undo node0 "scancel $job"
-	wait_for 120 state_is "$job" RUNNING
-	script="SLURM_JOB_ID=$job SLURM_JOB_UID=2000 SLURMD_NODENAME=node1 smartio-slurm"
-	on node1 "SLURM_SCRIPT_CONTEXT=prolog_slurmd SLURM_JOB_LICENSES=other:1,smartio-nvme:2 $script"
+	job=$(idle_job)
+	prolog "$job" other:1,smartio-nvme:2
 	assert_eq "$(offers '.[].borrowers[]' | xargs)" "node1 node1"
 	on node0 scancel "$job"
 	is_whole

@@ -35,7 +35,7 @@ give_back()
 below()
 {
 	on "$1" "for path in /sys/class/$3/*; do
-			case \$(readlink \$path) in */$2/*) echo \${path##*/}; exit ;; esac
+			case \$(readlink \"\$path\") in */$2/*) echo \"\${path##*/}\"; exit ;; esac
 		done; exit 1"
 }
 

@@ -62,7 +62,7 @@ function_level_reset()
 return_under_io()
 {
 	start_io "$BORROWER" "$DISK" "--verify=null --verify_backlog=0 --io_size=1t --norandommap"
-	on "$BORROWER" "smartio-borrow return $REMOTE && test ! -e $PCI/devices/$SHADOW"
+	on "$BORROWER" "smartio-borrow return $REMOTE --force && test ! -e $PCI/devices/$SHADOW"
 	assert_eq "$(offers '.[0].state')" offered
 
 	# Its requests fail, and none hangs.

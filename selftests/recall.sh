@@ -2,7 +2,7 @@
 # SPDX-License-Identifier: GPL-2.0
 #
 # A lender asks for its device before it takes it: reclaim, stop --force and its own
-# shutdown. It has two drives, and is restarted at the end.
+# shutdown. It has two drives and an edu device, and is restarted at the end.
 # shellcheck disable=SC2016
 
 # shellcheck source=selftests/sharing_lib.sh
@@ -92,17 +92,38 @@ at_once()
 	not on "$BORROWER" test -e /tmp/asked
 }
 
-bounded()
+wait_at_most()
 {
 	undo "$LENDER" "echo 60000 >$TIMEOUT"
-	on "$LENDER" "printf '[node]\nrecall-timeout-ms = 2000\n' >/tmp/hasty.conf &&
+	on "$LENDER" "printf '[node]\nrecall-timeout-ms = ${1}000\n' >/tmp/hasty.conf &&
 		smartio-config apply /tmp/hasty.conf"
+}
+
+bounded()
+{
+	wait_at_most 2
 	borrow_drive
 	play_deaf
 	ON_TIMEOUT=30 one_error 0 "$BORROWER_NAME did not return it within 2 s and was cut off" \
 		"$LENDER" "smartio-lend reclaim $DEVICE"
 	assert_eq "$(on "$BORROWER" cat /tmp/asked)" "unmount $SHADOW"
 	assert_eq "$(offers '.[].state')" offered
+}
+
+# As vfio-pci does until its guest has let go. A forced return would allow it 5 s.
+slow_driver()
+{
+	local address
+
+	address=$(find_device "$EDU")
+	wait_at_most 7
+	load_edu "$BORROWER"
+	take "$address"
+	undo "$BORROWER" "echo 0 >$HOLD"
+	on "$BORROWER" "echo 1 >$HOLD"
+	one_error 0 "did not return it within 7 s" "$LENDER" "smartio-lend reclaim $address"
+	on "$BORROWER" "echo 0 >$HOLD"
+	wait_for 30 available "$address"
 }
 
 others_go_on()
@@ -157,6 +178,7 @@ scenario "and a job that is still running" leased
 scenario "reclaim --now does not ask" at_once "smartio-lend reclaim $DEVICE"
 scenario "nor does stop --force --now" at_once "smartio-lend stop $DEVICE --force"
 scenario "a borrower that does not answer is cut off in time, and named" bounded
+scenario "a driver that holds on gets all of that time" slow_driver
 scenario "other commands do not wait for that" others_go_on
 scenario "a lender that shuts down asks too, and then tells each drive" shutdown
 finish

@@ -55,7 +55,7 @@ join_and_leave()
 	# With commands in flight, and the disk still open.
 	enlist node1
 	watch_reads
-	on node1 smartio-borrow return "$REMOTE"
+	on node1 smartio-borrow return "$REMOTE" --force
 	disk_is_gone node1
 	wait_for 30 grep -q "^[0-9]* dd: " "$SCRATCH/reads"
 

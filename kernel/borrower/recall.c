@@ -89,11 +89,13 @@ static void unmount(struct recall *recall)
 	smartio_run_program("/bin/sync", sync_argv);
 }
 
-/* Unmount, end the loans, and free @recall. Others are waiting, so no driver may keep a device. */
+/*
+ * Unmount, end the loans, and free @recall. No driver is cut off here: a guest
+ * needs time to let go, and the lender decides how much it gets.
+ */
 void recall_run(struct recall *recall, enum wire_outcome outcome)
 {
 	struct recalled *device, *end = recall->devices + recall->count;
-	long left = LOAN_GRACE;
 
 	if (recall->count)
 		unmount(recall);
@@ -104,12 +106,10 @@ void recall_run(struct recall *recall, enum wire_outcome outcome)
 				loan_end(device->loan, outcome);
 
 	for (device = recall->devices; device < end; device++) {
-		if (device->seat) {
+		if (device->seat)
 			seat_leave(device->seat, true);
-			continue;
-		}
-		left = loan_insist(device->loan, left, "its driver did not let go when asked");
-		loan_put(device->loan);
+		else
+			loan_put(device->loan);
 	}
 	recall_free(recall);
 }

@@ -13,7 +13,7 @@ MODULE_PARM_DESC(helper, "Path of smartio-config, which records reservations (de
 
 static void record(struct work_struct *work)
 {
-	char *argv[] = { NULL, "record", NULL };
+	char *argv[3] = { [1] = "record" };
 	int ret = smartio_run_helper(helper, "smartio-config", argv);
 
 	if (ret)

@@ -316,7 +316,7 @@ static int hand_over(struct smartio_lease *lease)
 	const struct names *nodes = &lease->items[SMARTIO_LEASE_DEVICE_NODE];
 
 	for (size_t i = 0; lease->owner != NO_OWNER && i < nodes->count; i++)
-		if (chmod(nodes->names[i], S_IRUSR | S_IWUSR) ||
+		if (chmod(nodes->names[i], 0600) ||
 		    chown(nodes->names[i], lease->owner, (gid_t)-1))
 			return sio_fail(lease->ctx, -EIO, "%s: cannot give it to its user: %s",
 					nodes->names[i], strerror(errno));

@@ -10,7 +10,7 @@
 
 #include "nodes.h"
 
-/* For a program that only has a look, as udev does at each new or changed disk. */
+/* For a program that only has a look, as udev has many do at a new or changed disk. */
 #define PATIENCE_MS		1000
 #define PATIENCE_WITH_UDEV_MS	15000
 #define POLL_US			100000
@@ -98,13 +98,19 @@ static const char *find_mapped(const struct search *search, const char *process)
 	return found;
 }
 
+/* It keeps a disk open, only to lock it, while its rules run. One of those runs us. */
+static bool is_udev(const char *program)
+{
+	return !strcmp(program, "systemd-udevd") || !strcmp(program, "udevadm");
+}
+
 static int check_process(struct smartio_ctx *ctx, const struct search *search, const char *process)
 {
 	char program[NAME_MAX + 1];
 	const char *opened, *mapped;
 
 	/* Most are the kernel's threads, which run no program. */
-	if (!sio_link_name(program, sizeof(program), "%s/exe", process))
+	if (!sio_link_name(program, sizeof(program), "%s/exe", process) || is_udev(program))
 		return 0;
 	opened = find_open(search, process);
 	mapped = opened ? NULL : find_mapped(search, process);

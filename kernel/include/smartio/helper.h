@@ -12,7 +12,7 @@
 /* Return its wait status, or an errno. */
 static inline int smartio_run_program(const char *path, char **argv)
 {
-	static char *envp[] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin", NULL };
+	char *envp[2] = { "PATH=/usr/sbin:/usr/bin:/sbin:/bin" };
 
 	argv[0] = (char *)path;
 	return call_usermodehelper(path, argv, envp, UMH_WAIT_PROC);

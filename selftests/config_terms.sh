@@ -47,6 +47,22 @@ loan_becomes_plain()
 	wait_for 30 on node0 "! test -s $RECORD"
 }
 
+# The kernel's helper comes too late here, as it can on a busy host.
+stop_ends_the_record()
+{
+	local helper=/sys/module/smartio_lender/parameters/helper
+
+	tidy node0
+	lend "$FIRST"
+	borrow "$FIRST" --persistent
+	wait_for 30 on node0 "grep node1 $RECORD"
+	undo node0 "echo >$helper"
+	on node0 "echo /bin/true >$helper"
+	on node1 smartio-borrow return "node0/$FIRST"
+	on node0 smartio-lend stop "$FIRST"
+	assert_match "$(apply node0 '[lend]' "address = $FIRST")" "$FIRST is offered"
+}
+
 other_keys_wait()
 {
 	local key
@@ -121,6 +137,7 @@ same_name()
 
 scenario "a plain loan is made persistent where it stands, and recorded" loan_becomes_persistent
 scenario "and a persistent one plain" loan_becomes_plain
+scenario "an offer that is stopped leaves no stale reservation" stop_ends_the_record
 scenario "a loan that lacks another key is not done" other_keys_wait
 scenario "nor is a job's lease" lease_is_no_loan
 scenario "a shared drive cannot be persistent" shared_is_not_persistent

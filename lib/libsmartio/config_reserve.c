@@ -2,8 +2,8 @@
 /*
  * Reservations, kept across restarts of the lender. The file has a line for
  * each function: its ID, its address, the node, and its serial number if it has
- * one, with tabs between. Later releases may add fields. The caller holds the
- * lock of sio_lock_config().
+ * one, with tabs between. Later releases may add fields. The lock of
+ * sio_lock_config() covers it. The last two functions take that themselves.
  */
 #include <stdio.h>
 #include <stdlib.h>
@@ -135,36 +135,42 @@ int sio_reserved_for(struct smartio_ctx *ctx, const struct identity *identity,
 	return err;
 }
 
-static int amend(struct smartio_ctx *ctx, struct book *book, const struct smartio_offer *offer)
+static int amend(struct smartio_ctx *ctx, struct book *book, const struct reservation *new)
 {
-	struct reservation new = {}, *entry;
+	struct reservation *entry = find(book, &new->device);
 
-	sio_identify_offer(offer, &new.device);
-	sio_copy(new.node, sizeof(new.node), smartio_offer_get_reserved_for(offer));
-	entry = find(book, &new.device);
-	if (!entry && !*new.node)
+	if (!entry && !*new->node)
 		return 0;
-	if (entry && !strcmp(entry->node, new.node) &&
-	    !strcmp(entry->device.address, new.device.address))
+	if (entry && !strcmp(entry->node, new->node) &&
+	    !strcmp(entry->device.address, new->device.address))
 		return 0;
 	if (!entry)
 		entry = append(book);
 	if (!entry)
 		return sio_no_memory(ctx);
-	*entry = *new.node ? new : book->entries[--book->count];
+	*entry = *new->node ? *new : book->entries[--book->count];
 	return store(ctx, book);
 }
 
 /* Writes only when there is news. */
-int sio_record_offer(struct smartio_ctx *ctx, const struct smartio_offer *offer)
+static int record(struct smartio_ctx *ctx, const struct reservation *new)
 {
 	struct book book = {};
 	int err = load(ctx, &book);
 
 	if (!err)
-		err = amend(ctx, &book, offer);
+		err = amend(ctx, &book, new);
 	free(book.entries);
 	return err;
+}
+
+int sio_record_offer(struct smartio_ctx *ctx, const struct smartio_offer *offer)
+{
+	struct reservation new = {};
+
+	sio_identify_offer(offer, &new.device);
+	sio_copy(new.node, sizeof(new.node), smartio_offer_get_reserved_for(offer));
+	return record(ctx, &new);
 }
 
 /* A device that is not on offer keeps its record, for when it comes back. */
@@ -190,4 +196,26 @@ int smartio_config_record(struct smartio_ctx *ctx)
 	err = sio_record_offers(ctx);
 	close(lock);
 	return err;
+}
+
+/* The offer may have gone before the kernel's call of smartio_config_record() could see it. */
+void sio_record_withdrawal(struct smartio_ctx *ctx, const struct group *group)
+{
+	struct smartio_ctx attempt = {};
+	int lock = sio_lock_config(&attempt), err = lock < 0 ? lock : 0;
+
+	for (size_t i = 0; !err && i < group->count; i++) {
+		const struct function *function = &group->functions[i];
+		struct reservation none = {};
+
+		sio_copy(none.device.address, sizeof(none.device.address), function->address);
+		sio_copy(none.device.serial, sizeof(none.device.serial), function->serial);
+		sio_local_id(function->address, none.device.id);
+		err = function->stays_reserved ? 0 : record(&attempt, &none);
+	}
+	if (lock >= 0)
+		close(lock);
+	if (err)
+		sio_warn(ctx, "%s: it may still be recorded as reserved: %s",
+			 group->functions[0].address, attempt.error);
 }

@@ -87,6 +87,8 @@ static int add_from_offer(struct smartio_ctx *ctx, const struct smartio_offer *o
 	sio_copy(function->driver, DRIVER_SIZE, smartio_offer_get_former_driver(offer));
 	sio_copy(function->override, DRIVER_SIZE, sio_offer_former_override(offer));
 	sio_copy(function->serial, SERIAL_SIZE, smartio_offer_get_serial(offer));
+	function->stays_reserved = smartio_offer_get_reserved_for(offer) &&
+				   !smartio_offer_get_erase(offer);
 	return 0;
 }
 

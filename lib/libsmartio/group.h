@@ -15,6 +15,7 @@ struct function {
 	char driver[DRIVER_SIZE];	/* Empty for none. */
 	char serial[SERIAL_SIZE];
 	char override[DRIVER_SIZE];
+	bool stays_reserved;	/* For a node, even if its offer is stopped. */
 	bool had_disks;
 };
 

@@ -26,6 +26,7 @@ struct job {
 	int lock;
 	char user[MESSAGE_SIZE];	/* That force has overridden, or empty. */
 	bool abandoned;			/* To a driver that has yet to let go. */
+	bool withdrawn;			/* Its offer has been. */
 	const struct smartio_lend_options *options;
 	bool signals_held;
 	sigset_t old_mask;
@@ -132,9 +133,13 @@ static int finish(struct job *job, int err)
 {
 	char address[SMARTIO_ADDRESS_SIZE];
 
-	free(job->group.functions);
 	if (job->lock >= 0)
 		sio_group_unlock(job->lock, job->address, job->abandoned);
+
+	/* Only now, since the configuration's lock comes before a group's. */
+	if (job->withdrawn)
+		sio_record_withdrawal(job->ctx, &job->group);
+	free(job->group.functions);
 	if (job->signals_held)
 		pthread_sigmask(SIG_SETMASK, &job->old_mask, NULL);
 
@@ -448,6 +453,7 @@ static int stop(struct job *job, unsigned int flags)
 	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags);
 	if (err)
 		return err;
+	job->withdrawn = true;
 	err = sio_scratch_forget(ctx, &job->group);
 	if (!err)
 		err = sio_group_give_back(ctx, &job->group);

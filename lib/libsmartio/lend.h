@@ -37,4 +37,8 @@ int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
 int sio_lock_config(struct smartio_ctx *ctx);
 bool sio_is_claimed(const char *address);
 
+/* config_reserve.c */
+struct group;
+void sio_record_withdrawal(struct smartio_ctx *ctx, const struct group *group);
+
 #endif /* SMARTIO_LEND_H */

@@ -45,8 +45,8 @@ stack()
 
 leftovers()
 {
-	on "$BORROWER" 'ls /sys/block | grep -E "^(dm-|md)"; losetup -n; tail -n +2 /proc/swaps
-		grep -sE " /tmp/(drive|lower)" /proc/[0-9]*/mountinfo; :'
+	on "$BORROWER" 'ls /sys/block | grep -E "^(dm-|md)"; losetup -a; tail -n +2 /proc/swaps
+		grep -shE " /tmp/(drive|lower)" /proc/[0-9]*/mountinfo | sort -u'
 }
 
 is_tidy()

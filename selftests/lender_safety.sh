@@ -32,7 +32,7 @@ bars_hide_in_a_reset()
 	round_trip "$BORROWER" "$DISK"
 }
 
-# Leaves a command line in $SCRATCH that maps and unmaps a route, and prints how often that worked.
+# Leaves a command line in $SCRATCH that makes 40 routes. A mapping may fail to give way.
 prepare_route()
 {
 	local source
@@ -41,18 +41,16 @@ prepare_route()
 	take "$(find_device "$EDU")"
 	source=$PCI/devices/$SHADOW
 	take "$(find_device "$DISPLAY")" "" "--driver none"
-	echo "made=0; end=\$((SECONDS + 8))
-		while ((SECONDS < end)); do echo $SHADOW 2>/dev/null >$source/peer && made=\$((made + 1)); done
+	echo "made=0
+		for ((tries = 0; tries < 400 && made < 40; tries++)); do
+			echo $SHADOW 2>/dev/null >$source/peer && made=\$((made + 1))
+		done
 		echo \$made" >"$SCRATCH/routes-$BORROWER"
 }
 
 make_routes()
 {
-	local made
-
-	made=$(feed "$1" bash <"$SCRATCH/routes-$1")
-	echo "$1 made $made routes"
-	((made > 20))
+	assert_eq "$(feed "$1" bash <"$SCRATCH/routes-$1")" 40
 }
 
 crossing_routes()

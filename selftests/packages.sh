@@ -195,6 +195,14 @@ initramfs_from_clone()
 	inside 'test -s /srv/initramfs/usr/lib/udev/rules.d/*smartio*'
 }
 
+initramfs_despite_an_error()
+{
+	assert_error 0 "correct /etc/smartio/smartio.conf" inside \
+		'echo "too = node1" >>/etc/smartio/smartio.conf && update-initramfs -u'
+	inside 'unmkinitramfs /boot/initrd.img-* /srv/second &&
+		grep -x "address = 01:00.0" /srv/second/etc/smartio/smartio.conf'
+}
+
 uninstall()
 {
 	inside 'systemctl disable smartio && rm /etc/smartio/smartio.conf &&
@@ -220,5 +228,6 @@ check "apt installs smartio-slurm with Slurm's client, which takes its lines" wi
 check "purging leaves nothing" purge
 check "a clone's modules build on a kernel with CONFIG_NTB, without smartio-ntb" kernel_with_ntb
 check "the initramfs takes the tool from /usr/local" initramfs_from_clone
+check "it has the file even if a line of that is wrong" initramfs_despite_an_error
 check "uninstalling leaves nothing" uninstall
 finish

@@ -43,7 +43,7 @@ static int admit(struct loan *loan, struct pci_dev *pdev)
 		return -ENOMEM;
 	err = ntb_map_admit(loan->peer, pdev, &error);
 	if (err) {
-		pci_err(pdev, "%s\n", smartio_error_text(&error, err));
+		pci_err(pdev, "%s\n", smartio_why(&error, err));
 		kfree(admitted);
 		return err;
 	}

@@ -241,7 +241,7 @@ void loan_put(struct loan *loan);
 void loan_mark(struct loan *loan, enum loan_flag flag);
 void loan_notify(struct loan *loan);
 void loan_end(struct loan *loan, enum wire_outcome outcome);
-void loan_cut_off(struct loan *loan, const char *why);
+void loan_cut_off(struct loan *loan, enum smartio_reason why);
 void loan_fail(struct loan *loan);
 
 /* setup.c */

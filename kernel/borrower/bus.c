@@ -210,8 +210,7 @@ static int create_bridge(struct loan *loan, struct smartio_error *error)
 				continue;
 			err = add_window(bridge, &shadow->windows[i][bar], &loan->functions[i], bar);
 			if (err == -EBUSY)
-				return smartio_fail(error, err,
-						    "something else has claimed the NTB's window; see /proc/iomem");
+				return smartio_fail(error, err, APERTURE_IN_USE);
 			if (err)
 				return err;
 		}
@@ -246,15 +245,14 @@ static int check_shadow(struct shadow_function *function, struct smartio_error *
 	int bar;
 
 	if (!pdev)
-		return smartio_fail(error, -EIO, "the PCI core did not find it");
+		return smartio_fail(error, -EIO, NOT_SCANNED);
 	if (function->loan->peer->physical ? !physical_dma_is_direct(&pdev->dev) :
 					     !shadow_iommu_owns(&pdev->dev))
-		return smartio_fail(error, -EIO,
-				    "its DMA could not be set up; the kernel log may say why");
+		return smartio_fail(error, -EIO, NO_DMA);
 
 	for (bar = 0; bar < WIRE_BARS; bar++)
 		if (function->described->bars[bar].size && !pdev->resource[bar].parent)
-			return smartio_fail(error, -EIO, "its BAR %d could not be claimed", bar);
+			return smartio_fail(error, -EIO, BAR_IN_USE, bar);
 
 	return function->origin_result ?: device_set_driver_override(&pdev->dev, NO_DRIVER);
 }
@@ -266,7 +264,7 @@ static int scan(struct loan *loan, struct smartio_error *error)
 	int err;
 
 	if (domain_nr < 0)
-		return smartio_fail(error, domain_nr, "no PCI domain number is free");
+		return smartio_fail(error, domain_nr, NO_DOMAIN);
 	smartio_bridge_place(loan->bridge, domain_nr, dev_to_node(&loan->peer->ntb->dev));
 	loan->domain_nr = domain_nr;
 

@@ -84,7 +84,7 @@ static int chunk_alloc(struct shadow_domain *shadow, struct loan *loan, unsigned
 	if (!chunk)
 		return -ENOMEM;
 	err = ntb_map_region_alloc(loan->peer, &chunk->region, BIT(shadow->chunk_shift),
-				   WIRE_LARGE_PAGE, "the next piece", error) ?:
+				   WIRE_LARGE_PAGE, error) ?:
 	      xa_err(xa_store(&shadow->chunks, index, chunk, GFP_KERNEL_ACCOUNT));
 	if (err) {
 		ntb_map_region_free(&chunk->region);
@@ -132,7 +132,7 @@ int chunk_prepare(struct shadow_domain *shadow, unsigned long device_addr, size_
 	guard(mutex)(&shadow->chunk_lock);
 	needed = atomic_long_read(&shadow->mapped) + size;
 	if (loan->terms.dma_window && needed > loan->terms.dma_window)
-		err = smartio_fail(&error, -ENOSPC, "it was borrowed with --dma-window %s",
+		err = smartio_fail(&error, -ENOSPC, DMA_WINDOW_FULL,
 				   smartio_size(loan->terms.dma_window));
 	else if (!xa_load(&shadow->chunks, index))
 		err = chunk_add(shadow, loan, index, &error);
@@ -140,7 +140,7 @@ int chunk_prepare(struct shadow_domain *shadow, unsigned long device_addr, size_
 	if (err) {
 		loan_complain(loan, "%s needs more than %s for DMA, and a guest needs all its RAM: %s",
 			      current->comm, smartio_size(needed - size),
-			      smartio_error_text(&error, err));
+			      smartio_why(&error, err));
 		return err;
 	}
 

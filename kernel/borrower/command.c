@@ -26,10 +26,8 @@ static int still_held(struct loan *loan, struct smartio_error *error)
 	char driver[BORROWER_DRIVER_SIZE];
 
 	if (!shadow_bus_holder(loan, driver))
-		return smartio_fail(error, -EBUSY, "its last loan is still being ended; try again");
-	return smartio_fail(error, -EBUSY,
-			    "the %s driver has not let go of it; stop what uses the device",
-			    driver);
+		return smartio_fail(error, -EBUSY, STILL_ENDING);
+	return smartio_fail(error, -EBUSY, DRIVER_HOLDS, driver);
 }
 
 static int already_borrowed(struct loan *loan, u64 address, struct smartio_error *error)
@@ -39,9 +37,8 @@ static int already_borrowed(struct loan *loan, u64 address, struct smartio_error
 	if (loan_is(loan, LOAN_ENDING))
 		return still_held(loan, error);
 	if (!loan_is(loan, LOAN_VISIBLE))
-		return smartio_fail(error, -EBUSY, "it is already being borrowed by this node");
-	return smartio_fail(error, -EBUSY,
-			    "it is already borrowed by this node, as %s; return it first",
+		return smartio_fail(error, -EBUSY, BORROWING);
+	return smartio_fail(error, -EBUSY, BORROWED,
 			    smartio_address_format(text, loan_local_address(loan, address)));
 }
 
@@ -79,15 +76,16 @@ static struct loan *start_loan(struct ntb_map_peer *peer, const struct loan_term
 static int borrow_outcome(struct loan *loan, struct smartio_error *error)
 {
 	guard(mutex)(&borrower_lock);
-	if (loan_is(loan, LOAN_CUT_OFF))
-		return smartio_fail(error, -ENOLINK, "the loan ended as it began: %.200s",
-				    loan->end_reason.text);
+	if (loan_is(loan, LOAN_CUT_OFF)) {
+		*error = loan->end_reason;
+		return smartio_wrap(error, -ENOLINK, ENDED_AT_ONCE);
+	}
 	if (loan->setup_result) {
 		*error = loan->setup_error;
 		return loan->setup_result;
 	}
 	if (loan_is(loan, LOAN_ENDING))
-		return smartio_fail(error, -ECANCELED, "another command returned it");
+		return smartio_fail(error, -ECANCELED, RETURNED_MEANWHILE);
 	return 0;
 }
 
@@ -141,7 +139,7 @@ static struct loan *end_target(const struct return_target *target)
 }
 
 /* Cut an ending loan off if its drivers keep it. Return what is left of @grace. */
-long loan_insist(struct loan *loan, long grace, const char *why)
+long loan_insist(struct loan *loan, long grace, enum smartio_reason why)
 {
 	grace = wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_SHADOW_GONE) ||
 					loan_is(loan, LOAN_CUT_OFF), grace);
@@ -159,7 +157,7 @@ int loan_wait_for_return(struct loan *loan, bool force, struct smartio_error *er
 	char driver[BORROWER_DRIVER_SIZE];
 
 	if (force)
-		loan_insist(loan, LOAN_GRACE, "it was returned by force");
+		loan_insist(loan, LOAN_GRACE, SMARTIO_REASON_RETURNED_BY_FORCE);
 
 	wait_event_idle(borrower_wait, loan_is(loan, LOAN_FINISHED) || loan_is(loan, LOAN_CUT_OFF));
 	if (!wait_until_finished(loan) && !force && !loan_is(loan, LOAN_SHADOW_GONE))
@@ -169,15 +167,13 @@ int loan_wait_for_return(struct loan *loan, bool force, struct smartio_error *er
 	wait_event_idle_timeout(borrower_wait, loan_is(loan, LOAN_LENDER_SETTLED) ||
 				loan_is(loan, LOAN_FINISHED), 12 * LOAN_GRACE);
 	if (!loan_is(loan, LOAN_LENDER_SETTLED))
-		return smartio_fail(error, -ETIMEDOUT,
-				    "its lender has not finished resetting or erasing it");
-	if (loan->lender_failure.text[0])
-		return smartio_fail(error, -EIO, "it was returned, but is now quarantined: %.200s",
-				    loan->lender_failure.text);
+		return smartio_fail(error, -ETIMEDOUT, NOT_SETTLED);
+	if (smartio_reason(&loan->lender_failure)) {
+		*error = loan->lender_failure;
+		return smartio_wrap(error, -EIO, RETURNED_TO_QUARANTINE);
+	}
 	if (shadow_bus_holder(loan, driver))
-		return smartio_warn(error,
-				    "its lender has it back, but it stays listed as lost until the %s driver lets go",
-				    driver);
+		return smartio_fail(error, SMARTIO_WARNED, STAYS_LOST, driver);
 	return 0;
 }
 
@@ -187,8 +183,7 @@ int borrower_return(const struct return_target *target, struct smartio_error *er
 	int err;
 
 	if (!loan)
-		return smartio_fail(error, -ENOENT,
-				    "this node has not borrowed it; smartio-borrow list shows what it has");
+		return smartio_fail(error, -ENOENT, NOT_BORROWED);
 
 	err = loan_wait_for_return(loan, target->force, error);
 	loan_put(loan);
@@ -207,9 +202,9 @@ int borrower_persist(struct ntb_map_peer *peer, u64 address, bool persistent,
 		loan = find_loan(peer->ntb, address);
 		if (!loan || loan->peer != peer || !loan_is(loan, LOAN_VISIBLE) ||
 		    loan_is(loan, LOAN_RECALLED) || loan_is(loan, LOAN_ENDING))
-			return smartio_fail(error, -ENODEV, "its loan has ended");
+			return smartio_fail(error, -ENODEV, LOAN_ENDED);
 		if (loan->terms.lease)
-			return smartio_fail(error, -EBUSY, "a job has leased it; wait until that ends");
+			return smartio_fail(error, -EBUSY, LEASED);
 		loan_get(loan);
 	}
 

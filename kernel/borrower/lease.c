@@ -35,7 +35,7 @@ static struct lease *find_lease(u64 ticket)
 
 int lease_check(u64 ticket, struct smartio_error *error)
 {
-	return find_lease(ticket) ? 0 : smartio_fail(error, -ESRCH, "the lease has ended");
+	return find_lease(ticket) ? 0 : smartio_fail(error, -ESRCH, LEASE_ENDED);
 }
 
 /* A lender has seen this ticket, so new leases must come after it. */
@@ -133,7 +133,7 @@ static void finish_end(struct lease *lease)
 	if (lease->recall)
 		recall_run(lease->recall, WIRE_OUTCOME_RETURNED);
 	while ((loan = next_loan(lease->ticket, loan)))
-		left = loan_insist(loan, left, "its lease ended, and its driver did not let go");
+		left = loan_insist(loan, left, SMARTIO_REASON_LEASE_OVERSTAYED);
 	sock_put(lease->sk);
 	kfree(lease);
 

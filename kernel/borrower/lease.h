@@ -20,7 +20,7 @@ int lease_init(void);
 void lease_exit(void);
 
 /* command.c */
-long loan_insist(struct loan *loan, long grace, const char *why);
+long loan_insist(struct loan *loan, long grace, enum smartio_reason why);
 int loan_wait_for_return(struct loan *loan, bool force, struct smartio_error *error);
 
 #endif /* BORROWER_LEASE_H */

@@ -75,7 +75,7 @@ static void tell_lender(struct loan *loan)
 }
 
 /* Take the device away from its drivers, without asking them. */
-void loan_cut_off(struct loan *loan, const char *why)
+void loan_cut_off(struct loan *loan, enum smartio_reason why)
 {
 	lockdep_assert_held(&borrower_lock);
 	if (loan_is(loan, LOAN_CUT_OFF) || loan_is(loan, LOAN_SHADOW_GONE))
@@ -88,11 +88,11 @@ void loan_cut_off(struct loan *loan, const char *why)
 	shadow_bus_disconnect(loan);
 	tell_lender(loan);
 
-	strscpy(loan->end_reason.text, why);
+	loan->end_reason = *smartio_error_of(why);
 	loan_mark(loan, LOAN_CUT_OFF);
 	if (loan_is(loan, LOAN_VISIBLE)) {
 		pci_warn(loan->peer->ntb, "lost the devices in PCI domain %04x, from %s: %s\n",
-			 loan->domain_nr, loan->peer->name, why);
+			 loan->domain_nr, loan->peer->name, smartio_cause(why));
 		loan_notify(loan);
 	}
 	loan_end(loan, WIRE_OUTCOME_LOST);
@@ -104,7 +104,7 @@ static void fail_work(struct work_struct *work)
 
 	guard(mutex)(&borrower_lock);
 	loan_cut_off(loan, ntb_map_peer_is_up(loan->peer) ?
-			   "the lender did not answer in time" : "the link went down");
+			   SMARTIO_REASON_LENDER_SILENT : SMARTIO_REASON_LINK_DOWN);
 }
 
 /* A config access or a change of mappings got no answer. Works in any context. */
@@ -228,13 +228,10 @@ struct loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *term
 
 static int receive_end(struct loan *loan, u8 type, const struct wire_end *body)
 {
-	struct smartio_error text;
-
-	smartio_copy_text(text.text, sizeof(text.text), body->text, sizeof(body->text));
 	loan_mark(loan, LOAN_LENDER_FENCED);
-	loan_cut_off(loan, text.text);
+	loan_cut_off(loan, smartio_reason(&body->error));
 	if (type == WIRE_SETTLED && !loan_is(loan, LOAN_LENDER_SETTLED)) {
-		loan->lender_failure = text;
+		smartio_error_take(&loan->lender_failure, &body->error);
 		loan_mark(loan, LOAN_LENDER_SETTLED);
 	}
 	return 0;
@@ -298,7 +295,7 @@ static void borrower_peer_down(struct ntb_map_peer *peer)
 	list_for_each_entry(loan, &borrower_loans, node) {
 		if (loan->peer != peer)
 			continue;
-		loan_cut_off(loan, "the link went down");
+		loan_cut_off(loan, SMARTIO_REASON_LINK_DOWN);
 		loan_mark(loan, LOAN_LENDER_FENCED);
 		loan_mark(loan, LOAN_LENDER_SETTLED);
 	}

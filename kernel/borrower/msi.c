@@ -22,14 +22,12 @@ int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error)
 	struct irq_domain *parent = dev_get_msi_domain(&peer->ntb->dev);
 
 	if (!parent || !irq_domain_is_msi_parent(parent) || !smartio_msi_parent_is_known(parent))
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "this node's NTB is behind an interrupt controller that is not supported; move it to another slot");
+		return smartio_fail(error, -EOPNOTSUPP, MSI_UNSUPPORTED);
 
 	/* A peer that reaches all memory gains nothing by an interrupt. */
 	if (!msi_device_has_isolated_msi(&peer->ntb->dev) && !peer->physical &&
 	    !READ_ONCE(allow_unsafe_interrupts))
-		return smartio_fail(error, -EPERM,
-				    "interrupt remapping is off, so a lender could raise any interrupt here; turn it on, or set smartio_borrower's allow_unsafe_interrupts");
+		return smartio_fail(error, -EPERM, BORROWER_UNREMAPPED);
 	return 0;
 }
 

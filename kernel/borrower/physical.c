@@ -18,13 +18,12 @@ int physical_slice_alloc(struct loan *loan, struct smartio_error *error)
 {
 	u64 end = min_t(u64, virt_to_phys(high_memory - 1) + 1, loan->peer->window_size);
 
-	if (loan->terms.for_vfio || loan->terms.dma_window)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "%s needs an IOMMU on this node; enable that, or borrow without",
-				    loan->terms.for_vfio ? "VFIO" : "--dma-window");
+	if (loan->terms.for_vfio)
+		return smartio_fail(error, -EOPNOTSUPP, VFIO_NO_IOMMU);
+	if (loan->terms.dma_window)
+		return smartio_fail(error, -EOPNOTSUPP, DMA_WINDOW_NO_IOMMU);
 	return ntb_map_expose(loan->peer, &loan->slice.region, FIRST_PHYS,
-			      ALIGN(end, WIRE_GRANULE) - FIRST_PHYS, WIRE_GRANULE, 0, "its memory",
-			      error);
+			      ALIGN(end, WIRE_GRANULE) - FIRST_PHYS, WIRE_GRANULE, 0, error);
 }
 
 /* There is no allocator to keep clear of them. */
@@ -38,9 +37,7 @@ int physical_check_reserved(struct loan *loan, struct smartio_error *error)
 		if (!range->soft &&
 		    region_intersects(range->device_addr, range->size, IORESOURCE_SYSTEM_RAM,
 				      IORES_DESC_NONE) != REGION_DISJOINT)
-			return smartio_fail(error, -EOPNOTSUPP,
-					    "its lender reserves %#llx, where this node has RAM; enable this node's IOMMU",
-					    range->device_addr);
+			return smartio_fail(error, -EOPNOTSUPP, HOLE_IN_RAM, range->device_addr);
 	return 0;
 }
 

@@ -90,7 +90,7 @@ void shadow_recovery_work(struct work_struct *work)
 		tell_quiesced(function);
 	} else if (!run_steps(function, pdev, steps)) {
 		guard(mutex)(&borrower_lock);
-		loan_cut_off(function->loan, "its driver did not recover from a PCIe error");
+		loan_cut_off(function->loan, SMARTIO_REASON_ERROR_UNHANDLED);
 	}
 	pci_dev_put(pdev);
 }
@@ -108,7 +108,7 @@ int shadow_recovery_receive(struct loan *loan, const struct wire_recovery *body)
 
 	/* The set-up may have relied on what the error destroyed. */
 	if (!loan_is(loan, LOAN_VISIBLE)) {
-		loan_cut_off(loan, "the device had a PCIe error");
+		loan_cut_off(loan, SMARTIO_REASON_ERROR_IN_SET_UP);
 		return 0;
 	}
 

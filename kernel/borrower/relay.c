@@ -114,7 +114,7 @@ static int vector_alloc(struct irq_domain *domain, unsigned int irq, struct msi_
 	}
 	if (err) {
 		loan_complain(loan, "vector %u cannot be relayed: %s", index,
-			      smartio_error_text(&error, err));
+			      smartio_why(&error, err));
 		vector_free(vector);
 		return err == -EBUSY ? -ENOSPC : err;
 	}

@@ -116,7 +116,7 @@ static int request_route(struct loan *loan, struct loan *target, struct route *r
 	int err;
 
 	if (READ_ONCE(target->dead))
-		return smartio_fail(error, -ENODEV, "the target is lost");
+		return smartio_fail(error, -ENODEV, TARGET_ENDED);
 	if (target->peer == loan->peer)
 		return call_lender(loan, WIRE_ROUTE, body, sizeof(*body), error);
 
@@ -177,7 +177,7 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 	if (err) {
 		if (err != -EDEADLK)
 			loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s",
-				      target->domain_nr, smartio_error_text(&error, err));
+				      target->domain_nr, smartio_why(&error, err));
 		kfree(route);
 		return err;
 	}
@@ -301,7 +301,7 @@ int route_check_local(struct loan *loan, unsigned long device_addr, phys_addr_t 
 	if (err)
 		loan_complain(loan, "no DMA to the BAR at %pa: %s", &phys,
 			      err == -EIO ? "this node's root complex does not pass reads from the NTB to it" :
-			      smartio_error_text(&error, err));
+			      smartio_why(&error, err));
 	else
 		WRITE_ONCE(loan->reaches_local_bars, true);
 	return err;

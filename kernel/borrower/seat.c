@@ -160,28 +160,21 @@ static int check_terms(struct ntb_map_peer *peer, struct catalog_entry *entry,
 		       const struct loan_terms *terms, struct smartio_error *error)
 {
 	if (!entry && !peer)
-		return smartio_fail(error, -ENODEV,
-				    "that is this node, which can borrow only what it shares; see smartio-lend share");
+		return smartio_fail(error, -ENODEV, OWN_NODE);
 	if (!entry || (!entry->offered && !entry->seat))
-		return smartio_share_unknown(error);
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (entry->shadow || (entry->seat && (entry->seat->ending || !entry->seat->joined)))
-		return smartio_fail(error, -EBUSY,
-				    "this node is still borrowing or returning it; try again");
+		return smartio_fail(error, -EBUSY, BORROWING);
 	if (entry->seat)
-		return smartio_fail(error, -EBUSY,
-				    "it is already borrowed by this node, as %s; return it first",
-				    entry->seat->public.disks[0]);
+		return smartio_fail(error, -EBUSY, BORROWED, entry->seat->public.disks[0]);
 	if (!entry->shared)
-		return smartio_fail(error, -EINVAL,
-				    "it is not shared; borrow it without --read-only and --queues");
+		return smartio_fail(error, -EINVAL, NOT_SHARED);
 	if (terms->lease)
-		return smartio_fail(error, -EINVAL, "it is shared, and so cannot be leased");
+		return smartio_fail(error, -EINVAL, SHARED_LEASE);
 	if (terms->persistent)
-		return smartio_fail(error, -EINVAL,
-				    "it is shared, and so is never reserved for one node; borrow it without --persistent");
+		return smartio_fail(error, -EINVAL, SHARED_PERSISTENT);
 	if (terms->driver[0] || terms->relayed)
-		return smartio_fail(error, -EINVAL,
-				    "it is shared, and so comes as disks with direct interrupts; borrow it without --driver and --interrupts");
+		return smartio_fail(error, -EINVAL, SHARED_DRIVER);
 	return 0;
 }
 
@@ -203,9 +196,7 @@ static struct seat *seat_take(struct ntb_map_peer *peer, const struct loan_terms
 		return ERR_PTR(-ENOMEM);
 	if (!client_ops || !try_module_get(client_ops->owner)) {
 		kfree(seat);
-		return ERR_PTR(smartio_fail(error, -ENOPKG,
-					    "the %s module is not loaded; run modprobe %s",
-					    SMARTIO_SHARE_MODULE, SMARTIO_SHARE_MODULE));
+		return ERR_PTR(smartio_fail(error, -ENOPKG, NO_SHARING_MODULE));
 	}
 
 	seat->public.peer = peer ? ntb_map_peer_get(peer) : NULL;
@@ -245,7 +236,7 @@ int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struc
 
 	seat = seat_take(peer, terms, error);
 	if (seat == ERR_PTR(-ENOPKG) && !request_module(SMARTIO_SHARE_MODULE)) {
-		error->text[0] = '\0';
+		*error = (struct smartio_error){};
 		seat = seat_take(peer, terms, error);
 	}
 	if (IS_ERR(seat))
@@ -254,11 +245,10 @@ int seat_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms, struc
 	err = seat->ops->join(&seat->public, error);
 	scoped_guard(mutex, &borrower_lock) {
 		if (!err && seat->lost)
-			err = smartio_fail(error, -ENOLINK,
-					   "the loan ended as it began; the kernel log says why");
+			err = smartio_fail(error, -ENOLINK, ENDED_AT_ONCE);
 		recalled = !err && seat->ending;
 		if (recalled)
-			err = smartio_fail(error, -ENOLINK, "its lender has just asked for it back");
+			err = smartio_fail(error, -ENOLINK, RECALLED);
 		seat->joined = !err;
 		if (!err) {
 			WARN_ON(nla_put_string(result, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS,

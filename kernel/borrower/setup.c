@@ -28,6 +28,7 @@ static int alloc_slice(struct loan *loan, struct smartio_error *error)
 {
 	u64 size = ALIGN(loan->terms.dma_window, WIRE_GRANULE) ?: default_slice_size(loan->peer);
 	struct slice *slice = &loan->slice;
+	int err;
 
 	if (loan->peer->physical)
 		return physical_slice_alloc(loan, error);
@@ -38,9 +39,9 @@ static int alloc_slice(struct loan *loan, struct smartio_error *error)
 
 	/* A fence has to wait for this, or the NTB's domain could go away under it. */
 	guard(mutex)(&slice->lock);
-	return ntb_map_region_alloc(loan->peer, &slice->region, size,
-				    min_t(u64, SLICE_ALIGN, rounddown_pow_of_two(size)),
-				    "its DMA window", error);
+	err = ntb_map_region_alloc(loan->peer, &slice->region, size,
+				   min_t(u64, SLICE_ALIGN, rounddown_pow_of_two(size)), error);
+	return err ? smartio_wrap(error, err, FOR_SLICE) : 0;
 }
 
 /* At device address 0, so that even a small DMA mask reaches it, if both nodes can move it. */
@@ -82,10 +83,9 @@ static int adopt_entries(struct loan *loan, struct smartio_error *error)
 		entry = catalog_find(loan->peer->ntb,
 				     (loan->terms.address & ~0xffULL) | function->described->devfn);
 		if (!entry || !entry->offered)
-			return smartio_fail(error, -ENODEV, "its lender has withdrawn it");
+			return smartio_fail(error, -ENODEV, WITHDRAWN);
 		if (entry->shadow)
-			return smartio_fail(error, -EBUSY,
-					    "an earlier loan of it is still being removed; try again");
+			return smartio_fail(error, -EBUSY, STILL_ENDING);
 		entry->shadow = function;
 		function->entry = entry;
 	}
@@ -113,8 +113,7 @@ static int request(struct loan *loan, struct smartio_error *error)
 	guard(mutex)(&borrower_lock);
 	loan_mark(loan, LOAN_DESCRIBED);
 	if (err == -ENOPROTOOPT)
-		return smartio_fail(error, -ENODEV, "%s lends nothing; load smartio_lender there",
-				    loan->peer->name);
+		return smartio_fail(error, -ENODEV, NO_LENDER, loan->peer->name);
 	if (err)
 		return err;
 
@@ -124,7 +123,7 @@ static int request(struct loan *loan, struct smartio_error *error)
 	if (!description_is_complete(description) ||
 	    description_find(description, smartio_address_devfn(loan->terms.address)) < 0) {
 		ntb_map_peer_drop(loan->peer, "it granted a loan without describing it");
-		return smartio_fail(error, -EPROTO, "its lender did not describe it");
+		return smartio_fail(error, -EPROTO, UNDESCRIBED);
 	}
 	return adopt_entries(loan, error);
 }
@@ -177,9 +176,7 @@ static int check_path(struct shadow_function *function, struct smartio_error *er
 	u32 value;
 
 	if (!ntb_map_peer_is_readable(peer))
-		return smartio_fail(error, -EIO,
-				    "reads do not cross the NTB to %s; check the NTBs' requester ID tables",
-				    peer->name);
+		return smartio_fail(error, -EIO, READS_STOP_AT_NTB, peer->name);
 	if (bar == WIRE_NO_PROBE)
 		return 0;
 
@@ -191,9 +188,7 @@ static int check_path(struct shadow_function *function, struct smartio_error *er
 	iounmap(probe);
 
 	if (PCI_POSSIBLE_ERROR(value))
-		return smartio_fail(error, -EIO,
-				    "reads reach %s but do not get from its NTB to the device; its root complex must pass peer-to-peer reads, so try another slot",
-				    peer->name);
+		return smartio_fail(error, -EIO, READS_STOP_AT_LENDER, peer->name);
 	return 0;
 }
 

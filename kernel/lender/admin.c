@@ -76,7 +76,7 @@ static int configure(struct drive *drive, u32 config)
 	if (readl_poll_timeout(drive->registers + NVME_REG_CSTS, status,
 			       PCI_POSSIBLE_ERROR(status) || (status & NVME_CSTS_RDY) == ready,
 			       POLL_US, timeout_us) || PCI_POSSIBLE_ERROR(status))
-		return smartio_fail(drive->error, -EIO, "its controller does not respond");
+		return smartio_fail(drive->error, -EIO, X1);
 	return 0;
 }
 
@@ -114,18 +114,18 @@ int drive_execute(struct drive *drive, const struct nvme_command *command, const
 			break;
 		if ((readl(drive->registers + NVME_REG_CSTS) & (NVME_CSTS_RDY | NVME_CSTS_CFS)) !=
 		    NVME_CSTS_RDY)
-			return smartio_fail(drive->error, -EIO, "its controller failed during %s", name);
+			return smartio_fail(drive->error, -EIO, X2, name);
 		if (READ_ONCE(drive->offer->unbinding))
-			return smartio_fail(drive->error, -ECANCELED, "%s was called off", name);
+			return smartio_fail(drive->error, -ECANCELED, X3, name);
 		if (time_after(jiffies, deadline))
-			return smartio_fail(drive->error, -ETIMEDOUT, "%s timed out", name);
+			return smartio_fail(drive->error, -ETIMEDOUT, X4, name);
 		schedule_timeout_idle(1);
 	}
 	dma_rmb(); /* the data after its completion */
 	writel(next, drive->registers + completion_doorbell(drive));
 
 	if (status >> 1)
-		return smartio_fail(drive->error, -EIO, "%s gave status %#x", name, status >> 1);
+		return smartio_fail(drive->error, -EIO, X5, name, status >> 1);
 	return 0;
 }
 
@@ -149,7 +149,7 @@ static int run_enabled(struct drive *drive, int (*job)(struct drive *drive))
 	drive->cap = lo_hi_readq(drive->registers + NVME_REG_CAP);
 	if (NVME_CAP_MPSMIN(drive->cap) ||
 	    completion_doorbell(drive) >= pci_resource_len(drive->pdev, 0))
-		return smartio_fail(drive->error, -EIO, "its registers are not as expected");
+		return smartio_fail(drive->error, -EIO, X6);
 
 	/* What a borrower has left running must stop before the drive reaches any memory. */
 	err = configure(drive, 0);
@@ -157,8 +157,7 @@ static int run_enabled(struct drive *drive, int (*job)(struct drive *drive))
 		return err;
 	err = map_memory(drive);
 	if (err)
-		return smartio_fail(drive->error, err, "no memory could be mapped for it (error %d)",
-				    -err);
+		return smartio_fail(drive->error, err, X7, -err);
 
 	pci_set_master(drive->pdev);
 	err = enable(drive) ?: job(drive);
@@ -184,7 +183,7 @@ int drive_run(struct lender_function *function, int (*job)(struct drive *drive),
 	if (pci_resource_len(drive.pdev, 0) > NVME_REG_DBS)
 		drive.registers = pci_ioremap_bar(drive.pdev, 0);
 	if (!drive.registers)
-		return smartio_fail(error, -ENOMEM, "its registers cannot be mapped");
+		return smartio_fail(error, -ENOMEM, X8);
 	err = run_enabled(&drive, job);
 	iounmap(drive.registers);
 	return err;
@@ -200,7 +199,7 @@ static int shut_down(struct drive *drive)
 			       PCI_POSSIBLE_ERROR(status) ||
 			       (status & NVME_CSTS_SHST_MASK) == NVME_CSTS_SHST_CMPLT,
 			       POLL_US, SHUTDOWN_TIMEOUT_US) || PCI_POSSIBLE_ERROR(status))
-		return smartio_fail(drive->error, -ETIMEDOUT, "it does not finish");
+		return smartio_fail(drive->error, -ETIMEDOUT, X9);
 	return 0;
 }
 
@@ -212,5 +211,5 @@ void lender_drives_shut_down(struct lender_offer *offer)
 
 	for_each_function(function, offer)
 		if (lender_is_drive(function) && drive_run(function, shut_down, &error))
-			pci_warn(function->pdev, "cannot be shut down: %s\n", error.text);
+			pci_warn(function->pdev, "cannot be shut down: %s\n", smartio_why(&error, -EIO));
 }

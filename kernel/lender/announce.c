@@ -42,7 +42,7 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 		};
 
 		if (offer->state == OFFER_SHARED) {
-			body.flags = WIRE_OFFER_SHARED | (offer->reason.text[0] ? WIRE_OFFER_BUSY : 0);
+			body.flags = WIRE_OFFER_SHARED | (smartio_reason(&offer->reason) ? WIRE_OFFER_BUSY : 0);
 		} else if (offer->state != OFFER_FREE || lender_offer_is_kept_from(offer, peer)) {
 			body.flags = WIRE_OFFER_BUSY;
 			strscpy(body.holder, lender_offer_holder(offer));

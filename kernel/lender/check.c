@@ -17,18 +17,13 @@ MODULE_PARM_DESC(allow_unsafe_interrupts,
 static int check_kind(struct pci_dev *pdev, struct smartio_error *error)
 {
 	if (lender_is_ntb(&pdev->dev))
-		return smartio_fail(error, -EINVAL,
-				    "it is an NTB, which carries loans and cannot be lent; choose another device");
+		return smartio_fail(error, -EINVAL, IS_NTB);
 	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL || pdev->class >> 16 == PCI_BASE_CLASS_BRIDGE)
-		return smartio_fail(error, -EINVAL,
-				    "it is a bridge, and only endpoints can be lent; choose a device behind it");
+		return smartio_fail(error, -EINVAL, IS_BRIDGE);
 	if (smartio_is_shadow(pdev))
-		return smartio_fail(error, -EINVAL,
-				    "it is itself borrowed; return it, and borrow it from its own host");
+		return smartio_fail(error, -EINVAL, IS_SHADOW);
 	if (pci_num_vf(pdev))
-		return smartio_fail(error, -EBUSY,
-				    "it has %d virtual functions enabled; lend those, or write 0 to its sriov_numvfs",
-				    pci_num_vf(pdev));
+		return smartio_fail(error, -EBUSY, HAS_VFS, pci_num_vf(pdev));
 	return 0;
 }
 
@@ -42,13 +37,10 @@ static int check_bars(struct pci_dev *pdev, struct smartio_error *error)
 
 		types |= resource_type(res);
 		if (resource_type(res) == IORESOURCE_MEM && !res->parent)
-			return smartio_fail(error, -ENOSPC,
-					    "its BAR %d has no address; boot with pci=realloc",
-					    bar);
+			return smartio_fail(error, -ENOSPC, BAR_UNASSIGNED, bar);
 	}
 	if (types == IORESOURCE_IO)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "it has only I/O-port BARs, and those cannot cross an NTB");
+		return smartio_fail(error, -EOPNOTSUPP, ONLY_PORTS);
 	return 0;
 }
 
@@ -63,17 +55,13 @@ static int collect_member(struct device *dev, void *data)
 	struct members *members = data;
 
 	if (!dev_is_pci(dev))
-		return smartio_fail(members->error, -EINVAL,
-				    "its IOMMU group includes %s, which is not a PCI device",
-				    dev_name(dev));
+		return smartio_fail(members->error, -EINVAL, GROUP_NOT_PCI, dev_name(dev));
 
 	/* A port without ACS shares its devices' group, and stays where it is. */
 	if (pci_is_bridge(to_pci_dev(dev)))
 		return 0;
 	if (members->count == WIRE_FUNCTIONS_MAX)
-		return smartio_fail(members->error, -E2BIG,
-				    "its IOMMU group has more than %d functions; move it to a slot with ACS",
-				    WIRE_FUNCTIONS_MAX);
+		return smartio_fail(members->error, -E2BIG, GROUP_TOO_LARGE, WIRE_FUNCTIONS_MAX);
 	members->pdevs[members->count++] = pci_dev_get(to_pci_dev(dev));
 	return 0;
 }
@@ -87,19 +75,16 @@ static int check_isolation(struct pci_dev *pdev, struct iommu_group *group,
 
 	if (!device_iommu_mapped(&pdev->dev))
 		return ntb_map_allows_unsafe_dma() ? 0 :
-		       smartio_fail(error, -ENODEV,
-				    "it is not behind an IOMMU; enable it in the firmware and boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma");
+		       smartio_fail(error, -ENODEV, NO_IOMMU);
 	if (!msi_device_has_isolated_msi(&pdev->dev) && !READ_ONCE(allow_unsafe_interrupts))
-		return smartio_fail(error, -EPERM,
-				    "interrupt remapping is off, so a borrower could raise any interrupt here; turn it on, or set smartio_lender's allow_unsafe_interrupts");
+		return smartio_fail(error, -EPERM, LENDER_UNREMAPPED);
 	if (!group)
 		return 0;
 
 	err = iommu_get_group_resv_regions(group, &regions);
 	list_for_each_entry_safe(region, next, &regions, list) {
 		if (region->type == IOMMU_RESV_DIRECT)
-			err = smartio_fail(error, -EPERM,
-					   "the firmware keeps using it for DMA, so it cannot be isolated");
+			err = smartio_fail(error, -EPERM, FIRMWARE_DMA);
 		kfree(region);
 	}
 	return err;
@@ -108,22 +93,15 @@ static int check_isolation(struct pci_dev *pdev, struct iommu_group *group,
 static int check_member(struct pci_dev *pdev, struct pci_dev *member,
 			struct smartio_error *error)
 {
-	struct smartio_error cause;
 	int err;
 
 	if (member == pdev)
 		return 0;
 	if (member->bus != pdev->bus)
-		return smartio_fail(error, -EINVAL,
-				    "it shares its IOMMU group with %s, on another bus; move it to a slot with ACS",
-				    pci_name(member));
+		return smartio_fail(error, -EINVAL, GROUP_SPANS_BUSES, pci_name(member));
 
-	err = check_kind(member, &cause) ?: check_bars(member, &cause);
-	if (err)
-		return smartio_fail(error, err,
-				    "a loan is a whole IOMMU group, and its sibling %s cannot be lent: %.160s",
-				    pci_name(member), cause.text);
-	return 0;
+	err = check_kind(member, error) ?: check_bars(member, error);
+	return err ? smartio_wrap(error, err, SIBLING_UNFIT, pci_name(member)) : 0;
 }
 
 static int compare_devfn(const void *a, const void *b)
@@ -154,14 +132,13 @@ struct iommu_group *lender_group_get(struct pci_dev *pdev, bool direct_path)
 int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 		       struct pci_dev **pdevs, struct smartio_error *error)
 {
-	const char *shortcoming = SMARTIO_ARCH_SHORTCOMING;
 	struct members members = { .pdevs = pdevs, .error = error };
 	struct iommu_group *group;
 	unsigned int i;
 	int err;
 
-	if (shortcoming)
-		return smartio_fail(error, -EOPNOTSUPP, "%s; lend from another host", shortcoming);
+	if (!SMARTIO_ARCH_SUPPORTED)
+		return smartio_fail(error, -EOPNOTSUPP, ARCH);
 
 	err = check_kind(pdev, error) ?: check_bars(pdev, error);
 	if (!err && terms->direct_path)
@@ -181,8 +158,7 @@ int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 	for (i = 0; !err && !terms->force && i < members.count; i++)
 		if (!lender_can_reset_alone(pdevs[i]) &&
 		    !lender_can_reset_bus(pdevs, members.count))
-			err = smartio_fail(error, -EOPNOTSUPP,
-					   "%s cannot be reset, so each user would inherit the last one's state; use --force to accept that",
+			err = smartio_fail(error, -EOPNOTSUPP, NO_RESET,
 					   pdevs[i] == pdev ? "it" : pci_name(pdevs[i]));
 	if (err) {
 		while (members.count--)
@@ -235,10 +211,8 @@ int lender_check_pages(struct lender_offer *offer, struct smartio_error *error)
 			neighbour = page_neighbour(offer, &pdev->resource[bar]);
 			if (!neighbour)
 				continue;
-			err = smartio_fail(error, -EBUSY,
-					   "BAR %d of %s shares a page with %s; boot with pci=resource_alignment=%s",
-					   bar, pci_name(pdev), pci_name(neighbour),
-					   pci_name(pdev));
+			err = smartio_fail(error, -EBUSY, BAR_SHARES_PAGE, bar, pci_name(pdev),
+					   pci_name(neighbour));
 			pci_dev_put(neighbour);
 			return err;
 		}
@@ -286,7 +260,5 @@ int lender_check_dma(struct pci_dev *pdev, struct smartio_error *error)
 	if (pdev->vendor != PCI_VENDOR_ID_REDHAT_QUMRANET || pdev->device < 0x1000 ||
 	    pdev->device > 0x107f || virtio_offers_access_platform(pdev))
 		return 0;
-	return smartio_fail(error, -EOPNOTSUPP,
-			    "%s is a virtio device without ACCESS_PLATFORM, so its DMA bypasses the IOMMU; in QEMU, give it iommu_platform=on,disable-legacy=on",
-			    pci_name(pdev));
+	return smartio_fail(error, -EOPNOTSUPP, VIRTIO_BYPASS, pci_name(pdev));
 }

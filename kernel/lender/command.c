@@ -7,8 +7,7 @@ static struct lender_offer *get_offer(u64 address, struct smartio_error *error)
 	struct lender_offer *offer = lender_offer_find(address);
 
 	if (!offer)
-		return ERR_PTR(smartio_fail(error, -ENOENT,
-					    "it is not on offer; smartio-lend list shows what is"));
+		return ERR_PTR(smartio_fail(error, -ENOENT, NOT_ON_OFFER));
 	lender_offer_get(offer);
 	return offer;
 }
@@ -26,9 +25,11 @@ int lender_offer_add(const struct lender_terms *terms, struct smartio_error *err
 			break;
 		lender_offer_await_cleaning(offer);
 		if (list_empty(&offer->node))
-			err = smartio_fail(error, -ENODEV, "it went away while it was being erased");
+			err = smartio_fail(error, -ENODEV, GONE_WHILE_ERASING);
 		else if (offer->state == OFFER_QUARANTINED && !offer->loans)
-			err = smartio_fail(error, -EIO, "%s", offer->reason.text);
+			err = -EIO;
+		if (err == -EIO)
+			*error = offer->reason;
 		if (err)
 			offer->closing = true;
 	}
@@ -52,18 +53,12 @@ static void end_reservation(struct lender_offer *offer)
 static int check_unused(struct lender_offer *offer, struct smartio_error *error)
 {
 	if (offer->state == OFFER_LENT)
-		return smartio_fail(error, -EBUSY,
-				    "%s has borrowed it; return it there, or use --force",
-				    offer->loan->peer->name);
+		return smartio_fail(error, -EBUSY, HAS_BORROWER, offer->loan->peer->name);
 	if (!list_empty(&offer->sharers))
-		return smartio_fail(error, -EBUSY,
-				    "%s%s has borrowed it; return it there, or use --force",
-				    list_first_entry(&offer->sharers, struct smartio_sharer, node)->name,
-				    list_is_singular(&offer->sharers) ? "" : ", among others,");
+		return smartio_fail(error, -EBUSY, HAS_BORROWER,
+				    list_first_entry(&offer->sharers, struct smartio_sharer, node)->name);
 	if (offer->keeper.name[0])
-		return smartio_fail(error, -EBUSY,
-				    "it is reserved for %s; reclaim it first, or use --force",
-				    offer->keeper.name);
+		return smartio_fail(error, -EBUSY, HAS_RESERVATION, offer->keeper.name);
 	return 0;
 }
 
@@ -78,15 +73,16 @@ static int wind_down(struct lender_offer *offer, const struct lender_terms *term
 	lender_offer_close(offer);
 	if (!terms->now)
 		ret = lender_recall(offer, error);
-	lender_loan_end(offer, "the lender withdrew it");
+	lender_loan_end(offer, SMARTIO_REASON_WITHDRAWN);
 
 	/* Its next user is this host, which is not to see the data either. */
 	if (offer->erase && !terms->undo)
 		end_reservation(offer);
 	lender_offer_await_cleaning(offer);
-	if (offer->erase && !offer->erased && !terms->undo)
-		return smartio_warn(error, "it was withdrawn with its data still on it: %.190s",
-				    offer->reason.text[0] ? offer->reason.text : "it went away");
+	if (offer->erase && !offer->erased && !terms->undo) {
+		*error = offer->reason;
+		return smartio_wrap(error, SMARTIO_WARNED, LEFT_UNERASED);
+	}
 	return ret;
 }
 
@@ -109,9 +105,9 @@ int lender_offer_del(const struct lender_terms *terms, struct smartio_error *err
 
 static int check_quarantine(struct lender_offer *offer, struct smartio_error *error)
 {
-	if (offer->state == OFFER_QUARANTINED || (offer->state == OFFER_SHARED && offer->reason.text[0]))
-		return smartio_fail(error, -EIO, "it is quarantined: %.200s", offer->reason.text);
-	return 0;
+	if (offer->state != OFFER_QUARANTINED && offer->state != OFFER_SHARED)
+		return 0;
+	return lender_check_quarantine(offer, error);
 }
 
 /* These two drop lender_lock while they wait. */
@@ -139,7 +135,7 @@ static int reclaim_lent(struct lender_offer *offer, bool now, struct smartio_err
 	/* It has come back, and the next in line has it. */
 	if (offer->loans != loans || list_empty(&offer->node))
 		return ret;
-	lender_loan_end(offer, "the lender reclaimed it");
+	lender_loan_end(offer, SMARTIO_REASON_RECLAIMED);
 	end_reservation(offer);
 	if (offer->state == OFFER_QUARANTINED)
 		lender_offer_set_state(offer, OFFER_CLEANING);

@@ -77,8 +77,7 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 	err = iommu_attach_group(domain, loan->offer->group);
 	if (err) {
 		iommu_domain_free(domain);
-		return smartio_fail(error, err,
-				    "the lender's IOMMU does not take the device (error %d)", -err);
+		return smartio_fail(error, err, IOMMU_REJECTS, -err);
 	}
 	loan->domain = domain;
 
@@ -184,9 +183,7 @@ int lender_dma_check(struct lender_loan *loan, const struct lender_range *range,
 
 	if (!range->size || !PAGE_ALIGNED(range->device_addr | range->size) ||
 	    range->device_addr > last || range->size - 1 > last - range->device_addr)
-		return smartio_fail(error, -EINVAL,
-				    "the lender's IOMMU cannot map %#llx bytes at %#llx",
-				    range->size, range->device_addr);
+		return smartio_fail(error, -EINVAL, UNMAPPABLE, range->size, range->device_addr);
 	return 0;
 }
 
@@ -238,7 +235,7 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 	/* This bounds the page tables. */
 	if (!err && (list_count_nodes(&loan->extents) > EXTENTS_MAX ||
 		     loan->extent_bytes > resource_size(extent->import.bar)))
-		err = smartio_fail(error, -ENOSPC, "the loan has too many DMA extents");
+		err = smartio_fail(error, -ENOSPC, TOO_MANY_MAPPINGS);
 	err = err ?: map_runs(loan, extent, range.device_addr, lender_range_end(&range));
 	if (err)
 		extent_free(loan, extent);

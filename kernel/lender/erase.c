@@ -34,7 +34,7 @@ static int list_namespaces(struct drive *drive, u8 cns)
 	for (count = 0; count < LIST_LENGTH; count++)
 		if (!drive->memory->namespaces[count])
 			return count;
-	return smartio_fail(drive->error, -EOPNOTSUPP, "it has over %zu namespaces", LIST_LENGTH - 1);
+	return smartio_fail(drive->error, -EOPNOTSUPP, NAMESPACE_LIST_FULL, (int)LIST_LENGTH - 1);
 }
 
 /* The namespace keeps its block size, metadata and protection. */
@@ -68,14 +68,11 @@ static int check_private(struct drive *drive, u32 nsid, u16 own_id)
 	if (err || !(drive->memory->namespace.nmic & NVME_NS_NMIC_SHARED))
 		return err;
 	if (drive_identify(drive, NVME_ID_CNS_CTRL_NS_LIST, nsid, drive->memory->controllers))
-		return smartio_fail(drive->error, -EOPNOTSUPP,
-				    "namespace %u may be attached to other controllers, and it does not say; lend it without erasing",
-				    nsid);
+		return smartio_fail(drive->error, -EOPNOTSUPP, NAMESPACE_MAY_BE_SHARED, nsid);
 	if (!list[0] || (le16_to_cpu(list[0]) == 1 && le16_to_cpu(list[1]) == own_id))
 		return 0;
-	return smartio_fail(drive->error, -EOPNOTSUPP,
-			    "namespace %u is attached to controller %u too; detach it there, or lend it without erasing",
-			    nsid, le16_to_cpu(list[le16_to_cpu(list[1]) == own_id ? 2 : 1]));
+	return smartio_fail(drive->error, -EOPNOTSUPP, NAMESPACE_SHARED, nsid,
+			    le16_to_cpu(list[le16_to_cpu(list[1]) == own_id ? 2 : 1]));
 }
 
 /* Every refusal comes from here, before anything is erased. */
@@ -91,11 +88,10 @@ static int make_plan(struct drive *drive, struct plan *plan)
 		return err;
 	plan->broadcast = (id->fna & (FNA_FORMATS_ALL | FNA_NO_BROADCAST)) == FNA_FORMATS_ALL;
 	if (!(le16_to_cpu(id->oacs) & OACS_FORMAT))
-		return smartio_fail(drive->error, -EOPNOTSUPP, "it has no Format NVM command");
+		return smartio_fail(drive->error, -EOPNOTSUPP, NO_FORMAT);
 	if (!managed && id->cmic & NVME_CTRL_CMIC_MULTI_CTRL &&
 	    id->fna & (FNA_FORMATS_ALL | FNA_ERASES_ALL))
-		return smartio_fail(drive->error, -EOPNOTSUPP,
-				    "that could hit other controllers' data");
+		return smartio_fail(drive->error, -EOPNOTSUPP, FORMAT_HITS_OTHERS);
 
 	/* The next borrower could attach a namespace that this one has detached. */
 	existing = managed ? list_namespaces(drive, NVME_ID_CNS_NS_PRESENT_LIST) : 0;
@@ -103,8 +99,7 @@ static int make_plan(struct drive *drive, struct plan *plan)
 	if (plan->count < 0)
 		return plan->count;
 	if (plan->count < existing)
-		return smartio_fail(drive->error, -EBUSY,
-				    "a namespace is detached; attach or delete that");
+		return smartio_fail(drive->error, -EBUSY, NAMESPACE_DETACHED);
 
 	for (i = 0; !err && i < plan->count; i++)
 		err = check_private(drive, le32_to_cpu(drive->memory->namespaces[i]), own_id);
@@ -139,11 +134,10 @@ static int run_on_drives(struct lender_offer *offer, int (*job)(struct drive *dr
 	int err;
 
 	for_each_function(function, offer) {
-		err = lender_is_drive(function) ? drive_run(function, job, &cause) : 0;
+		err = lender_is_drive(function) ? drive_run(function, job, error) : 0;
 		if (!err)
 			continue;
-		err = smartio_fail(error, err, "%s cannot be erased: %.200s", pci_name(function->pdev),
-				   cause.text);
+		err = smartio_wrap(error, err, NOT_ERASABLE, pci_name(function->pdev));
 		lender_reset_offer(offer, NULL, &cause);
 		return err;
 	}
@@ -158,8 +152,7 @@ int lender_erase_check(struct lender_offer *offer, struct smartio_error *error)
 	for_each_function(function, offer)
 		if (lender_is_drive(function))
 			return 0;
-	return smartio_fail(error, -EINVAL,
-			    "only an NVMe drive can be erased; lend it without that option");
+	return smartio_fail(error, -EINVAL, NOT_A_DRIVE);
 }
 
 /* Ask the drives all that an erasure would, and erase nothing. */

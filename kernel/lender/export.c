@@ -69,9 +69,9 @@ int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
 	smartio_copy_text(name, sizeof(name), body->name, sizeof(body->name));
 	peer = lender_subscriber_find(name, le64_to_cpu(body->boot_id));
 	if (!peer)
-		return smartio_fail(error, -ENODEV, "the target's lender has no link to %s", name);
+		return smartio_fail(error, -ENODEV, LENDERS_UNLINKED, name);
 	if (exports_to(peer) == EXPORTS_MAX)
-		return smartio_fail(error, -ENOSPC, "too many pieces of BARs are open to %s", name);
+		return smartio_fail(error, -ENOSPC, TOO_MANY_EXPORTS, name);
 
 	export = kzalloc(sizeof(*export), GFP_KERNEL);
 	if (!export)
@@ -83,7 +83,7 @@ int lender_export_add(struct lender_loan *loan, const struct wire_export *body,
 
 	err = ntb_map_expose(peer, &export->region, target.phys, target.size,
 			     min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(target.size)),
-			     export->prot, "the target", error);
+			     export->prot, error);
 	if (err) {
 		export_free(export);
 		return err;

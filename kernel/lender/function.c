@@ -44,19 +44,15 @@ int lender_function_take(struct lender_function *function, struct smartio_error 
 	int err;
 
 	if (!lender_function_responds(function))
-		return smartio_fail(error, -EIO, "%s does not answer; power-cycle it",
-				    pci_name(pdev));
+		return smartio_fail(error, -EIO, MUTE, pci_name(pdev));
 
 	err = pci_enable_device_mem(pdev);
 	if (err)
-		return smartio_fail(error, err, "cannot enable %s (error %d)", pci_name(pdev),
-				    -err);
+		return smartio_fail(error, err, NOT_ENABLED, pci_name(pdev), -err);
 
 	err = pci_request_selected_regions(pdev, memory_bars(pdev), lender_driver.name);
 	if (err) {
-		err = smartio_fail(error, err,
-				   "something still uses the BARs of %s; see /proc/iomem",
-				   pci_name(pdev));
+		err = smartio_fail(error, err, BARS_IN_USE, pci_name(pdev));
 		goto err_disable;
 	}
 
@@ -138,9 +134,7 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 		if (!(flags & IORESOURCE_MEM))
 			continue;
 		if (!is_power_of_2(pci_resource_len(pdev, bar)))
-			return smartio_fail(error, -EOPNOTSUPP,
-					    "the size of BAR %d of %s is not a power of two",
-					    bar, pci_name(pdev));
+			return smartio_fail(error, -EOPNOTSUPP, BAR_SIZE_ODD, bar, pci_name(pdev));
 		setup->bars[bar].bus_addr = pci_bus_address(pdev, bar);
 		setup->bars[bar].size = pci_resource_len(pdev, bar);
 		if (flags & IORESOURCE_MEM_64)
@@ -164,24 +158,24 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 {
 	u64 size = PAGE_ALIGN(function->filter.setup.bars[bar].size);
 	struct ntb_map_region *slot = &function->slots[bar];
-	char purpose[sizeof("the expansion ROM")] = "the expansion ROM";
 	int err;
 
 	if (!size)
 		return 0;
-	if (bar != WIRE_ROM)
-		snprintf(purpose, sizeof(purpose), "BAR %d", bar);
 
 	/* Drivers expect a BAR to be aligned to its size. */
-	if (bar != WIRE_ROM)
-		return ntb_map_expose(peer, slot, slot_phys(function, bar), size, size, SLOT_PROT,
-				      purpose, error);
+	if (bar != WIRE_ROM) {
+		err = ntb_map_expose(peer, slot, slot_phys(function, bar), size, size, SLOT_PROT,
+				     error);
+		return err ? smartio_wrap(error, err, FOR_BAR, bar) : 0;
+	}
 
-	err = ntb_map_region_alloc(peer, slot, size, size, purpose, error) ?:
+	err = ntb_map_region_alloc(peer, slot, size, size, error) ?:
 	      ntb_map_region_map_vmalloc(slot, function->rom, IOMMU_READ);
-	if (err)
-		ntb_map_region_free(slot);
-	return err;
+	if (!err)
+		return 0;
+	ntb_map_region_free(slot);
+	return smartio_wrap(error, err, FOR_ROM);
 }
 
 /* On failure the caller unmaps what was mapped. */
@@ -251,6 +245,6 @@ int lender_function_show(struct lender_function *function, enum lender_blackout 
 	}
 	err = err ?: lender_routes_show(function, true) ?: lender_exports_show(function, true);
 	if (err)
-		lender_loan_end(function->offer, "its lender ran out of memory");
+		lender_loan_end(function->offer, SMARTIO_REASON_LENDER_OUT_OF_MEMORY);
 	return err;
 }

@@ -78,9 +78,7 @@ int lender_intx_start(struct lender_function *function, u16 signal,
 	err = request_irq(function->intx_irq, intx_interrupt, IRQF_SHARED, lender_driver.name,
 			  function);
 	if (err)
-		return smartio_fail(error, err,
-				    "its lender cannot share IRQ %u with its other user (error %d)",
-				    function->intx_irq, -err);
+		return smartio_fail(error, err, LENDER_IRQ_BUSY, function->intx_irq, -err);
 
 	guard(raw_spinlock_irqsave)(&function->lock);
 	function->intx_signal = signal;

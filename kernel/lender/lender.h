@@ -241,6 +241,15 @@ static inline bool lender_must_erase(const struct lender_offer *offer)
 	return offer->erase && !offer->erased && !offer->keeper.name[0] && !offer->halting;
 }
 
+static inline int lender_check_quarantine(const struct lender_offer *offer,
+					  struct smartio_error *error)
+{
+	if (!smartio_reason(&offer->reason))
+		return 0;
+	*error = offer->reason;
+	return smartio_wrap(error, -EIO, QUARANTINED);
+}
+
 /* main.c */
 extern struct pci_driver lender_driver;
 extern struct workqueue_struct *lender_wq;
@@ -305,7 +314,7 @@ void lender_recall_wake(void);
 /* share.c */
 int lender_share_check(struct lender_offer *offer, struct smartio_error *error);
 int lender_share_start(struct lender_offer *offer, struct smartio_error *error);
-void lender_share_stop(struct lender_offer *offer, const char *why);
+void lender_share_stop(struct lender_offer *offer, enum smartio_reason why);
 void lender_share_shutdown(struct pci_dev *pdev);
 void lender_share_recall(struct lender_offer *offer);
 void lender_share_reclaim(struct lender_offer *offer);
@@ -373,8 +382,8 @@ void lender_announce_flush(void);
 extern const struct ntb_map_client lender_client;
 extern struct list_head lender_loans;
 struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id);
-void lender_loan_end(struct lender_offer *offer, const char *why);
-void lender_loan_settle(struct lender_loan *loan, const char *failure);
+void lender_loan_end(struct lender_offer *offer, enum smartio_reason why);
+void lender_loan_settle(struct lender_loan *loan, const struct smartio_error *failure);
 
 /* describe.c */
 int lender_describe(struct lender_loan *loan);
@@ -409,7 +418,7 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 		     struct smartio_error *error);
 int lender_route_del(struct lender_loan *loan, const struct wire_map *body);
 void lender_routes_free(struct lender_loan *loan);
-void lender_routes_revoke(const void *target, const char *why);
+void lender_routes_revoke(const void *target, enum smartio_reason why);
 int lender_routes_show(struct lender_function *function, bool shown);
 int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
 		      struct smartio_error *error);

@@ -26,7 +26,7 @@ static void fence(struct lender_loan *loan)
 	for_each_function(function, loan->offer)
 		lender_config_close(function);
 	lender_dma_detach(loan);
-	lender_routes_revoke(loan, NULL);
+	lender_routes_revoke(loan, SMARTIO_REASON_NONE);
 	lender_exports_revoke(loan, NULL);
 	for_each_function(function, loan->offer) {
 		lender_msi_stop(function);
@@ -38,16 +38,15 @@ static void fence(struct lender_loan *loan)
 		lender_path_close(loan, loan->peer);
 }
 
-static void send_end(struct lender_loan *loan, u8 type, const char *text)
+static void send_end(struct lender_loan *loan, u8 type, const struct smartio_error *error)
 {
-	struct wire_end body = { .loan = cpu_to_le64(loan->id) };
+	struct wire_end body = { .loan = cpu_to_le64(loan->id), .error = *error };
 
-	strscpy(body.text, text);
 	ntb_map_send(loan->peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
 }
 
 /* End the offer's loan, if it has one. @why is for the borrower's log. */
-void lender_loan_end(struct lender_offer *offer, const char *why)
+void lender_loan_end(struct lender_offer *offer, enum smartio_reason why)
 {
 	struct lender_loan *loan = offer->loan;
 
@@ -59,8 +58,9 @@ void lender_loan_end(struct lender_offer *offer, const char *why)
 		lender_offer_reserve(offer, loan->peer);
 	list_del_rcu(&loan->node);
 	fence(loan);
-	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->peer->name, why);
-	send_end(loan, WIRE_FENCED, why);
+	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->peer->name,
+		 smartio_cause(why));
+	send_end(loan, WIRE_FENCED, smartio_error_of(why));
 	lender_offer_set_state(offer, OFFER_CLEANING);
 	lender_recall_wake();
 }
@@ -72,7 +72,7 @@ static void loan_free(struct lender_loan *loan)
 }
 
 /* The device has been reset after an ended loan, or @failure says why not. */
-void lender_loan_settle(struct lender_loan *loan, const char *failure)
+void lender_loan_settle(struct lender_loan *loan, const struct smartio_error *failure)
 {
 	send_end(loan, WIRE_SETTLED, failure);
 	loan_free(loan);
@@ -85,22 +85,15 @@ static int check_free(struct lender_offer *offer, struct ntb_map_peer *peer,
 	case OFFER_FREE:
 		if (!lender_offer_is_kept_from(offer, peer))
 			return 0;
-		return smartio_fail(error, -EBUSY,
-				    "it is reserved for %s, whose loan was cut off; reclaim it on its lender",
-				    offer->keeper.name);
+		return smartio_fail(error, -EBUSY, RESERVED, offer->keeper.name);
 	case OFFER_LENT:
-		return smartio_fail(error, -EBUSY,
-				    "it is already borrowed by %s; return it there, or reclaim it on its lender",
-				    offer->loan->peer->name);
+		return smartio_fail(error, -EBUSY, LENT, offer->loan->peer->name);
 	case OFFER_SHARED:
-		return smartio_fail(error, -EBUSY,
-				    "its lender now shares it; try again, with a release that can join");
+		return smartio_fail(error, -EBUSY, NOW_SHARED);
 	case OFFER_CLEANING:
-		return smartio_fail(error, -EBUSY,
-				    "it is being reset or erased after its last user; try again");
+		return smartio_fail(error, -EBUSY, CLEANING);
 	default:
-		return smartio_fail(error, -EIO, "its lender has quarantined it: %.190s",
-				    offer->reason.text);
+		return lender_check_quarantine(offer, error);
 	}
 }
 
@@ -117,8 +110,7 @@ static int open_loan(struct lender_loan *loan, struct smartio_error *error)
 
 	for_each_function(function, loan->offer) {
 		if (!lender_function_responds(function))
-			return smartio_fail(error, -EIO,
-					    "it does not answer its own host; reclaim it there to reset it");
+			return smartio_fail(error, -EIO, MUTE_ON_LENDER);
 		err = lender_function_map_bars(function, loan->peer, error) ?:
 		      lender_intx_prepare(function, loan->peer);
 		if (err)
@@ -140,11 +132,9 @@ static int receive_borrow(struct ntb_map_peer *peer, const struct wire_borrow *b
 
 	/* One answer for both, so that a peer cannot probe for hidden offers. */
 	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
-		return smartio_fail(error, -ENODEV,
-				    "it is not offered to this node; smartio-borrow list shows what is");
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (body->interrupts > WIRE_INTERRUPTS_RELAYED)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "its lender does not know that kind of interrupt");
+		return -EPROTO;
 	err = check_free(offer, peer, error) ?:
 	      lender_queue_check(offer, peer, le64_to_cpu(body->ticket), error);
 	if (!err && body->interrupts == WIRE_INTERRUPTS_RELAYED)
@@ -206,14 +196,14 @@ static int receive_return(struct lender_loan *loan, const struct wire_return *bo
 	if (body->outcome == WIRE_OUTCOME_RETURNED) {
 		loan->persistent = false;
 		lender_offer_reserve(loan->offer, NULL);
-		lender_loan_end(loan->offer, "the borrower returned it");
+		lender_loan_end(loan->offer, SMARTIO_REASON_RETURNED);
 	} else if (body->outcome == WIRE_OUTCOME_RECALLED) {
-		lender_loan_end(loan->offer, "the borrower returned it when asked");
+		lender_loan_end(loan->offer, SMARTIO_REASON_RETURNED_ON_RECALL);
 	} else if (body->outcome == WIRE_OUTCOME_UNDONE) {
 		loan->persistent = false;
-		lender_loan_end(loan->offer, "the borrower could not set it up");
+		lender_loan_end(loan->offer, SMARTIO_REASON_NOT_SET_UP);
 	} else {
-		lender_loan_end(loan->offer, "the borrower lost it");
+		lender_loan_end(loan->offer, SMARTIO_REASON_LOST);
 	}
 	return 0;
 }
@@ -295,7 +285,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	/* No fault of the peer's: its message may have crossed ours. */
 	loan = lender_loan_find(peer, le64_to_cpu(about->loan));
 	if (!loan)
-		return smartio_fail(error, -ENODEV, "its lender has ended the loan");
+		return smartio_fail(error, -ENODEV, LOAN_ENDED);
 	return receive_for_loan(loan, type, body, error);
 }
 
@@ -315,7 +305,7 @@ static void lender_peer_down(struct ntb_map_peer *peer)
 	lender_queues_leave(peer, 0);
 	list_for_each_entry_safe(loan, next, &lender_loans, node)
 		if (loan->peer == peer)
-			lender_loan_end(loan->offer, "the link went down");
+			lender_loan_end(loan->offer, SMARTIO_REASON_LINK_DOWN);
 	lender_imports_peer_down(peer);
 	lender_exports_peer_down(peer);
 }

@@ -36,8 +36,7 @@ int lender_msi_check(struct lender_offer *offer, struct smartio_error *error)
 {
 	if (msi_device_has_isolated_msi(&offer->functions[0]->pdev->dev))
 		return 0;
-	return smartio_fail(error, -EOPNOTSUPP,
-			    "its lender cannot relay MSIs without interrupt remapping; turn that on, or use --interrupts direct");
+	return smartio_fail(error, -EOPNOTSUPP, LENDER_CANNOT_RELAY);
 }
 
 static struct lender_vector *vector_find(struct lender_function *function, int index)
@@ -132,8 +131,7 @@ int lender_msi_add(struct lender_loan *loan, const struct wire_vector *body,
 	if (err) {
 		vector_free(function, vector->map);
 		kfree(vector);
-		return smartio_fail(error, err, "its lender has no interrupt for it (error %d)",
-				    -err);
+		return smartio_fail(error, err, LENDER_NO_VECTOR, -err);
 	}
 	list_add(&vector->node, &function->vectors);
 	tell_message(loan, vector);

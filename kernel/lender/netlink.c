@@ -9,7 +9,7 @@
 
 static_assert(SMARTIO_LEND_A_OFFER_PAD == SMARTIO_A_PAD);
 static_assert((int)SMARTIO_LEND_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
-static_assert((int)SMARTIO_LEND_A_RESULT_MESSAGE == SMARTIO_A_RESULT_MESSAGE);
+static_assert((int)SMARTIO_LEND_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
 
 struct command {
 	struct smartio_request request;
@@ -19,7 +19,7 @@ struct command {
 
 static enum smartio_lend_state public_state(const struct lender_offer *offer)
 {
-	if (offer->state == OFFER_SHARED && !offer->reason.text[0])
+	if (offer->state == OFFER_SHARED && !smartio_reason(&offer->reason))
 		return SMARTIO_LEND_STATE_SHARED;
 	if (offer->loan)
 		return SMARTIO_LEND_STATE_LENT;
@@ -80,7 +80,7 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
 	       (public_state(offer) != SMARTIO_LEND_STATE_ERASING &&
-		smartio_put_text(skb, SMARTIO_LEND_A_OFFER_REASON, offer->reason.text)) ||
+		smartio_put_error(skb, SMARTIO_LEND_A_OFFER_REASON, &offer->reason)) ||
 	       fill_counters(skb, function);
 }
 

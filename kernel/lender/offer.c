@@ -61,13 +61,13 @@ static void finish_cleaning(struct lender_offer *offer, int err, struct smartio_
 
 	lockdep_assert_held(&lender_lock);
 	offer->loan = NULL;
-	strscpy(offer->reason.text, err ? smartio_error_text(error, err) : "");
+	offer->reason = *smartio_explain(error, err);
 	if (err && !list_empty(&offer->node))
-		pci_err(offer->functions[0]->pdev, "quarantined: %s\n", offer->reason.text);
+		pci_err(offer->functions[0]->pdev, "quarantined: %s\n", smartio_why(error, err));
 	if (!list_empty(&offer->node))
 		lender_offer_set_state(offer, err ? OFFER_QUARANTINED : OFFER_FREE);
 	if (loan)
-		lender_loan_settle(loan, offer->reason.text);
+		lender_loan_settle(loan, &offer->reason);
 
 	WRITE_ONCE(offer->cleanings, offer->cleanings + 1);
 	wake_up_all(&cleaned);
@@ -84,7 +84,7 @@ static void reset_for_borrower(struct lender_function *function)
 
 	guard(mutex)(&lender_lock);
 	if (err)
-		lender_loan_end(function->offer, "the device did not come back from a reset");
+		lender_loan_end(function->offer, SMARTIO_REASON_RESET_FATAL);
 	else if (!lender_function_show(function, BLACKOUT_RESET))
 		lender_config_reset_done(function);
 }
@@ -226,18 +226,16 @@ static int take_hardware(struct lender_offer *offer, struct smartio_error *error
 	for_each_function(function, offer)
 		if (READ_ONCE(function->pdev->driver) != &lender_driver ||
 		    !pci_get_drvdata(function->pdev))
-			return smartio_fail(error, -EBUSY, "%s is not bound to %s",
-					    pci_name(function->pdev), lender_driver.name);
+			return smartio_fail(error, -EBUSY, NOT_BOUND, pci_name(function->pdev));
 
 	/* Without its offers the module could not give functions back to their drivers. */
 	if (!try_module_get(THIS_MODULE))
-		return smartio_fail(error, -ENODEV, "%s is being unloaded", lender_driver.name);
+		return smartio_fail(error, -ENODEV, UNLOADING);
 
 	err = offer->group ? iommu_group_claim_dma_owner(offer->group, offer) : 0;
 	if (err) {
 		module_put(THIS_MODULE);
-		return smartio_fail(error, err,
-				    "another driver does DMA in its IOMMU group; unbind that first");
+		return smartio_fail(error, err, GROUP_IN_USE);
 	}
 
 	for_each_function(function, offer) {
@@ -269,7 +267,7 @@ static void publish(struct lender_offer *offer, const struct lender_terms *terms
 	if (lender_must_erase(offer))
 		state = terms->defer ? OFFER_QUARANTINED : OFFER_CLEANING;
 	if (state == OFFER_QUARANTINED)
-		strscpy(offer->reason.text, "it has yet to be erased; reclaim it to do that");
+		offer->reason = *smartio_error_of(SMARTIO_REASON_ERASURE_DUE);
 	lender_offer_get(offer);
 	list_add_tail(&offer->node, &lender_offers);
 	lender_offer_set_state(offer, state);
@@ -285,8 +283,7 @@ static struct lender_offer *offer_group(const struct lender_terms *terms, struct
 		return ERR_PTR(-ENOMEM);
 
 	if (terms->share && terms->erase)
-		err = smartio_fail(error, -EINVAL,
-				   "a shared drive is never between borrowers; share it, or have it erased");
+		err = smartio_fail(error, -EINVAL, SHARED_AND_ERASED);
 	else if (terms->erase)
 		err = lender_erase_check(offer, error);
 	else
@@ -319,15 +316,13 @@ struct lender_offer *lender_offer_create(const struct lender_terms *terms,
 	scoped_guard(mutex, &lender_lock)
 		offer = lender_offer_find(terms->address);
 	if (offer)
-		return ERR_PTR(smartio_fail(error, -EEXIST,
-					    "it is already on offer; stop that first to change the terms"));
+		return ERR_PTR(smartio_fail(error, -EEXIST, ON_OFFER));
 
 	pdev = pci_get_domain_bus_and_slot(smartio_address_domain(terms->address),
 					   smartio_address_bus(terms->address),
 					   smartio_address_devfn(terms->address));
 	if (!pdev)
-		return ERR_PTR(smartio_fail(error, -ENODEV,
-					    "no such PCI device; lspci -D lists them"));
+		return ERR_PTR(smartio_fail(error, -ENODEV, NO_DEVICE));
 
 	count = lender_check_group(pdev, terms, members, error);
 	pci_dev_put(pdev);
@@ -373,7 +368,7 @@ void lender_offer_await_cleaning(struct lender_offer *offer)
  * Take a published offer apart. @locked is the function whose device lock the
  * caller holds, if any. Entered with lender_lock, which it releases.
  */
-static void dismantle(struct lender_offer *offer, struct pci_dev *locked, const char *why)
+static void dismantle(struct lender_offer *offer, struct pci_dev *locked, enum smartio_reason why)
 	__releases(&lender_lock)
 {
 	struct smartio_error error = {};
@@ -410,7 +405,7 @@ void lender_offer_remove(struct lender_offer *offer)
 	if (list_empty(&offer->node))
 		mutex_unlock(&lender_lock);
 	else
-		dismantle(offer, NULL, "the lender withdrew it");
+		dismantle(offer, NULL, SMARTIO_REASON_WITHDRAWN);
 }
 
 /* The driver core takes a function away: by unbinding or by hot-unplug. */
@@ -425,7 +420,7 @@ void lender_offer_unbind(struct pci_dev *pdev)
 	mutex_lock(&lender_lock);
 	offer = lender_offer_find(smartio_address_of(pdev));
 	if (offer)
-		dismantle(offer, pdev, "the device was taken from the lender");
+		dismantle(offer, pdev, SMARTIO_REASON_UNPLUGGED);
 	else
 		mutex_unlock(&lender_lock);
 }
@@ -442,7 +437,7 @@ void lender_offer_shutdown(struct pci_dev *pdev)
 		if (!offer)
 			return;
 		WRITE_ONCE(offer->unbinding, true);
-		lender_loan_end(offer, "the lender is shutting down");
+		lender_loan_end(offer, SMARTIO_REASON_SHUTTING_DOWN);
 		unlink_offer(offer);
 	}
 

@@ -57,13 +57,10 @@ int lender_check_direct_path(struct pci_dev *pdev, struct pci_dev *ntb,
 			continue;
 		if (!redirector)
 			return 0;
-		return smartio_fail(error, -EPERM,
-				    "port %s sends its requests to the root complex; for the direct path, boot with pci=disable_acs_redir=%s",
-				    pci_name(redirector), pci_name(redirector));
+		return smartio_fail(error, -EPERM, ACS_REDIRECTS, pci_name(redirector));
 	}
-	return smartio_fail(error, -EXDEV,
-			    "the direct path needs it under one switch with %s%s; move it, or lend it without --direct-path",
-			    ntb ? "the NTB " : "an NTB", ntb ? pci_name(ntb) : "");
+	return ntb ? smartio_fail(error, -EXDEV, NOT_BESIDE_NTB, pci_name(ntb)) :
+		     smartio_fail(error, -EXDEV, NO_SWITCH);
 }
 
 /* Settle where the loan's device finds the borrower. */
@@ -74,10 +71,8 @@ int lender_path_choose(struct lender_loan *loan, bool for_vfio, struct smartio_e
 	loan->fixed = offer->direct_path || !offer->group;
 	loan->msi_device_addr = loan->fixed ? loan->peer->msi_bus_addr : LENDER_MSI_DEVICE_ADDR;
 	if (loan->fixed && for_vfio)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "VFIO needs its lender's IOMMU to translate for it; %s",
-				    offer->direct_path ? "lend it without --direct-path" :
-							 "enable that, or borrow it for another driver");
+		return offer->direct_path ? smartio_fail(error, -EOPNOTSUPP, VFIO_DIRECT_PATH) :
+					    smartio_fail(error, -EOPNOTSUPP, VFIO_NO_LENDER_IOMMU);
 	if (!offer->direct_path)
 		return 0;
 	return lender_check_direct_path(offer->functions[0]->pdev, loan->peer->ntb, error);

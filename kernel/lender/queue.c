@@ -54,9 +54,7 @@ static void enqueue(struct lender_offer *offer, struct claim *claim)
 
 static int kept_for(const struct claim *claim, struct smartio_error *error)
 {
-	return smartio_fail(error, -EBUSY,
-			    "it is kept for a job that waits on %s; get in line with smartio-borrow run --wait",
-			    claim->peer->name);
+	return smartio_fail(error, -EBUSY, RESERVED_FOR_JOB, claim->peer->name);
 }
 
 /* Whether the queue lets a free offer go to a lease, or with no @ticket to a plain loan. */
@@ -150,15 +148,13 @@ static int set_claim(struct lender_offer *offer, struct ntb_map_peer *peer, u64 
 	bool added = false;
 
 	if (firm && (offer->state != OFFER_FREE || offer->keeper.name[0]))
-		return smartio_fail(error, -EBUSY, "it is not free");
+		return smartio_fail(error, -EBUSY, NOT_FREE);
 	if (firm && first && stays_ahead(first, peer, ticket))
 		return kept_for(first, error);
 
 	claim = find_or_add(offer, peer, ticket, &added);
 	if (claim == ERR_PTR(-ENOSPC))
-		return smartio_fail(error, -ENOSPC,
-				    "%d jobs of this node wait for it already; try again later",
-				    WIRE_CLAIMS_MAX);
+		return smartio_fail(error, -ENOSPC, LINE_FULL, WIRE_CLAIMS_MAX);
 	if (IS_ERR(claim))
 		return PTR_ERR(claim);
 
@@ -187,7 +183,7 @@ int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_claim *bod
 	}
 
 	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
-		return smartio_fail(error, -ENODEV, "it is not offered to this node");
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (body->kind != WIRE_CLAIM_NONE)
 		return set_claim(offer, peer, ticket, body->kind == WIRE_CLAIM_FIRM, error);
 	if (drop_claims(offer, peer, ticket) && offer->state == OFFER_FREE)

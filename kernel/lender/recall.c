@@ -91,8 +91,7 @@ int lender_recall(struct lender_offer *offer, struct smartio_error *error)
 
 	while (offer->loans == loans && any_borrower(offer)) {
 		if (!left)
-			return smartio_warn(error,
-					    "%s did not return it within %u s and was cut off; what it had not yet written is lost",
+			return smartio_fail(error, SMARTIO_WARNED, RECALL_IGNORED,
 					    any_borrower(offer), timeout_ms / 1000);
 		left = await_departure(left);
 	}

@@ -50,7 +50,7 @@ static pci_ers_result_t lender_error_detected(struct pci_dev *pdev, pci_channel_
 		if (!function)
 			return vote;
 		if (state == pci_channel_io_perm_failure) {
-			lender_loan_end(function->offer, "the device did not recover from an error");
+			lender_loan_end(function->offer, SMARTIO_REASON_ERROR_FATAL);
 			return PCI_ERS_RESULT_DISCONNECT;
 		}
 
@@ -81,7 +81,7 @@ static pci_ers_result_t lender_slot_reset(struct pci_dev *pdev)
 
 	function->frozen = false;
 	if (lender_function_restore(function, 0, &error))
-		lender_loan_end(function->offer, "the device did not recover from an error");
+		lender_loan_end(function->offer, SMARTIO_REASON_ERROR_FATAL);
 	else if (!lender_function_show(function, BLACKOUT_RECOVERY))
 		lender_config_reset_done(function);
 	return PCI_ERS_RESULT_RECOVERED;

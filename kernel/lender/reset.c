@@ -94,17 +94,13 @@ int lender_function_restore(struct lender_function *function, int reset_result,
 
 	atomic_long_inc(&function->resets);
 	if (!lender_function_responds(function))
-		return smartio_fail(error, -EIO,
-				    "%s does not answer after a reset; power-cycle it, then reclaim it",
-				    pci_name(pdev));
+		return smartio_fail(error, -EIO, MUTE_AFTER_RESET, pci_name(pdev));
 
 	pci_load_saved_state(pdev, function->clean_state);
 	scoped_guard(mutex, &function->msi_lock)
 		pci_restore_state(pdev);
 	if (reset_result)
-		return smartio_fail(error, -EIO,
-				    "the reset of %s failed (error %d); reclaim it to try again",
-				    pci_name(pdev), -reset_result);
+		return smartio_fail(error, -EIO, RESET_FAILED, pci_name(pdev), -reset_result);
 	return 0;
 }
 
@@ -148,9 +144,7 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 	for_each_function(function, offer) {
 		/* Each reset method would wait a minute for it. That is left to a reclaim. */
 		if (offer->loan && !lender_function_responds(function))
-			return smartio_fail(error, -EIO,
-					    "%s does not answer; reclaim it to try a reset",
-					    pci_name(function->pdev));
+			return smartio_fail(error, -EIO, MUTE_AFTER_LOAN, pci_name(function->pdev));
 		members[count++] = function->pdev;
 		all_alone &= lender_can_reset_alone(function->pdev);
 	}

@@ -31,7 +31,7 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 
 	target->loan = lender_loan_find(peer, le64_to_cpu(wire->loan));
 	if (!target->loan)
-		return smartio_fail(error, -ENODEV, "the target's loan has ended");
+		return smartio_fail(error, -ENODEV, TARGET_ENDED);
 
 	function = lender_function_by_devfn(target->loan->offer, wire->devfn);
 	if (!function || wire->bar >= PCI_STD_NUM_BARS)
@@ -41,14 +41,13 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 	    size > bar_size - offset)
 		return -EPROTO;
 	if (function->blackouts)
-		return smartio_fail(error, -EIO, "the target is being reset");
+		return smartio_fail(error, -EIO, TARGET_IN_RESET);
 
 	target->function = function;
 	target->phys = ALIGN_DOWN(pci_resource_start(function->pdev, wire->bar), WIRE_PAGE_SIZE) +
 		       offset;
 	if (!PAGE_ALIGNED(target->phys | size))
-		return smartio_fail(error, -EINVAL, "the target's lender maps whole pages of %s",
-				    smartio_size(PAGE_SIZE));
+		return smartio_fail(error, -EINVAL, TARGET_UNALIGNED, smartio_size(PAGE_SIZE));
 	target->size = size;
 	target->prefetchable = pci_resource_flags(function->pdev, wire->bar) & IORESOURCE_PREFETCH;
 	return 0;
@@ -74,8 +73,7 @@ static int aim_at_import(struct lender_loan *loan, struct lender_route *route,
 
 	/* It comes over another link, so the borrower asks again. */
 	if (!import)
-		return smartio_fail(error, -EBUSY,
-				    "the two lenders have not heard from each other");
+		return smartio_fail(error, -EBUSY, EXPORT_PENDING);
 	if (route->range.size != import->import.range.size)
 		return -EINVAL;
 
@@ -83,9 +81,7 @@ static int aim_at_import(struct lender_loan *loan, struct lender_route *route,
 	if (body->target.access & WIRE_TARGET_READ &&
 	    (!ntb_map_peer_is_readable(peer) ||
 	     (import->can_probe && lender_probe_path(import->import.aperture))))
-		return smartio_fail(error, -EIO,
-				    "reads from its lender do not reach the target on %s",
-				    peer->name);
+		return smartio_fail(error, -EIO, TARGET_UNREADABLE, peer->name);
 
 	err = lender_path_open(loan, peer, error);
 	if (err)
@@ -144,14 +140,12 @@ static int check_place(struct lender_loan *loan, const struct lender_range *rang
 		return -EPROTO;
 	for (i = 0; i < loan->reserved_count; i++)
 		if (!loan->reserved[i].soft && lender_ranges_overlap(&loan->reserved[i].range, range))
-			return smartio_fail(error, -EINVAL, "its lender reserves those addresses");
+			return smartio_fail(error, -EINVAL, ROUTE_IN_HOLE);
 	if (splits_large_page(loan, range->device_addr) ||
 	    splits_large_page(loan, lender_range_end(range)))
-		return smartio_fail(error, -EINVAL,
-				    "above 4 GiB, a BAR must be mapped in aligned pieces of 2 MiB");
+		return smartio_fail(error, -EINVAL, ROUTE_UNALIGNED);
 	if (list_count_nodes(&loan->routes) == ROUTES_MAX)
-		return smartio_fail(error, -ENOSPC, "a loan can map at most %d pieces of BARs",
-				    ROUTES_MAX);
+		return smartio_fail(error, -ENOSPC, TOO_MANY_ROUTES, ROUTES_MAX);
 	return 0;
 }
 
@@ -186,7 +180,7 @@ static void route_remove(struct lender_loan *loan, struct lender_route *route)
 	route_show(loan, route, false);
 	route_free(loan, route);
 	if (lender_dma_refill(loan, &range))
-		lender_loan_end(loan->offer, "its lender ran out of memory");
+		lender_loan_end(loan->offer, SMARTIO_REASON_LENDER_OUT_OF_MEMORY);
 }
 
 int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
@@ -253,7 +247,7 @@ static bool revoke_in(struct lender_loan *loan, const void *target)
 }
 
 /* Cut every route to a loan or an import. With @why, the loans that had one end. */
-void lender_routes_revoke(const void *target, const char *why)
+void lender_routes_revoke(const void *target, enum smartio_reason why)
 {
 	struct lender_loan *loan, *next;
 
@@ -278,7 +272,7 @@ int lender_routes_show(struct lender_function *function, bool shown)
 	return err;
 }
 
-static void import_free(struct lender_import *import, const char *why)
+static void import_free(struct lender_import *import, enum smartio_reason why)
 {
 	lender_routes_revoke(import, why);
 	list_del(&import->node);
@@ -314,7 +308,7 @@ int lender_import_del(struct ntb_map_peer *peer, const struct wire_exported *bod
 	struct lender_import *import = import_find(le64_to_cpu(body->key));
 
 	if (import && import->import.peer == peer)
-		import_free(import, NULL);
+		import_free(import, SMARTIO_REASON_NONE);
 	ntb_map_send(peer, WIRE_SERVICE_LENDER, WIRE_DROPPED, body, sizeof(*body));
 	return 0;
 }
@@ -326,5 +320,5 @@ void lender_imports_peer_down(struct ntb_map_peer *peer)
 
 	list_for_each_entry_safe(import, next, &imports, node)
 		if (import->import.peer == peer)
-			import_free(import, "the link to the lender of its DMA's target went down");
+			import_free(import, SMARTIO_REASON_TARGET_LINK_DOWN);
 }

@@ -21,12 +21,6 @@ static struct lender_offer *offer_of(struct smartio_share *share)
 	return container_of(share, struct lender_offer, share);
 }
 
-static int no_manager(struct smartio_error *error)
-{
-	return smartio_fail(error, -ENOPKG, "the %s module is not loaded; run modprobe %s",
-			    SMARTIO_SHARE_MODULE, SMARTIO_SHARE_MODULE);
-}
-
 int lender_share_check(struct lender_offer *offer, struct smartio_error *error)
 {
 	int err;
@@ -36,18 +30,15 @@ int lender_share_check(struct lender_offer *offer, struct smartio_error *error)
 
 	guard(mutex)(&manager_ops_lock);
 	err = manager_ops ? manager_ops->check(offer->functions[0]->pdev, error) :
-			    no_manager(error);
+			    smartio_fail(error, -ENOPKG, NO_SHARING_MODULE);
 	if (offer->function_count > 1)
-		return smartio_fail(error, -EINVAL,
-				    "its IOMMU group has %u functions, and a shared drive must be alone in it; move it to a slot with ACS",
-				    offer->function_count);
+		return smartio_fail(error, -EINVAL, NOT_ALONE, offer->function_count);
 	if (err)
 		return err;
 	if (!offer->group || offer->direct_path)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "sharing needs the drive's DMA to pass an IOMMU; enable that, or lend it to one node");
+		return smartio_fail(error, -EOPNOTSUPP, SHARE_NO_IOMMU);
 	if (offer->keeper.name[0])
-		return smartio_fail(error, -EINVAL, "a shared drive cannot be reserved");
+		return smartio_fail(error, -EINVAL, SHARE_RESERVED);
 	return 0;
 }
 
@@ -58,7 +49,7 @@ int lender_share_start(struct lender_offer *offer, struct smartio_error *error)
 
 	guard(mutex)(&manager_ops_lock);
 	if (!manager_ops || !try_module_get(manager_ops->owner))
-		return no_manager(error);
+		return smartio_fail(error, -ENOPKG, NO_SHARING_MODULE);
 
 	share->pdev = offer->functions[0]->pdev;
 	share->group = offer->group;
@@ -70,7 +61,7 @@ int lender_share_start(struct lender_offer *offer, struct smartio_error *error)
 }
 
 /* Harmless on an offer that is not shared, or no longer. */
-void lender_share_stop(struct lender_offer *offer, const char *why)
+void lender_share_stop(struct lender_offer *offer, enum smartio_reason why)
 {
 	lockdep_assert_not_held(&lender_lock);
 	if (!READ_ONCE(offer->share.manager))
@@ -104,7 +95,7 @@ void lender_share_shutdown(struct pci_dev *pdev)
 	if (!offer)
 		return;
 	WRITE_ONCE(offer->unbinding, true);
-	lender_share_stop(offer, "the lender is shutting down");
+	lender_share_stop(offer, SMARTIO_REASON_SHUTTING_DOWN);
 	lender_offer_put(offer);
 }
 
@@ -130,13 +121,10 @@ static int check_sharer(struct lender_offer *offer, struct ntb_map_peer *peer,
 	lockdep_assert_held(&lender_lock);
 	if (list_empty(&offer->node) || offer->closing ||
 	    (peer && !lender_offer_allows(offer, peer)))
-		return smartio_share_unknown(error);
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (offer->recalls)
-		return smartio_fail(error, -EBUSY, "its lender is reclaiming it; try again");
-	if (offer->reason.text[0])
-		return smartio_fail(error, -EIO, "its lender has quarantined it: %.190s",
-				    offer->reason.text);
-	return 0;
+		return smartio_fail(error, -EBUSY, RECLAIMING);
+	return lender_check_quarantine(offer, error);
 }
 
 /* Whether @peer could enter now. */
@@ -198,15 +186,15 @@ int smartio_share_reset(struct smartio_share *share, struct smartio_error *error
 EXPORT_SYMBOL_GPL(smartio_share_reset);
 
 /* The manager has reset the device. A @failure that is not empty quarantines it. */
-void smartio_share_recovered(struct smartio_share *share, const char *failure)
+void smartio_share_recovered(struct smartio_share *share, const struct smartio_error *failure)
 {
 	struct lender_offer *offer = offer_of(share);
 
 	atomic_long_inc(&offer->functions[0]->resets);
 	guard(mutex)(&lender_lock);
-	if (!strcmp(offer->reason.text, failure))
+	if (!memcmp(&offer->reason, failure, sizeof(*failure)))
 		return;
-	strscpy(offer->reason.text, failure);
+	offer->reason = *failure;
 	if (!list_empty(&offer->node))
 		lender_offer_set_state(offer, OFFER_SHARED);
 }

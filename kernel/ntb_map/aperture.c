@@ -62,8 +62,7 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 	if (bar < 0 || msi_bar < 0 || aperture == msi_aperture || order > NTB_MAP_ORDER_MAX ||
 	    !lies_within(control_offset, WIRE_CONTROL_SIZE, min(size, BIT_ULL(order))) ||
 	    !lies_within(msi_offset, WIRE_MSI_WINDOW_SIZE, msi_size))
-		return smartio_fail(error, -EINVAL,
-				    "the peer's windows do not match this NTB's; give both sides the same sizes");
+		return smartio_fail(error, -EINVAL, WINDOWS_DIFFER);
 
 	/*
 	 * Only the control area: a mapping of more would impose its memory type

@@ -48,8 +48,7 @@ static int reserve_iovas(struct ntb_map_link *link, u64 size, struct smartio_err
 
 	in->iova = dma_map_resource(dev, in->placeholder, size, DMA_TO_DEVICE, 0);
 	if (dma_mapping_error(dev, in->iova))
-		return smartio_fail(error, -ENOMEM, "cannot reserve %s of IOVAs for the NTB",
-				    smartio_size(size));
+		return smartio_fail(error, -ENOMEM, NTB_NO_IOVAS, smartio_size(size));
 	if (WARN_ON(!IS_ALIGNED(in->iova, size))) {
 		dma_unmap_resource(dev, in->iova, size, DMA_TO_DEVICE, 0);
 		return -EINVAL;
@@ -116,19 +115,16 @@ static int attach_own_domain(struct ntb_map_link *link, u64 size, struct smartio
 			return 0;
 		iommu_domain_free(in->domain);
 	}
-	return smartio_fail(error, -ENODEV,
-			    "the IOMMU passes the NTB through; boot without iommu=pt, or set its group's type to DMA-FQ before its driver binds");
+	return smartio_fail(error, -ENODEV, NTB_PASSED_THROUGH);
 }
 
 static int take_physical(struct ntb_map_link *link, u64 size, struct smartio_error *error)
 {
 	if (!ntb_map_allows_unsafe_dma())
-		return smartio_fail(error, -ENODEV,
-				    "the NTB is not behind an IOMMU; enable it in the firmware and boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma");
+		return smartio_fail(error, -ENODEV, NTB_NO_IOMMU);
 	if (size < PHYSICAL_WINDOW_MIN)
-		return smartio_fail(error, -ENOSPC,
-				    "the NTB's window has %s, and without an IOMMU needs %s; enlarge it in the firmware set-up",
-				    smartio_size(size), smartio_size(PHYSICAL_WINDOW_MIN));
+		return smartio_fail(error, -ENOSPC, WINDOW_BELOW_RAM, smartio_size(size),
+				    smartio_size(PHYSICAL_WINDOW_MIN));
 
 	pci_warn(link->pdev, "no IOMMU: the peer can read and write this node's memory\n");
 	add_taint(TAINT_USER, LOCKDEP_STILL_OK);

@@ -24,10 +24,8 @@ const struct ntb_map_chip *ntb_map_chip_of(struct ntb_dev *ntb)
 /* Why it cannot be used, as far as that shows before its link is up. */
 const char *ntb_map_shortcoming(struct ntb_dev *ntb)
 {
-	const char *arch = SMARTIO_ARCH_SHORTCOMING;
-
-	if (arch)
-		return arch;
+	if (!SMARTIO_ARCH_SUPPORTED)
+		return smartio_cause(SMARTIO_REASON_ARCH);
 	if (!ntb->pdev)
 		return "it is not a PCI device";
 	if (ntb_map_chip_of(ntb)->shortcoming)

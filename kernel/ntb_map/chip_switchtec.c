@@ -215,12 +215,10 @@ static int switchtec_set_requesters(struct ntb_map_link *link, struct smartio_er
 	int err;
 
 	if (!size)
-		return smartio_fail(error, -EIO, "%.63s's NTB %s does not answer; check its cable",
-				    ntb_map_node_name, pci_name(link->pdev));
+		return smartio_fail(error, -EIO, NTB_MUTE, ntb_map_node_name, pci_name(link->pdev));
 	if (plan_table(link, size))
-		return smartio_fail(error, -ENOSPC,
-				    "all %u requester IDs of %.63s's NTB %s are taken; return a device on that link, or enlarge the table in the switch's configuration",
-				    size, ntb_map_node_name, pci_name(link->pdev));
+		return smartio_fail(error, -ENOSPC, REQUESTERS_FULL, size, ntb_map_node_name,
+				    pci_name(link->pdev));
 	if (table_holds(chip->own_block, chip->table, size))
 		return 0;
 
@@ -228,10 +226,8 @@ static int switchtec_set_requesters(struct ntb_map_link *link, struct smartio_er
 	err = table_write(chip->own_block, chip->table, size);
 	end_turn(link);
 	if (err)
-		return smartio_fail(error, err,
-				    "%.63s's NTB %s does not accept a change of its requester IDs (error register %#x); try again",
-				    ntb_map_node_name, pci_name(link->pdev),
-				    ioread32(&chip->own_block->req_id_error));
+		return smartio_fail(error, err, REQUESTERS_REJECTED, ntb_map_node_name,
+				    pci_name(link->pdev), ioread32(&chip->own_block->req_id_error));
 	return 0;
 }
 

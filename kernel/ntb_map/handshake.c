@@ -98,7 +98,7 @@ void ntb_map_handshake_poll(struct ntb_map_link *link)
 
 	err = ntb_map_aperture_select(link, &error);
 	if (err)
-		ntb_map_link_refuse(link, smartio_error_text(&error, err));
+		ntb_map_link_refuse(link, smartio_explain(&error, err));
 	else
 		begin_epoch(link);
 }
@@ -148,12 +148,12 @@ int ntb_map_handshake_receive(struct ntb_map_link *link, u64 epoch,
 			ntb_map_build_reply(&reply, err, &error);
 			ntb_map_ring_send(link, epoch, WIRE_SERVICE_LINK, WIRE_LINK_REFUSE,
 					  0, &reply, sizeof(reply));
-			ntb_map_link_refuse(link, error.text);
+			ntb_map_link_refuse(link, &error);
 		}
 		return 0;
 	case WIRE_LINK_REFUSE:
 		err = ntb_map_parse_reply(body, &error);
-		ntb_map_link_refuse(link, smartio_error_text(&error, err));
+		ntb_map_link_refuse(link, smartio_explain(&error, err));
 		return 0;
 	case WIRE_LINK_READY:
 		if (!link->greeted || rcu_access_pointer(link->peer))

@@ -27,8 +27,8 @@ static const struct kernel_param_ops heartbeat_timeout_ops = {
 module_param_cb(heartbeat_timeout_ms, &heartbeat_timeout_ops, &heartbeat_timeout_ms, 0644);
 MODULE_PARM_DESC(heartbeat_timeout_ms, "Time in which a silent peer is given up (default: 5000, least: 2000)");
 
-/* End @epoch, unless it is over already. @reason must be a constant. */
-void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, const char *reason)
+/* End @epoch, unless it is over already. */
+void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, enum smartio_reason reason)
 {
 	/* Keeps the link from being stopped between the two steps. */
 	guard(rcu)();
@@ -39,7 +39,7 @@ void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, const char *reason)
 }
 
 void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state state,
-			    const char *reason)
+			    const struct smartio_error *reason)
 {
 	guard(mutex)(&link->lock);
 
@@ -47,31 +47,32 @@ void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state s
 	if (state == NTB_MAP_LINK_STATE_CONNECTING &&
 	    link->state == NTB_MAP_LINK_STATE_REFUSED)
 		return;
-	if (state == link->state && (!reason || !strcmp(reason, link->reason.text)))
+	if (state == link->state && (!reason || !memcmp(reason, &link->reason, sizeof(*reason))))
 		return;
 
+	if (reason)
+		link->reason = *reason;
 	if (state == NTB_MAP_LINK_STATE_UP)
 		dev_info_ratelimited(&link->pdev->dev, "link to %s is up\n", link->name);
 	else if (state == NTB_MAP_LINK_STATE_REFUSED)
-		dev_err_ratelimited(&link->pdev->dev, "link refused: %s\n", reason);
+		dev_err_ratelimited(&link->pdev->dev, "link refused: %s\n",
+				    smartio_words(&link->reason).text);
 	else if (link->state == NTB_MAP_LINK_STATE_UP)
 		dev_warn_ratelimited(&link->pdev->dev, "link to %s is down: %s\n",
-				     link->name, reason);
+				     link->name, smartio_words(&link->reason).text);
 
 	link->state = state;
 	link->connections += state == NTB_MAP_LINK_STATE_UP;
-	if (reason)
-		strscpy(link->reason.text, reason);
 	trace_ntb_map_link_state(link);
 	ntb_map_notify(link, NTB_MAP_CMD_LINK_CHANGE_NTF);
 }
 
 /* Give up for now. The cause may go away, so the link tries again later. */
-void ntb_map_link_refuse(struct ntb_map_link *link, const char *reason)
+void ntb_map_link_refuse(struct ntb_map_link *link, const struct smartio_error *reason)
 {
 	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_REFUSED, reason);
 	link->retry_at = jiffies + REFUSED_RETRY;
-	ntb_map_link_fail(link, ntb_map_epoch(link), "the link was refused");
+	ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_LINK_REFUSED);
 }
 
 static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state state)
@@ -85,13 +86,13 @@ static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state st
 	ntb_map_ring_reset(link);
 	ntb_map_abort_calls(link);
 	ntb_map_link_set_state(link, state,
-			       READ_ONCE(link->failure) ?: "the link was reset");
+			       smartio_error_of(READ_ONCE(link->failure) ?: SMARTIO_REASON_LINK_RESET));
 	ntb_map_peer_retire(link);
 	ntb_map_requesters_clear(link);
 
 	/* Only now, with the clients fenced, may the peer see a new nonce. */
 	link->started = false;
-	link->failure = NULL;
+	link->failure = SMARTIO_REASON_NONE;
 	ntb_map_handshake_reset(link);
 }
 
@@ -107,14 +108,14 @@ static void link_work(struct work_struct *work)
 	/* However short the outage, it may have swallowed posted writes. */
 	if (flapped || !up)
 		ntb_map_link_fail(link, ntb_map_epoch(link),
-				  stopping ? "the NTB is being stopped" : "the NTB lost its link");
+				  stopping ? SMARTIO_REASON_NTB_STOPPED : SMARTIO_REASON_NTB_LINK_LOST);
 	if (up)
 		timer_reduce(&link->timer, jiffies + TICK);
 
 	/* First, since a peer's last words may explain its leaving. */
 	ntb_map_receive(link);
 	if (ntb_map_epoch(link) && !ntb_map_handshake_holds(link))
-		ntb_map_link_fail(link, ntb_map_epoch(link), "the peer reset the link");
+		ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_PEER_RESET);
 	if (ntb_map_epoch(link))
 		return;
 
@@ -141,7 +142,7 @@ static void link_work(struct work_struct *work)
 
 	err = ntb_map_window_open(link, &error);
 	if (err) {
-		ntb_map_link_refuse(link, smartio_error_text(&error, err));
+		ntb_map_link_refuse(link, smartio_explain(&error, err));
 		return;
 	}
 	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_CONNECTING, NULL);
@@ -185,7 +186,7 @@ static void link_tick(struct timer_list *timer)
 
 	/* Early by the sampling error, and by the time that a reset takes. */
 	if (link->silence + 4 * TICK >= msecs_to_jiffies(READ_ONCE(heartbeat_timeout_ms)))
-		ntb_map_link_fail(link, epoch, "the peer stopped sending heartbeats");
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_SILENT);
 	mod_timer(timer, jiffies + TICK);
 }
 
@@ -194,7 +195,7 @@ static void link_event(void *context)
 	struct ntb_map_link *link = context;
 
 	set_bit(NTB_MAP_FLAPPED, &link->flags);
-	ntb_map_link_fail(link, ntb_map_epoch(link), "the NTB lost its link");
+	ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_NTB_LINK_LOST);
 	queue_work(ntb_map_wq, &link->work);
 }
 

@@ -103,7 +103,7 @@ struct ntb_map_link {
 
 	/* Our nonce << 32 | the peer's. Zero between epochs. */
 	atomic64_t epoch;
-	const char *failure;		/* why the last one ended */
+	enum smartio_reason failure;	/* why the last one ended */
 
 	/* Worker only */
 	u32 nonce;
@@ -219,10 +219,10 @@ struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb);
 int ntb_map_link_start(struct ntb_map_link *link);
 void ntb_map_link_stop(struct ntb_map_link *link);
 void ntb_map_link_put(struct ntb_map_link *link);
-void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, const char *reason);
+void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, enum smartio_reason reason);
 void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state state,
-			    const char *reason);
-void ntb_map_link_refuse(struct ntb_map_link *link, const char *reason);
+			    const struct smartio_error *reason);
+void ntb_map_link_refuse(struct ntb_map_link *link, const struct smartio_error *reason);
 
 /* handshake.c */
 void ntb_map_handshake_reset(struct ntb_map_link *link);

@@ -164,9 +164,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	int err;
 
 	if (ntb_map_spin_begin(peer))
-		return smartio_fail(error, -EDEADLK,
-				    "every CPU here and on %s is waiting for a lender; try again",
-				    peer->name);
+		return smartio_fail(error, -EDEADLK, ALL_CPUS_WAIT, peer->name);
 
 	err = call_start(peer, &call, service, type, body, size);
 	if (!err) {
@@ -185,7 +183,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	if (err && !ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
 	if (err == -ETIMEDOUT)
-		return smartio_fail(error, err, "%s does not reply", peer->name);
+		return smartio_fail(error, err, NO_REPLY, peer->name);
 	return err;
 }
 EXPORT_SYMBOL_GPL(ntb_map_call_atomic);
@@ -225,7 +223,7 @@ static bool over_limit(struct ntb_map_link *link)
 	return ++link->rate_count > READ_ONCE(message_limit);
 }
 
-static void punish(struct ntb_map_link *link, u64 epoch, const char *reason)
+static void punish(struct ntb_map_link *link, u64 epoch, enum smartio_reason reason)
 {
 	link->retry_at = jiffies + PENALTY;
 	ntb_map_link_fail(link, epoch, reason);
@@ -238,7 +236,7 @@ static void receive_one(struct ntb_map_link *link, u64 epoch, const struct wire_
 	int err;
 
 	if (over_limit(link)) {
-		punish(link, epoch, "the peer sent too many messages");
+		punish(link, epoch, SMARTIO_REASON_PEER_FLOODS);
 		return;
 	}
 	if (le64_to_cpu(message->epoch) != rol64(epoch, 32)) {
@@ -254,7 +252,7 @@ static void receive_one(struct ntb_map_link *link, u64 epoch, const struct wire_
 	if (err == -EPROTO) {
 		dev_err_ratelimited(&link->pdev->dev, "bad message: service %u, type %u\n",
 				    message->service, message->type);
-		punish(link, epoch, "the peer broke the protocol");
+		punish(link, epoch, SMARTIO_REASON_PEER_WRONG);
 	} else if (message->tag) {
 		ntb_map_build_reply(&reply, err, &error);
 		ntb_map_ring_send(link, epoch, WIRE_SERVICE_LINK, WIRE_LINK_REPLY,

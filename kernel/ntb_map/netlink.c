@@ -30,7 +30,7 @@ static int fill_link(struct sk_buff *skb, void *object)
 	       nla_put_u32(skb, NTB_MAP_A_LINK_PORT, NTB_MAP_PIDX) ||
 	       nla_put_u32(skb, NTB_MAP_A_LINK_STATE, link->state) ||
 	       smartio_put_text(skb, NTB_MAP_A_LINK_NODE, link->name) ||
-	       smartio_put_text(skb, NTB_MAP_A_LINK_REASON, link->reason.text) ||
+	       smartio_put_error(skb, NTB_MAP_A_LINK_REASON, &link->reason) ||
 	       (link->state == NTB_MAP_LINK_STATE_UP &&
 		nla_put_u32(skb, NTB_MAP_A_LINK_VERSION, link->version)) ||
 	       (link->peer_version_max &&

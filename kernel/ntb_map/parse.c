@@ -29,8 +29,7 @@ int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
 	smartio_copy_text(peer->name, sizeof(peer->name), hello->name,
 			  sizeof(hello->name));
 	if (!peer->name[0])
-		return smartio_fail(error, -EINVAL,
-				    "a node has no name; set its host name, or ntb_map's node_name parameter");
+		return smartio_fail(error, -EINVAL, NAMELESS);
 
 	/* These separate names on command lines. */
 	for (c = peer->name; *c; c++)
@@ -39,16 +38,12 @@ int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
 
 	/* Both nodes show this text. */
 	if (version < max_t(int, hello->version_min, WIRE_VERSION_MIN))
-		return smartio_fail(error, -EPROTONOSUPPORT,
-				    "%.63s speaks protocol versions %u to %u, and %.63s versions %u to %u; upgrade the older node",
-				    peer->name, hello->version_min, hello->version_max, own_name,
-				    WIRE_VERSION_MIN, WIRE_VERSION_MAX);
+		return smartio_fail(error, -EPROTONOSUPPORT, VERSIONS_DIFFER, peer->name,
+				    hello->version_max, own_name, WIRE_VERSION_MAX);
 
 	/* NODE/ADDRESS could not tell the two apart. */
 	if (!strcmp(peer->name, own_name))
-		return smartio_fail(error, -EEXIST,
-				    "both ends are named %.63s; give each node its own host name, or name in smartio.conf",
-				    own_name);
+		return smartio_fail(error, -EEXIST, SAME_NAME, own_name);
 
 	peer->boot_id = le64_to_cpu(hello->boot_id);
 	peer->features = le64_to_cpu(hello->features) & WIRE_FEATURES;
@@ -67,8 +62,7 @@ int ntb_map_parse_reply(const struct wire_reply *reply, struct smartio_error *er
 {
 	u32 status = le32_to_cpu(reply->status);
 
-	smartio_copy_text(error->text, sizeof(error->text), reply->text,
-			  sizeof(reply->text));
+	smartio_error_take(error, &reply->error);
 	return status_errno[status < WIRE_STATUS_COUNT ? status : WIRE_FAILED];
 }
 
@@ -80,8 +74,6 @@ void ntb_map_build_reply(struct wire_reply *reply, int err, struct smartio_error
 		if (status_errno[i] == err)
 			status = i;
 
-	memset(reply, 0, sizeof(*reply));
 	reply->status = cpu_to_le32(status);
-	if (err)
-		strscpy(reply->text, smartio_error_text(error, err), sizeof(reply->text));
+	reply->error = *smartio_explain(error, err);
 }

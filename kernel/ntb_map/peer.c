@@ -104,7 +104,7 @@ void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason)
 	if (ntb_map_peer_is_up(peer))
 		dev_err_ratelimited(&peer->ntb->dev, "dropping %s: %s\n", peer->name, reason);
 	ntb_map_link_fail(ntb_map_private(peer)->link, ntb_map_private(peer)->epoch,
-			  "this node dropped the peer; its kernel log says why");
+			  SMARTIO_REASON_PEER_DROPPED);
 }
 EXPORT_SYMBOL_GPL(ntb_map_peer_drop);
 
@@ -150,9 +150,8 @@ int ntb_map_peer_claim_name(struct ntb_map_peer *peer, struct smartio_error *err
 		return err;
 	list_for_each_entry(other, &ntb_map_links, node)
 		if (other->greeted && !strcmp(other->greeted->name, peer->name))
-			return smartio_fail(error, -EBUSY,
-					    "%s already has a link to a node named %s; give each node its own name",
-					    ntb_map_node_name, peer->name);
+			return smartio_fail(error, -EBUSY, NAME_TAKEN, ntb_map_node_name,
+					    peer->name);
 	link->greeted = peer;
 	return 0;
 }
@@ -168,7 +167,7 @@ void ntb_map_peers_check_pins(void)
 	list_for_each_entry(link, &ntb_map_links, node)
 		if (link->greeted && ntb_map_check_pin(link->pdev, link->greeted->name, &error))
 			ntb_map_link_fail(link, ntb_map_private(link->greeted)->epoch,
-					  "the peer is not the configured one");
+					  SMARTIO_REASON_PEER_UNEXPECTED);
 }
 
 void ntb_map_peer_publish(struct ntb_map_link *link)
@@ -183,7 +182,7 @@ void ntb_map_peer_publish(struct ntb_map_link *link)
 	for (service = 0; service < WIRE_SERVICE_COUNT; service++)
 		if (client_of(service) && client_of(service)->peer_up)
 			client_of(service)->peer_up(link->greeted);
-	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_UP, "");
+	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_UP, smartio_error_of(SMARTIO_REASON_NONE));
 }
 
 void ntb_map_peer_retire(struct ntb_map_link *link)

@@ -24,10 +24,8 @@ struct hold {
 	struct ntb_map_range range;
 };
 
-/* @purpose, such as "BAR 0", goes into the error. */
 int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *region,
-			 u64 size, u64 align, const char *purpose,
-			 struct smartio_error *error)
+			 u64 size, u64 align, struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 free;
@@ -36,17 +34,16 @@ int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *regio
 	if (!ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
 	if (peer->physical)
-		return smartio_fail(error, -EOPNOTSUPP, "%s needs an IOMMU on %s; enable that",
-				    purpose, ntb_map_node_name);
+		return smartio_fail(error, -EOPNOTSUPP, NEEDS_IOMMU, ntb_map_node_name);
 
 	if (ntb_map_space_alloc(&link->space, &region->range, size,
 				max_t(u64, align, WIRE_GRANULE))) {
 		free = ntb_map_space_free_bytes(&link->space);
-		return smartio_fail(error, -ENOSPC,
-				    "%s needs %s of %s's NTB window, which has %s free%s; return a device or enlarge the window",
-				    purpose, smartio_size(size), ntb_map_node_name,
-				    smartio_size(free),
-				    free < size ? "" : " but not in one aligned piece");
+		if (free < size)
+			return smartio_fail(error, -ENOSPC, WINDOW_FULL, smartio_size(size),
+					    ntb_map_node_name, smartio_size(free));
+		return smartio_fail(error, -ENOSPC, WINDOW_FRAGMENTED, smartio_size(size),
+				    ntb_map_node_name, smartio_size(free));
 	}
 
 	region->peer = ntb_map_peer_get(peer);
@@ -89,15 +86,12 @@ EXPORT_SYMBOL_GPL(ntb_map_region_free);
 
 /* The peer reaches it already, if it ever can. */
 static int expose_physical(struct ntb_map_peer *peer, struct ntb_map_region *region,
-			   phys_addr_t phys, u64 size, const char *purpose,
-			   struct smartio_error *error)
+			   phys_addr_t phys, u64 size, struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 
 	if (!ntb_map_range_is_valid(phys, size, peer->window_size))
-		return smartio_fail(error, -ENOSPC,
-				    "%s lies at %pa, and %s has no IOMMU to bring it into its NTB window of %s; enlarge the window",
-				    purpose, &phys, ntb_map_node_name,
+		return smartio_fail(error, -ENOSPC, BEYOND_WINDOW, phys, ntb_map_node_name,
 				    smartio_size(peer->window_size));
 
 	guard(mutex)(&link->lock);
@@ -110,14 +104,14 @@ static int expose_physical(struct ntb_map_peer *peer, struct ntb_map_region *reg
 }
 
 int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_region *region, phys_addr_t phys,
-		   u64 size, u64 align, int prot, const char *purpose, struct smartio_error *error)
+		   u64 size, u64 align, int prot, struct smartio_error *error)
 {
 	int err;
 
 	if (peer->physical)
-		return expose_physical(peer, region, phys, size, purpose, error);
+		return expose_physical(peer, region, phys, size, error);
 
-	err = ntb_map_region_alloc(peer, region, size, align, purpose, error) ?:
+	err = ntb_map_region_alloc(peer, region, size, align, error) ?:
 	      ntb_map_reveal(region, phys, prot);
 	if (err)
 		ntb_map_region_free(region);
@@ -168,11 +162,10 @@ int ntb_map_import(struct ntb_map_peer *peer, struct ntb_map_import *import,
 	if (!ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
 	if (!ntb_map_range_is_valid(window_offset, size, link->out.size))
-		return smartio_fail(error, -EINVAL,
-				    "%s cannot reach %#llx bytes at offset %#llx of %s's window",
-				    ntb_map_node_name, size, window_offset, peer->name);
+		return smartio_fail(error, -EINVAL, UNREACHABLE, ntb_map_node_name, size,
+				    window_offset, peer->name);
 	if (link->import_count == HOLDS_MAX)
-		return smartio_fail(error, -ENOSPC, "too many BARs and DMA windows on one link");
+		return smartio_fail(error, -ENOSPC, TOO_MANY_RANGES);
 
 	import->peer = ntb_map_peer_get(peer);
 	import->bar = link->out.bar;
@@ -243,7 +236,7 @@ int ntb_map_hold(struct ntb_map_link *link, const struct wire_range *range)
 
 	hold = kmalloc(sizeof(*hold), GFP_KERNEL);
 	if (!hold) {
-		ntb_map_link_fail(link, ntb_map_epoch(link), "out of memory");
+		ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_OUT_OF_MEMORY);
 		return -ENOMEM;
 	}
 	hold->range.window_offset = window_offset;

@@ -75,7 +75,7 @@ static void drop_former_requesters(struct ntb_map_link *link)
 	int err = link->chip->set_requesters(link, &error);
 
 	if (err)
-		dev_warn_ratelimited(&link->pdev->dev, "%s\n", smartio_error_text(&error, err));
+		dev_warn_ratelimited(&link->pdev->dev, "%s\n", smartio_why(&error, err));
 }
 
 /* Let @pdev's requests cross to @peer, until ntb_map_expel() or the epoch's end. Calls nest. */

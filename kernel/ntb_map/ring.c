@@ -101,7 +101,7 @@ void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type
 	if (ring->backlog_count < BACKLOG_MAX)
 		entry = kmalloc(sizeof(*entry), GFP_ATOMIC);
 	if (!entry) {
-		ntb_map_link_fail(link, epoch, "the peer does not take its messages");
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_DEAF);
 		return;
 	}
 	entry->message = message;
@@ -122,7 +122,7 @@ bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message
 	*message = link->in.control->ring[ring->consumed % WIRE_RING_SLOTS];
 	barrier();
 	if (waiting > WIRE_RING_SLOTS || le32_to_cpu(message->sequence) != ring->consumed) {
-		ntb_map_link_fail(link, epoch, "the peer's messages are out of sequence");
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_OUT_OF_SEQUENCE);
 		return false;
 	}
 

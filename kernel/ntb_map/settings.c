@@ -63,7 +63,7 @@ static int set_node_name(const char *value, const struct kernel_param *kp)
 
 	memcpy(ntb_map_node_name, name, sizeof(name));
 	list_for_each_entry(link, &ntb_map_links, node)
-		ntb_map_link_fail(link, ntb_map_epoch(link), "this node was renamed");
+		ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_RENAMED);
 	return 0;
 }
 
@@ -103,9 +103,7 @@ int ntb_map_check_pin(struct pci_dev *pdev, const char *peer, struct smartio_err
 		ntb = &choice->ntbs[i];
 		if (ntb->peer[0] &&
 		    (ntb->address == smartio_address_of(pdev)) != !strcmp(ntb->peer, peer))
-			return smartio_fail(error, -EPERM,
-					    "%.40s expects %.40s behind its NTB %s, and found %.40s behind %s; check the cables and its configuration",
-					    ntb_map_node_name, ntb->peer,
+			return smartio_fail(error, -EPERM, WRONG_PEER, ntb_map_node_name, ntb->peer,
 					    smartio_address_format(text, ntb->address), peer,
 					    pci_name(pdev));
 	}

@@ -66,19 +66,19 @@ TRACE_EVENT(ntb_map_link_state,
 	TP_STRUCT__entry(
 		__string(ntb, pci_name(link->pdev))
 		__string(node, link->name)
-		__string(reason, link->reason.text)
+		__array(char, reason, sizeof(struct smartio_words))
 		__field(u8, state)
 	),
 	TP_fast_assign(
 		__assign_str(ntb);
 		__assign_str(node);
-		__assign_str(reason);
+		strscpy(__entry->reason, smartio_words(&link->reason).text);
 		__entry->state = link->state;
 	),
 	TP_printk("ntb=%s node=%s state=%s reason=%s", __get_str(ntb), __get_str(node),
 		  __print_symbolic(__entry->state, { 0, "down" }, { 1, "connecting" },
 				   { 2, "up" }, { 3, "refused" }),
-		  __get_str(reason))
+		  __entry->reason)
 );
 
 #endif /* NTB_MAP_TRACE_H */

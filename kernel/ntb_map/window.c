@@ -67,15 +67,13 @@ static int choose_windows(struct ntb_map_link *link, u64 *data_size,
 		}
 	}
 	if (*data_size < DATA_WINDOW_MIN)
-		return smartio_fail(error, -ENOSPC,
-				    "the NTB's largest window has %s and needs %s; enlarge it in the firmware set-up",
-				    smartio_size(*data_size), smartio_size(DATA_WINDOW_MIN));
+		return smartio_fail(error, -ENOSPC, WINDOW_TOO_SMALL, smartio_size(*data_size),
+				    smartio_size(DATA_WINDOW_MIN));
 	*data_size = min(rounddown_pow_of_two(*data_size), BIT(NTB_MAP_ORDER_MAX));
 
 	choose_msi_window(link);
 	if (!in->msi_size)
-		return smartio_fail(error, -ENOSPC,
-				    "the NTB has no second window that can carry interrupts; give it one of 1 or 2 MiB in the firmware set-up");
+		return smartio_fail(error, -ENOSPC, NO_MSI_WINDOW);
 	return 0;
 }
 
@@ -145,12 +143,11 @@ int ntb_map_window_open(struct ntb_map_link *link, struct smartio_error *error)
 
 	err = in->stale ? close_all_but(link, in->data_index) : 0;
 	if (err)
-		return smartio_fail(error, err, "the NTB does not close its windows (error %d)", -err);
+		return smartio_fail(error, err, WINDOWS_STUCK, -err);
 
 	err = in->data_open ? 0 : translate(link, in->data_index, in->iova, in->size);
 	if (err)
-		return smartio_fail(error, err, "the NTB does not accept a window of %s (error %d)",
-				    smartio_size(in->size), -err);
+		return smartio_fail(error, err, WINDOW_REJECTED, smartio_size(in->size), -err);
 	in->data_open = true;
 	return 0;
 }
@@ -170,7 +167,7 @@ void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 
 	ntb_map_link_fail(link, ntb_map_private(peer)->epoch,
-			  "a device had to be cut off, and there is no IOMMU");
+			  SMARTIO_REASON_SHUT_OUT);
 	ntb_map_window_close(link);
 }
 EXPORT_SYMBOL_GPL(ntb_map_peer_shut_out);
@@ -193,9 +190,7 @@ int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
 
 	err = translate(link, in->msi_index, SMARTIO_INTERRUPT_PHYS - in->msi_offset, in->msi_size);
 	if (err)
-		return smartio_fail(error, err,
-				    "the NTB does not accept the interrupt window (error %d)",
-				    -err);
+		return smartio_fail(error, err, MSI_WINDOW_REJECTED, -err);
 	in->msi_open = true;
 	return 0;
 }

@@ -98,13 +98,12 @@ static int check_rivals(struct member *asker, const struct wire_nvme_claim *clai
 
 	if (rival)
 		err = smartio_fail(error, has_reviewed(holder, asker) ? -EBUSY : -EAGAIN,
-				   "%s has it mounted or open %s; unmount it there, or use a cluster file system",
-				   holder->sharer.name,
-				   rival->claim.access == WIRE_NVME_ACCESS_WRITE ? "for writing" :
-										   "for reading");
+				   PARTITION_LOCKED, holder->sharer.name,
+				   rival->claim.access == WIRE_NVME_ACCESS_WRITE ? "writing" : "reading");
 	if (err == -EBUSY)
 		dev_warn_ratelimited(&asker->drive->share->pdev->dev, "refused namespace %u to %s: %s\n",
-				     le32_to_cpu(claim->namespace), asker->sharer.name, error->text);
+				     le32_to_cpu(claim->namespace), asker->sharer.name,
+				     smartio_why(error, err));
 	if (err != -EAGAIN)
 		asker->asking_since = 0;
 	return err;
@@ -122,7 +121,7 @@ int manager_claim(struct ntb_map_peer *peer, const struct wire_nvme_claim *body,
 		return -EPROTO;
 	member = member_find(peer, body->seat);
 	if (!member)
-		return smartio_fail(error, -ENODEV, "the loan has ended");
+		return smartio_fail(error, -ENODEV, LOAN_ENDED);
 
 	grant = grant_find(member, body);
 	if (body->access == WIRE_NVME_ACCESS_NONE) {
@@ -136,7 +135,7 @@ int manager_claim(struct ntb_map_peer *peer, const struct wire_nvme_claim *body,
 		return err;
 	if (!grant) {
 		if (member->grant_count == WIRE_NVME_CLAIMS_MAX)
-			return smartio_fail(error, -ENOSPC, "this node uses too many of its partitions");
+			return smartio_fail(error, -ENOSPC, TOO_MANY_LOCKS);
 
 		/* A local client's writes may be waiting for this. */
 		grant = kmalloc(sizeof(*grant), GFP_NOIO);

@@ -183,7 +183,8 @@ static int acquire(struct claim *claim, enum wire_nvme_access access)
 	}
 
 	if (err)
-		pr_err_ratelimited("%pg: refused: %s\n", claim->part, smartio_error_text(&error, err));
+		pr_err_ratelimited("%pg: refused: %s%s\n", claim->part, smartio_why(&error, err),
+				   err == -EBUSY ? "; unmount it there, or use a cluster file system" : "");
 	else
 		WRITE_ONCE(claim->access, access);
 	return err == -EAGAIN ? -EBUSY : err;

@@ -40,7 +40,7 @@ static void pause_queues(struct client *client, enum client_state state)
 }
 
 /* Take all of this node from the drive's reach, and fail what is left. */
-static void close_paths(struct client *client, const char *why)
+static void close_paths(struct client *client, enum smartio_reason why)
 {
 	struct queue *queue;
 
@@ -57,10 +57,11 @@ static void close_paths(struct client *client, const char *why)
 	ntb_map_region_free(&client->slice);
 
 	if (!client->retiring) {
-		client_log(warn, client, "lost the drive of %s: %s", client->seat->lender, why);
+		client_log(warn, client, "lost the drive of %s: %s", client->seat->lender,
+			   smartio_cause(why));
 		smartio_seat_lost(client->seat);
 	}
-	strscpy(client->end_reason.text, why);
+	client->end_reason = why;
 	client->state = CLIENT_CLOSED;
 	retire(client);
 	complete_all(&client->started);
@@ -74,7 +75,7 @@ static void hang_up(struct client *client)
 	if (client->state >= CLIENT_LEAVING)
 		return;
 	if (!client->welcome.queues) {
-		close_paths(client, "it was refused");
+		close_paths(client, SMARTIO_REASON_NOT_SET_UP);
 		return;
 	}
 	pause_queues(client, CLIENT_LEAVING);
@@ -180,11 +181,9 @@ static int receive_step(struct client *client, u8 type)
 static int receive_for(struct client *client, u8 type, const void *body)
 {
 	const struct wire_nvme_ended *ended = body;
-	char why[sizeof(ended->text)];
 
 	if (type == WIRE_NVME_ENDED) {
-		smartio_copy_text(why, sizeof(why), ended->text, sizeof(ended->text));
-		close_paths(client, why);
+		close_paths(client, le16_to_cpu(ended->reason));
 		return 0;
 	}
 	if (client->state >= CLIENT_LEAVING)
@@ -219,7 +218,7 @@ void client_peer_down(struct ntb_map_peer *peer)
 	guard(mutex)(&clients_lock);
 	list_for_each_entry(client, &clients, node)
 		if (client->peer == peer)
-			close_paths(client, "the link went down");
+			close_paths(client, SMARTIO_REASON_LINK_DOWN);
 }
 
 static int check_open(struct client *client, struct smartio_error *error)
@@ -227,8 +226,8 @@ static int check_open(struct client *client, struct smartio_error *error)
 	lockdep_assert_held(&clients_lock);
 	if (client->state != CLIENT_CLOSED)
 		return 0;
-	return smartio_fail(error, -ENOLINK, "the loan ended as it began: %.200s",
-			    client->end_reason.text);
+	*error = *smartio_error_of(client->end_reason);
+	return smartio_wrap(error, -ENOLINK, ENDED_AT_ONCE);
 }
 
 /* Settle the size of the slice, and the most queues that it and the CPUs have use for. */
@@ -240,12 +239,9 @@ static int plan(struct smartio_seat *seat, struct smartio_error *error)
 	u64 size = (u64)queues * SLICE_PER_QUEUE;
 
 	if (queues > most)
-		return smartio_fail(error, -EINVAL,
-				    "this node has use for at most %u of its queues; ask for fewer --queues",
-				    most);
+		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_CPUS, most);
 	if (seat->dma_window && seat->dma_window < least)
-		return smartio_fail(error, -EINVAL,
-				    "each queue of a shared drive needs %s; give a larger --dma-window",
+		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_WINDOW,
 				    smartio_size(QUEUE_SPACE_MIN));
 
 	if (seat->peer)
@@ -264,7 +260,7 @@ static int open_windows(struct client *client, struct smartio_error *error)
 	scoped_guard(mutex, &clients_lock)
 		err = check_open(client, error) ?:
 		      ntb_map_region_alloc(peer, &client->slice, client->seat->dma_window,
-					   QUEUE_SPACE_MIN, "a shared drive", error) ?:
+					   QUEUE_SPACE_MIN, error) ?:
 		      vectors_create(&client->vectors, peer->ntb, client->id, error);
 	return err ?: ntb_map_msi_open(peer, error);
 }
@@ -294,7 +290,7 @@ static int request_seat(struct client *client, struct local_path *local, struct 
 	if (check_open(client, error))
 		return -ENOLINK;
 	if (!client->welcome.queues || !client->namespace_count)
-		return smartio_fail(error, -EPROTO, "its lender did not describe it");
+		return smartio_fail(error, -EPROTO, UNDESCRIBED);
 	client->state = CLIENT_WELCOMED;
 	seat->queues = le16_to_cpu(client->welcome.queues);
 	return 0;

@@ -147,7 +147,7 @@ struct client {
 	enum client_state state;
 	bool named;			/* its WWIDs have been compared, and udev may have seen them */
 	bool retiring;			/* its work has been queued */
-	struct smartio_error end_reason;
+	enum smartio_reason end_reason;
 	struct ntb_map_region slice;
 	struct ntb_map_import doorbell_import;
 	void __iomem *doorbells;

@@ -211,18 +211,17 @@ int controller_restart(struct controller *controller, struct smartio_error *erro
 	for (id = 1; id <= controller->queue_count; id++)
 		set_vector(controller, id, NULL);
 	if (ret)
-		return smartio_fail(error, ret, "its controller does not stop (status %#x)",
+		return smartio_fail(error, ret, CONTROLLER_RUNS,
 				    readl(controller->regs + NVME_REG_CSTS));
 
 	ret = enable(controller);
 	if (ret)
-		return smartio_fail(error, ret, "its controller does not become ready (status %#x)",
+		return smartio_fail(error, ret, CONTROLLER_NOT_READY,
 				    readl(controller->regs + NVME_REG_CSTS));
 
 	ret = request_queues(controller);
 	if (ret)
-		return smartio_fail(error, -EIO, "its controller grants no I/O queues (result %d)",
-				    ret);
+		return smartio_fail(error, -EIO, NO_QUEUES, ret);
 	return 0;
 }
 
@@ -254,10 +253,9 @@ static int read_limits(struct controller *controller, struct smartio_error *erro
 	u64 ids;
 
 	if (PCI_POSSIBLE_ERROR(cap))
-		return smartio_fail(error, -EIO, "its registers do not answer; power-cycle it");
+		return smartio_fail(error, -EIO, CONTROLLER_MUTE);
 	if (NVME_CAP_MPSMIN(cap) || !(NVME_CAP_CSS(cap) & NVME_CAP_CSS_NVM) || !NVME_CAP_MQES(cap))
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "it lacks 4 KiB pages or the NVM command set; lend it to one node");
+		return smartio_fail(error, -EOPNOTSUPP, NO_NVM);
 
 	controller->cap = cap;
 	controller->stride = sizeof(u32) << NVME_CAP_STRIDE(cap);
@@ -265,8 +263,7 @@ static int read_limits(struct controller *controller, struct smartio_error *erro
 	ids = div_u64(pci_resource_len(pdev, 0) - NVME_REG_DBS, 2 * controller->stride);
 	ids = min_t(u64, ids, clamp(pci_msix_vec_count(pdev), 0, QUEUE_IDS));
 	if (ids < 2)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "it has no doorbells for I/O queues; lend it to one node");
+		return smartio_fail(error, -EOPNOTSUPP, NO_DOORBELLS);
 	controller->queue_limit = ids - 1;
 	return 0;
 }
@@ -299,7 +296,7 @@ int controller_init(struct controller *controller, struct pci_dev *pdev,
 
 	err = pci_alloc_irq_vectors(pdev, 1, 1, PCI_IRQ_MSIX);
 	if (err < 0) {
-		err = smartio_fail(error, err, "cannot enable its MSI-X (error %d)", -err);
+		err = smartio_fail(error, err, NO_MSIX, -err);
 		goto err_regs;
 	}
 

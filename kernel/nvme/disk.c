@@ -159,8 +159,7 @@ int disks_add(struct client *client, struct smartio_error *error)
 	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
 		err = device_add_disk(NULL, ns->disk, shared_disk_groups);
 		if (err)
-			return smartio_fail(error, err, "cannot add the disk %s (error %d)",
-					    ns->disk->disk_name, -err);
+			return smartio_fail(error, err, DISK_NOT_ADDED, ns->disk->disk_name, -err);
 		WRITE_ONCE(ns->added, true);
 		scnprintf(seat->disks[seat->disk_count++], sizeof(*seat->disks), "/dev/%s",
 			  ns->disk->disk_name);

@@ -81,9 +81,9 @@ static void start_member(struct member *member)
 
 	guard(mutex)(&manager_lock);
 	if (ret > 0 || (ret && ++member->failed_starts == FAILED_STARTS_MAX))
-		member_condemn(member, "the drive does not create its queues");
+		member_condemn(member, SMARTIO_REASON_QUEUES_REFUSED);
 	else if (!ret && member_let_ring(member))
-		member_condemn(member, "its lender ran out of memory");
+		member_condemn(member, SMARTIO_REASON_LENDER_OUT_OF_MEMORY);
 }
 
 static int reset_controller(struct drive *drive, struct smartio_error *error)
@@ -92,7 +92,7 @@ static int reset_controller(struct drive *drive, struct smartio_error *error)
 
 	if (!controller_restart(controller, error))
 		return 0;
-	pci_warn(controller->pdev, "%s; resetting the function\n", error->text);
+	pci_warn(controller->pdev, "%s; resetting the function\n", smartio_why(error, -EIO));
 	return smartio_share_reset(drive->share, error) ?: controller_restart(controller, error);
 }
 
@@ -117,9 +117,9 @@ static void recover(struct drive *drive)
 	drive->failed = reset_controller(drive, &error);
 	if (drive->failed) {
 		pci_clear_master(pdev);
-		pci_err(pdev, "quarantined: %s\n", error.text);
+		pci_err(pdev, "quarantined: %s\n", smartio_why(&error, -EIO));
 	}
-	smartio_share_recovered(drive->share, drive->failed ? error.text : "");
+	smartio_share_recovered(drive->share, smartio_explain(&error, drive->failed ? -EIO : 0));
 
 	guard(mutex)(&manager_lock);
 	list_for_each_entry(member, &members, node) {
@@ -127,7 +127,7 @@ static void recover(struct drive *drive)
 			continue;
 		member->created = 0;
 		if (drive->failed)
-			member_condemn(member, "the drive did not come back from a reset");
+			member_condemn(member, SMARTIO_REASON_RESET_FATAL);
 		else
 			member_stopped(member);
 	}
@@ -297,11 +297,9 @@ static int offer_to_self(struct smartio_share *share)
 static int drive_check(struct pci_dev *pdev, struct smartio_error *error)
 {
 	if (pdev->class != PCI_CLASS_STORAGE_EXPRESS || pci_resource_len(pdev, 0) <= NVME_REG_DBS)
-		return smartio_fail(error, -EINVAL,
-				    "it is not an NVMe drive, and only those can be shared; lend it to one node");
+		return smartio_fail(error, -EINVAL, NOT_SHAREABLE);
 	if (pci_msix_vec_count(pdev) < 2)
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "it has no MSI-X vectors to hand out; lend it to one node");
+		return smartio_fail(error, -EOPNOTSUPP, NO_VECTORS);
 	return 0;
 }
 
@@ -327,7 +325,7 @@ static int drive_start(struct smartio_share *share, struct smartio_error *error)
 
 	err = iommu_attach_group(drive->domain, share->group);
 	if (err) {
-		err = smartio_fail(error, err, "the IOMMU does not take it (error %d)", -err);
+		err = smartio_fail(error, err, IOMMU_REJECTS, -err);
 		goto err_free;
 	}
 
@@ -365,14 +363,14 @@ static void drive_reclaim(struct smartio_share *share)
 {
 	struct drive *drive = share->manager;
 
-	members_condemn(drive, NULL, "the lender reclaimed it");
+	members_condemn(drive, NULL, SMARTIO_REASON_RECLAIMED);
 	members_wait(drive, NULL);
 	WRITE_ONCE(drive->revive, true);
 	drive_kick(drive);
 	flush_delayed_work(&drive->work);
 }
 
-static void drive_stop(struct smartio_share *share, const char *why)
+static void drive_stop(struct smartio_share *share, enum smartio_reason why)
 {
 	struct drive *drive = share->manager;
 

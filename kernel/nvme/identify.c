@@ -206,17 +206,15 @@ int identify_drive(struct controller *controller, struct identity *identity,
 		if (ret <= 0)
 			continue;
 		if (identity->namespace_count == WIRE_NVME_NAMESPACES_MAX)
-			return smartio_fail(error, -E2BIG,
-					    "it has more than %d namespaces; detach some",
+			return smartio_fail(error, -E2BIG, TOO_MANY_NAMESPACES,
 					    WIRE_NVME_NAMESPACES_MAX);
 		identity->namespaces[identity->namespace_count++] = ns;
 		ret = 0;
 	}
 
 	if (ret)
-		return smartio_fail(error, -EIO, "it does not identify itself (result %d)", ret);
+		return smartio_fail(error, -EIO, UNIDENTIFIED, ret);
 	if (!identity->namespace_count)
-		return smartio_fail(error, -ENODEV,
-				    "it has no namespace that can be shared; attach one without zones or metadata, with blocks of up to 4 KiB");
+		return smartio_fail(error, -ENODEV, NO_NAMESPACE);
 	return 0;
 }

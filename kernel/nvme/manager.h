@@ -94,7 +94,7 @@ struct member {
 
 	/* Under members_lock */
 	bool wants_queues;
-	const char *end_reason;		/* set once */
+	enum smartio_reason end_reason;	/* set once */
 
 	/* The worker's */
 	bool running;			/* from STARTED to STOPPED */
@@ -143,9 +143,9 @@ struct member *member_find(struct ntb_map_peer *peer, __le64 seat);
 int member_let_ring(struct member *member);
 void member_silence(struct member *member);
 void member_stopped(struct member *member);
-void member_condemn(struct member *member, const char *why);
+void member_condemn(struct member *member, enum smartio_reason why);
 void member_end(struct member *member);
-void members_condemn(struct drive *drive, struct ntb_map_peer *peer, const char *why);
+void members_condemn(struct drive *drive, struct ntb_map_peer *peer, enum smartio_reason why);
 void members_wait(struct drive *drive, struct ntb_map_peer *peer);
 
 #endif /* NVME_MANAGER_H */

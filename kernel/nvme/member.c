@@ -81,7 +81,7 @@ void member_stopped(struct member *member)
 	share_tell(member->peer, WIRE_NVME_STOPPED, member->seat);
 }
 
-static void condemn_locked(struct member *member, const char *why)
+static void condemn_locked(struct member *member, enum smartio_reason why)
 {
 	lockdep_assert_held(&members_lock);
 	if (!member->end_reason)
@@ -89,8 +89,8 @@ static void condemn_locked(struct member *member, const char *why)
 	drive_kick(member->drive);
 }
 
-/* Have the worker end it. @why must last until then. */
-void member_condemn(struct member *member, const char *why)
+/* Have the worker end it. */
+void member_condemn(struct member *member, enum smartio_reason why)
 {
 	member_silence(member);
 	guard(spinlock)(&members_lock);
@@ -103,7 +103,7 @@ static bool member_matches(struct member *member, struct drive *drive, struct nt
 	return drive ? member->drive == drive : member->peer == peer;
 }
 
-void members_condemn(struct drive *drive, struct ntb_map_peer *peer, const char *why)
+void members_condemn(struct drive *drive, struct ntb_map_peer *peer, enum smartio_reason why)
 {
 	struct member *member;
 
@@ -146,8 +146,7 @@ static int open_paths(struct member *member, u64 window_offset, struct smartio_e
 	int err;
 
 	err = ntb_map_region_alloc(peer, &member->doorbells,
-				   controller_doorbells_size(&drive->controller), PAGE_SIZE,
-				   "the doorbell page", error) ?:
+				   controller_doorbells_size(&drive->controller), PAGE_SIZE, error) ?:
 	      ntb_map_import(peer, &member->slice, window_offset, member->slice_size, error) ?:
 	      ntb_map_admit(peer, drive->share->pdev, error);
 	if (err)
@@ -194,10 +193,10 @@ void member_end(struct member *member)
 	close_paths(member);
 	smartio_share_exit(drive->share, &member->sharer);
 	pci_info(drive->share->pdev, "no longer shared with %s: %s\n", member->sharer.name,
-		 member->end_reason);
+		 smartio_cause(member->end_reason));
 
 	/* A local client unmaps its slice in this call. */
-	strscpy(body.text, member->end_reason);
+	body.reason = cpu_to_le16(member->end_reason);
 	share_send(member->peer, WIRE_NVME_ENDED, &body, sizeof(body));
 
 	scoped_guard(spinlock, &members_lock)
@@ -215,17 +214,13 @@ static int take_queue_ids(struct member *member, const struct wire_nvme_join *bo
 	unsigned int count = le16_to_cpu(body->queues), id;
 
 	if (!free)
-		return smartio_fail(error, -ENOSPC,
-				    "all %u of its I/O queues are in use; have another node return it, or borrow it there with fewer --queues",
-				    total);
+		return smartio_fail(error, -ENOSPC, QUEUES_TAKEN, total);
 
 	/* Queues cannot be taken back, so leave some for those who come later. */
 	if (!(body->flags & WIRE_NVME_JOIN_EXACT))
 		count = min3(count, free, max(total / smartio_share_audience(drive->share), 1U));
 	if (count > free)
-		return smartio_fail(error, -ENOSPC,
-				    "it has only %u of its %u I/O queues free; ask for fewer --queues",
-				    free, total);
+		return smartio_fail(error, -ENOSPC, QUEUES_SHORT, free, total);
 
 	while (member->queue_count < count) {
 		id = find_first_zero_bit(drive->queue_ids, QUEUE_IDS);
@@ -245,8 +240,7 @@ static int equip(struct member *member, const struct wire_nvme_join *body,
 	member->device_addrs = drive_alloc_addrs(member->drive,
 						 member->slice_size + WIRE_MSI_WINDOW_SIZE);
 	if (!member->device_addrs)
-		return smartio_fail(error, -ENOSPC,
-				    "its lender has no room for a DMA window of %s; try a smaller --dma-window",
+		return smartio_fail(error, -ENOSPC, NO_DEVICE_ADDRS,
 				    smartio_size(member->slice_size));
 	return member->peer ? open_paths(member, le64_to_cpu(body->window_offset), error) : 0;
 }
@@ -296,7 +290,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 
 	drive = drive_find(le64_to_cpu(body->address));
 	if (!drive)
-		return smartio_share_unknown(error);
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 
 	member = kzalloc(sizeof(*member), GFP_KERNEL);
 	if (!member)
@@ -378,7 +372,7 @@ int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body)
 	if (type == WIRE_NVME_QUEUE)
 		return receive_queue(member, body);
 	if (type == WIRE_NVME_LEAVE) {
-		condemn_locked(member, "the borrower returned it");
+		condemn_locked(member, SMARTIO_REASON_RETURNED);
 		return 0;
 	}
 
@@ -391,6 +385,6 @@ int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body)
 
 void manager_peer_down(struct ntb_map_peer *peer)
 {
-	members_condemn(NULL, peer, "the link went down");
+	members_condemn(NULL, peer, SMARTIO_REASON_LINK_DOWN);
 	members_wait(NULL, peer);
 }

@@ -42,8 +42,7 @@ int vectors_create(struct vectors *vectors, struct pci_dev *requester, u64 id,
 	struct fwnode_handle *fwnode;
 
 	if (!parent || !smartio_msi_parent_is_known(parent) || !smartio_msi_parent_remaps(parent))
-		return smartio_fail(error, -EOPNOTSUPP,
-				    "a shared drive needs interrupt remapping on this node; turn that on");
+		return smartio_fail(error, -EOPNOTSUPP, SHARED_UNREMAPPED);
 
 	fwnode = irq_domain_alloc_named_id_fwnode(vector_chip.name, id);
 	if (!fwnode)

@@ -41,8 +41,6 @@ struct smartio_check_report *sio_report_new(void);
 void sio_about(struct check_run *run, const char *name, const char *subject);
 __printf(3, 4) void sio_verdict(struct check_run *run, enum smartio_check_verdict verdict,
 				const char *format, ...);
-void sio_verdict_from(struct check_run *run, enum smartio_check_verdict verdict,
-		      const char *message, const char *remedy);
 
 /*
  * These add a finding on what sio_about() last named. But for sio_ok(), the text

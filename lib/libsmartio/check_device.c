@@ -152,7 +152,7 @@ static void check_users(struct check_run *run, const char *address)
 		sio_ok(run, "nothing on this host uses it");
 	else if (err == -ENOMEM)
 		run->out_of_memory = true;
-	else if (!run->privileged && strstr(run->ctx->error, "cannot tell"))
+	else if (err == -EACCES)
 		sio_unknown(run, "only root can tell whether a program holds its disks; " AS_ROOT);
 	else
 		sio_failed(run, "%s, or lend it with --force", run->ctx->error);
@@ -169,8 +169,8 @@ static void check_dry_run(struct check_run *run, const char *address)
 	else if (!err)
 		sio_ok(run, "the kernel would accept the offer");
 	else
-		sio_verdict_from(run, err == -ENOPKG ? SMARTIO_CHECK_UNKNOWN : SMARTIO_CHECK_FAILED,
-				 run->ctx->error, CHOOSE_ANOTHER);
+		sio_verdict(run, err == -ENOPKG ? SMARTIO_CHECK_UNKNOWN : SMARTIO_CHECK_FAILED, "%s",
+			    run->ctx->error);
 }
 
 static void check_endpoint(struct check_run *run, const struct group *group)

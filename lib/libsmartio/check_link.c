@@ -33,8 +33,7 @@ static void check_state(struct check_run *run, const struct smartio_link *link)
 			   peer);
 		break;
 	default:
-		sio_verdict_from(run, SMARTIO_CHECK_FAILED, reason ? reason : "refused",
-				 "see dmesg on both hosts");
+		sio_failed(run, "%s", reason ? reason : "refused");
 	}
 }
 
@@ -56,7 +55,7 @@ static void check_protocol(struct check_run *run, const struct smartio_link *lin
 	uint32_t min, max;
 
 	if (smartio_node_versions(run->ctx, &min, &max)) {
-		sio_verdict_from(run, SMARTIO_CHECK_UNKNOWN, run->ctx->error, "check again");
+		sio_unknown(run, "%s", run->ctx->error);
 		return;
 	}
 	format_range(ours, min, max);

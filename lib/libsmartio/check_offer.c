@@ -98,7 +98,7 @@ void sio_check_offer(struct check_run *run, const char *node, const char *addres
 	snprintf(name, sizeof(name), "%s/%s", node, address);
 	sio_about(run, "offer", name);
 	if (smartio_list_devices(run->ctx, &devices)) {
-		sio_verdict_from(run, SMARTIO_CHECK_UNKNOWN, run->ctx->error, "check again");
+		sio_unknown(run, "%s", run->ctx->error);
 		return;
 	}
 

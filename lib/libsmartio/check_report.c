@@ -84,16 +84,6 @@ void sio_verdict(struct check_run *run, enum smartio_check_verdict verdict, cons
 	all[report->count++] = finding;
 }
 
-/* For a message of the kernel or the library. @remedy serves if that names none. */
-void sio_verdict_from(struct check_run *run, enum smartio_check_verdict verdict,
-		      const char *message, const char *remedy)
-{
-	if (strstr(message, SEPARATOR))
-		sio_verdict(run, verdict, "%s", message);
-	else
-		sio_verdict(run, verdict, "%s" SEPARATOR "%s", message, remedy);
-}
-
 /* Rounds down, but never by as much as a thousandth. */
 const char *sio_format_size(char text[SIZE_TEXT], uint64_t bytes)
 {

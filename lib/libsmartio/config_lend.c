@@ -160,14 +160,11 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 static int dry_run(const struct lending *lending)
 {
 	struct smartio_lend_options *options = terms_of(lending);
-	struct smartio_ctx *ctx = lending->run->ctx, again = {};
+	struct smartio_ctx *ctx = lending->run->ctx;
 	int err = options ? sio_lend_dry_run(ctx, lending->address, options) : sio_no_memory(ctx);
 
-	if (err == -EOPNOTSUPP && !(options->accept & ACCEPT_NO_RESET)) {
-		options->accept |= ACCEPT_NO_RESET;
-		if (!sio_lend_dry_run(&again, lending->address, options))
-			sio_set_error(ctx, "%s (in this file, allow-no-reset = yes)", ctx->error);
-	}
+	if (err && ctx->reason == SMARTIO_REASON_NO_RESET)
+		sio_set_error(ctx, "%s (in this file, allow-no-reset = yes)", ctx->error);
 	smartio_lend_options_free(options);
 	return sio_blame(ctx, err, lending->address);
 }

@@ -10,6 +10,7 @@
 #include <glob.h>
 #include <limits.h>
 
+#include "reason.h"
 #include "smartio.h"
 
 #define ARRAY_SIZE(array)	(sizeof(array) / sizeof(*(array)))
@@ -29,6 +30,7 @@
 
 struct smartio_ctx {
 	char error[MESSAGE_SIZE];
+	enum smartio_reason reason;	/* Of the last command that the kernel refused. */
 	char warning[MESSAGE_SIZE];
 	bool warned;			/* Since the warning was last taken. */
 	struct udev_hwdb *hwdb;		/* Opened by the first look-up. */

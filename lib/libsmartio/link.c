@@ -62,7 +62,7 @@ const char *smartio_link_get_node(const struct smartio_link *link)
 
 const char *smartio_link_get_reason(const struct smartio_link *link)
 {
-	return sio_string(link, NTB_MAP_A_LINK_REASON);
+	return sio_reason(link, NTB_MAP_A_LINK_REASON, NULL);
 }
 
 uint32_t smartio_link_get_version(const struct smartio_link *link)

@@ -9,6 +9,10 @@
 
 #include "netlink.h"
 
+/* Both families that have commands lay their results out alike. */
+#define RESULT_ERROR	SMARTIO_LEND_A_RESULT_ERROR
+#define RESULT_REASON	SMARTIO_LEND_A_RESULT_REASON
+
 const struct family sio_links = {
 	.name = NTB_MAP_FAMILY_NAME,
 	.module = "ntb_map",
@@ -28,8 +32,6 @@ const struct family sio_offers = {
 	.get_cmd = SMARTIO_LEND_CMD_OFFER_GET,
 	.change_cmd = SMARTIO_LEND_CMD_OFFER_CHANGE_NTF,
 	.remove_cmd = SMARTIO_LEND_CMD_OFFER_DEL_NTF,
-	.error_attr = SMARTIO_LEND_A_RESULT_ERROR,
-	.message_attr = SMARTIO_LEND_A_RESULT_MESSAGE,
 	.sort_attrs = { SMARTIO_LEND_A_OFFER_ADDRESS },
 };
 
@@ -41,8 +43,6 @@ const struct family sio_devices = {
 	.get_cmd = SMARTIO_BORROW_CMD_DEVICE_GET,
 	.change_cmd = SMARTIO_BORROW_CMD_DEVICE_CHANGE_NTF,
 	.remove_cmd = SMARTIO_BORROW_CMD_DEVICE_DEL_NTF,
-	.error_attr = SMARTIO_BORROW_A_RESULT_ERROR,
-	.message_attr = SMARTIO_BORROW_A_RESULT_MESSAGE,
 	.sort_attrs = { SMARTIO_BORROW_A_DEVICE_NODE, SMARTIO_BORROW_A_DEVICE_ADDRESS },
 };
 
@@ -55,7 +55,6 @@ struct exchange {
 	uint32_t sequence;
 	size_t replies_needed;
 	bool acknowledged;
-	bool interrupted;	/* The dump met a change, and may be inconsistent. */
 };
 
 int sio_netlink_error(struct smartio_ctx *ctx, int nl_err)
@@ -151,8 +150,6 @@ static int take_message(struct exchange *exchange, struct nlmsghdr *message)
 {
 	if (message->nlmsg_seq != exchange->sequence)
 		return 0;
-	if (message->nlmsg_flags & NLM_F_DUMP_INTR)
-		exchange->interrupted = true;
 	if (message->nlmsg_type == NLMSG_ERROR)
 		return take_status(exchange, message, sizeof(struct nlmsgerr));
 	if (message->nlmsg_type == NLMSG_DONE)
@@ -224,27 +221,21 @@ static int transact(struct exchange *exchange, struct nl_msg *request)
 int sio_query(struct smartio_ctx *ctx, const struct family *family, uint8_t cmd, int flags,
 	      struct smartio_list **replies)
 {
-	for (;;) {
-		struct exchange exchange = {
-			.ctx = ctx,
-			.family = family,
-			.replies_needed = flags & NLM_F_DUMP ? 0 : 1,
-		};
-		struct nl_msg *request = sio_request(family, cmd);
-		int err;
+	struct exchange exchange = {
+		.ctx = ctx,
+		.family = family,
+		.replies_needed = flags & NLM_F_DUMP ? 0 : 1,
+	};
+	struct nl_msg *request = sio_request(family, cmd);
+	int err;
 
-		if (!request)
-			return sio_no_memory(ctx);
-		nlmsg_hdr(request)->nlmsg_flags |= flags;
-		err = transact(&exchange, request);
-		if (err)
-			return err;
-		if (!exchange.interrupted) {
-			*replies = exchange.replies;
-			return 0;
-		}
-		smartio_list_free(exchange.replies);
-	}
+	if (!request)
+		return sio_no_memory(ctx);
+	nlmsg_hdr(request)->nlmsg_flags |= flags;
+	err = transact(&exchange, request);
+	if (!err)
+		*replies = exchange.replies;
+	return err;
 }
 
 /*
@@ -265,6 +256,7 @@ int sio_command_on(struct smartio_ctx *ctx, struct nl_sock *sock, const struct f
 	const struct record *reply;
 	int err;
 
+	ctx->reason = SMARTIO_REASON_NONE;
 	if (!complete) {
 		nlmsg_free(request);
 		return sio_no_memory(ctx);
@@ -274,9 +266,9 @@ int sio_command_on(struct smartio_ctx *ctx, struct nl_sock *sock, const struct f
 		return err;
 
 	reply = exchange.replies->records;
-	err = -(int)sio_number(reply, family->error_attr);
+	err = -(int)sio_number(reply, RESULT_ERROR);
 	if (err)
-		refusal(ctx, err, sio_string(reply, family->message_attr));
+		refusal(ctx, err, sio_reason(reply, RESULT_REASON, &ctx->reason));
 	if (result && !err)
 		*result = exchange.replies;
 	else
@@ -294,7 +286,7 @@ int sio_command_about(struct smartio_ctx *ctx, const char *device, const struct 
 
 	if (err)
 		return err;
-	warning = sio_string(result->records, family->message_attr);
+	warning = sio_reason(result->records, RESULT_REASON, NULL);
 	if (warning)
 		sio_warn(ctx, "%s: %s", device, warning);
 	smartio_list_free(result);

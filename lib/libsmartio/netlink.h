@@ -18,7 +18,6 @@ struct family {
 	const char *group;
 	uint8_t version;
 	uint8_t get_cmd, change_cmd, remove_cmd;
-	int error_attr, message_attr;	/* In a result. */
 	int sort_attrs[2];		/* Strings that order a list; 0 for none. */
 };
 
@@ -31,6 +30,7 @@ extern const struct family sio_links, sio_offers, sio_devices;
 struct record {
 	const struct family *family;
 	struct nlmsghdr *message;
+	char words[MESSAGE_SIZE / 2];	/* Where sio_reason() puts its text. */
 };
 
 struct smartio_list {
@@ -63,6 +63,7 @@ bool sio_has(const void *record, int attr);
 uint64_t sio_number(const void *record, int attr);
 const char *sio_nth_string(const void *record, int attr, size_t index);
 const char *sio_string(const void *record, int attr);
+const char *sio_reason(const void *record, int attr, enum smartio_reason *reason);
 const char *sio_name(const char * const *names, size_t count, unsigned int value);
 
 /* list.c */

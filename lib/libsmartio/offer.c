@@ -74,7 +74,7 @@ bool smartio_offer_get_shared(const struct smartio_offer *offer)
 
 const char *smartio_offer_get_reason(const struct smartio_offer *offer)
 {
-	return sio_string(offer, SMARTIO_LEND_A_OFFER_REASON);
+	return sio_reason(offer, SMARTIO_LEND_A_OFFER_REASON, NULL);
 }
 
 uint64_t smartio_offer_get_since(const struct smartio_offer *offer)

@@ -62,6 +62,21 @@ const char *sio_string(const void *record, int attr)
 	return sio_nth_string(record, attr, 0);
 }
 
+/* A struct smartio_error in words. @reason, which may be NULL, gets its innermost reason. */
+const char *sio_reason(const void *record, int attr, enum smartio_reason *reason)
+{
+	struct nlattr *found = find(record, attr, 0);
+	struct record *own = (struct record *)record;
+	enum smartio_reason innermost;
+
+	if (!found || nla_len(found) != sizeof(struct smartio_error))
+		return NULL;
+	innermost = sio_word_error(nla_data(found), own->words, sizeof(own->words));
+	if (reason)
+		*reason = innermost;
+	return own->words;
+}
+
 const char *sio_name(const char * const *names, size_t count, unsigned int value)
 {
 	return value < count ? names[value] : "unknown";

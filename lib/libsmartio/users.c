@@ -145,8 +145,6 @@ static int check_other_mounts(struct smartio_ctx *ctx, const struct volume *volu
  */
 static int check_claim(struct smartio_ctx *ctx, const struct volume *volume)
 {
-	int fd, err;
-
 	if (sio_exists(BLOCK_CLASS "/%s/partition", volume->name))
 		return 0;
 	if (!is_node_of(volume->node, volume))
@@ -154,17 +152,12 @@ static int check_claim(struct smartio_ctx *ctx, const struct volume *volume)
 				"%s is missing, so its users are unknown; mount devtmpfs on /dev",
 				volume->node);
 
-	fd = open(volume->node, O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);
-	if (fd >= 0) {
-		close(fd);
+	if (!sio_volume_is_claimed(volume))
 		return 0;
-	}
-	err = errno;
-	if (err == ENXIO || err == ENOMEDIUM || err == ENODEV)
-		return 0;
-	if (err != EBUSY)
-		return sio_fail(ctx, -EBUSY, "cannot tell whether %s is in use (%s); check that",
-				volume->node, strerror(err));
+	if (errno != EBUSY)
+		return sio_fail(ctx, errno == EACCES ? -EACCES : -EBUSY,
+				"cannot tell whether %s is in use (%s); check that", volume->node,
+				strerror(errno));
 	return sio_fail(ctx, -EBUSY,
 			"%s is held exclusively by a program or a hidden mount; end that use",
 			volume->node);

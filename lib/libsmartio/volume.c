@@ -95,6 +95,7 @@ bool sio_volume_holds(const struct volume *volume, dev_t number)
 }
 
 /* The kernel refuses an exclusive open while anything claims it or one of its partitions. */
+/* If true, errno says why it cannot be opened exclusively. */
 bool sio_volume_is_claimed(const struct volume *volume)
 {
 	int fd = open(volume->node, O_RDONLY | O_EXCL | O_NONBLOCK | O_CLOEXEC);

@@ -54,8 +54,8 @@ attribute-sets:
         type: string
       -
         name: reason
-        doc: Why the link is not up, when that is known.
-        type: string
+        doc: Why the link is not up, as a struct smartio_error, when that is known.
+        type: binary
       -
         name: version
         doc: The agreed wire protocol version, while the link is up.

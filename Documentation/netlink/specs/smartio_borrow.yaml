@@ -219,9 +219,9 @@ attribute-sets:
         doc: Zero, or a positive errno.
         type: u32
       -
-        name: message
-        doc: The cause of the error and its remedy or, with no error, a warning.
-        type: string
+        name: reason
+        doc: A struct smartio_error, which explains the error or is a warning.
+        type: binary
       -
         name: local-address
         doc: |
@@ -298,7 +298,7 @@ operations:
       doc: The outcome of a command, sent to its requester alone.
       attribute-set: result
       event:
-        attributes: [error, message, local-address, lease]
+        attributes: [error, reason, local-address, lease]
     -
       name: device-change-ntf
       doc: A function came into view or changed its state.

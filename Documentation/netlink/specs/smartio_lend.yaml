@@ -116,8 +116,8 @@ attribute-sets:
         type: flag
       -
         name: reason
-        doc: Why the function is quarantined.
-        type: string
+        doc: Why the function is quarantined, as a struct smartio_error.
+        type: binary
       -
         name: since
         doc: When it entered its state, in seconds since 1970.
@@ -216,9 +216,9 @@ attribute-sets:
         doc: Zero, or a positive errno.
         type: u32
       -
-        name: message
-        doc: The cause of the error and its remedy or, with no error, a warning.
-        type: string
+        name: reason
+        doc: A struct smartio_error, which explains the error or is a warning.
+        type: binary
 
 operations:
   list:
@@ -291,7 +291,7 @@ operations:
       doc: The outcome of a command, sent to its requester alone.
       attribute-set: result
       event:
-        attributes: [error, message]
+        attributes: [error, reason]
     -
       name: offer-change-ntf
       doc: A function was offered or changed its state.

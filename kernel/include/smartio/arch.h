@@ -15,7 +15,7 @@
 #include <asm/apicdef.h>
 #include <asm/irqdomain.h>
 
-#define SMARTIO_ARCH_SHORTCOMING	NULL
+#define SMARTIO_ARCH_SUPPORTED		true
 
 /*
  * A write to this megabyte is an interrupt. It is recognised ahead of DMA
@@ -60,8 +60,7 @@ static inline void smartio_msi_info_set_msix(msi_alloc_info_t *info)
  * On arm64 an MSI is DMA to the interrupt controller, which takes a mapping in
  * each domain on its way, and DMA need not be coherent.
  */
-#define SMARTIO_ARCH_SHORTCOMING \
-	"interrupts and DMA across an NTB are implemented for x86-64 only"
+#define SMARTIO_ARCH_SUPPORTED		false
 #define SMARTIO_INTERRUPT_PHYS		0
 
 struct smartio_sysdata {

@@ -5,7 +5,7 @@
 
 #include <linux/workqueue.h>
 #include <net/genetlink.h>
-#include <smartio/text.h>
+#include <smartio/error.h>
 
 /* Adds the attributes that describe @object. */
 typedef int smartio_genl_fill_t(struct sk_buff *skb, void *object);
@@ -39,6 +39,11 @@ static inline int smartio_put_u64(struct sk_buff *skb, int type, u64 value)
 static inline int smartio_put_text(struct sk_buff *skb, int type, const char *text)
 {
 	return text[0] ? nla_put_string(skb, type, text) : 0;
+}
+
+static inline int smartio_put_error(struct sk_buff *skb, int type, const struct smartio_error *error)
+{
+	return smartio_reason(error) ? nla_put(skb, type, sizeof(*error), error) : 0;
 }
 
 /* Send an event to the family's only multicast group. */
@@ -81,7 +86,7 @@ struct smartio_request {
 
 enum {
 	SMARTIO_A_RESULT_ERROR = 1,
-	SMARTIO_A_RESULT_MESSAGE,
+	SMARTIO_A_RESULT_REASON,
 };
 
 static inline int smartio_request_start(struct smartio_request *request,
@@ -105,9 +110,7 @@ static inline void smartio_request_finish(struct smartio_request *request, int e
 	struct sk_buff *skb = request->result;
 
 	WARN_ON(nla_put_u32(skb, SMARTIO_A_RESULT_ERROR, -min(err, 0)));
-	if (err)
-		WARN_ON(nla_put_string(skb, SMARTIO_A_RESULT_MESSAGE,
-				       smartio_error_text(&request->error, err)));
+	WARN_ON(smartio_put_error(skb, SMARTIO_A_RESULT_REASON, smartio_explain(&request->error, err)));
 	genlmsg_end(skb, request->header);
 	genlmsg_unicast(request->net, skb, request->portid);
 	put_net(request->net);

@@ -13,7 +13,7 @@
 
 #include <linux/list.h>
 #include <linux/types.h>
-#include <smartio/text.h>
+#include <smartio/error.h>
 #include <smartio/wire_link.h>
 
 struct iommu_domain;
@@ -74,7 +74,7 @@ void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason);
 
 static inline int ntb_map_peer_lost(struct ntb_map_peer *peer, struct smartio_error *error)
 {
-	return smartio_fail(error, -ENOLINK, "the link to %s went down", peer->name);
+	return smartio_fail(error, -ENOLINK, LINK_LOST, peer->name);
 }
 
 /* Messages */
@@ -128,15 +128,13 @@ struct ntb_map_region {
 };
 
 int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *region,
-			 u64 size, u64 align, const char *purpose,
-			 struct smartio_error *error);
+			 u64 size, u64 align, struct smartio_error *error);
 int ntb_map_region_map_vmalloc(struct ntb_map_region *region, void *memory, int prot);
 void ntb_map_region_free(struct ntb_map_region *region);
 
 /* A region that shows one physical range. These work without an IOMMU too; @domain is then NULL. */
 int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_region *region, phys_addr_t phys,
-		   u64 size, u64 align, int prot, const char *purpose,
-		   struct smartio_error *error);
+		   u64 size, u64 align, int prot, struct smartio_error *error);
 void ntb_map_conceal(struct ntb_map_region *region);
 int ntb_map_reveal(struct ntb_map_region *region, phys_addr_t phys, int prot);
 

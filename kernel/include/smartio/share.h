@@ -48,15 +48,8 @@ struct smartio_manager_ops {
 	int (*start)(struct smartio_share *share, struct smartio_error *error);
 	void (*recall)(struct smartio_share *share);
 	void (*reclaim)(struct smartio_share *share);
-	void (*stop)(struct smartio_share *share, const char *why);
+	void (*stop)(struct smartio_share *share, enum smartio_reason why);
 };
-
-/* One answer for what is not shared and what is hidden, so that a peer cannot tell. */
-static inline int smartio_share_unknown(struct smartio_error *error)
-{
-	return smartio_fail(error, -ENODEV,
-			    "it is not offered to this node; smartio-borrow list shows what is");
-}
 
 /* NULL unregisters. Below, a NULL peer is this node. */
 void smartio_manager_register(const struct smartio_manager_ops *ops);
@@ -67,7 +60,7 @@ int smartio_share_enter(struct smartio_share *share, struct smartio_sharer *shar
 void smartio_share_exit(struct smartio_share *share, struct smartio_sharer *sharer);
 unsigned int smartio_share_audience(struct smartio_share *share);
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error);
-void smartio_share_recovered(struct smartio_share *share, const char *failure);
+void smartio_share_recovered(struct smartio_share *share, const struct smartio_error *failure);
 
 /* On a borrower: this node's use of a shared function. */
 struct smartio_seat {

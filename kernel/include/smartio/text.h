@@ -7,30 +7,6 @@
 #include <linux/string.h>
 #include <linux/types.h>
 
-/* The cause of a failure and its remedy, filled in where the failure is seen. */
-struct smartio_error {
-	char text[256];
-};
-
-/* Describe a failure and evaluate to @code. */
-#define smartio_fail(error, code, ...) \
-	(snprintf((error)->text, sizeof_field(struct smartio_error, text), \
-		  __VA_ARGS__), (code))
-
-/* A command's result when it is done, but the operator should know something. */
-#define SMARTIO_WARNED	1
-#define smartio_warn(error, ...)	smartio_fail(error, SMARTIO_WARNED, __VA_ARGS__)
-
-/* For failures that nobody described, such as a failed allocation. */
-static inline const char *smartio_error_text(struct smartio_error *error, int code)
-{
-	if (!error->text[0])
-		snprintf(error->text, sizeof(error->text),
-			 code == -ENOMEM ? "out of memory (error %d)" : "error %d",
-			 -code);
-	return error->text;
-}
-
 /*
  * Take text from a peer, which need not be terminated, and leave only printable
  * ASCII: it ends up in logs and on terminals.

@@ -10,6 +10,7 @@
 #include <linux/sizes.h>
 #include <linux/stddef.h>
 #include <linux/types.h>
+#include <uapi/linux/smartio_error.h>
 
 #define WIRE_VERSION_MIN	2
 #define WIRE_VERSION_MAX	2
@@ -143,7 +144,7 @@ enum wire_status {
 
 struct wire_reply {
 	__le32 status;
-	char text[WIRE_BODY_SIZE - 4];
+	struct smartio_error error;
 };
 
 #endif /* SMARTIO_WIRE_LINK_H */

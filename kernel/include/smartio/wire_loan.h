@@ -299,7 +299,7 @@ struct wire_intx {
 
 struct wire_end {
 	__le64 loan;
-	char text[128];		/* FENCED: why. SETTLED: empty, or what failed. */
+	struct smartio_error error;	/* FENCED: why. SETTLED: empty, or what failed. */
 };
 
 enum wire_recovery_step {
@@ -323,6 +323,7 @@ struct wire_recovery {
 #define WIRE_ACCESS_DEVFN	0x00ff000000000000ULL
 
 static_assert(sizeof(struct wire_function) <= WIRE_BODY_SIZE);
+static_assert(sizeof(struct wire_end) <= WIRE_BODY_SIZE);
 static_assert(sizeof(struct wire_config) <= WIRE_BODY_SIZE);
 
 #endif /* SMARTIO_WIRE_LOAN_H */

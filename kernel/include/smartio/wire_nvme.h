@@ -116,10 +116,10 @@ struct wire_nvme_claim {
 
 struct wire_nvme_ended {
 	__le64 seat;
-	char text[192];			/* why */
+	__le16 reason;
+	u8 reserved[6];
 };
 
 static_assert(sizeof(struct wire_nvme_welcome) <= WIRE_BODY_SIZE);
-static_assert(sizeof(struct wire_nvme_ended) <= WIRE_BODY_SIZE);
 
 #endif /* SMARTIO_WIRE_NVME_H */

@@ -2,16 +2,11 @@
 /* Set-up of the module that hot-adds other hosts' PCI devices. */
 #include <linux/module.h>
 
-#include "lease.h"
+#include "iommu/iommu.h"
+#include "loan/life.h"
+#include "netlink.h"
 #include "netlink_gen.h"
-
-#define CREATE_TRACE_POINTS
-#include "trace.h"
-
-/* Loans and commands can wait for ever, and must not crowd out each other or a fence. */
-struct workqueue_struct *borrower_wq;
-struct workqueue_struct *borrower_urgent_wq;
-struct workqueue_struct *borrower_command_wq;
+#include "pci/pci.h"
 
 static void destroy_workqueues(void)
 {
@@ -33,6 +28,7 @@ static int __init borrower_init(void)
 	if (!borrower_wq || !borrower_urgent_wq || !borrower_command_wq)
 		goto err_workqueues;
 
+	catalog_listen(borrower_notify);
 	err = shadow_iommu_init();
 	if (err)
 		goto err_workqueues;
@@ -78,4 +74,5 @@ static void __exit borrower_exit(void)
 module_exit(borrower_exit);
 
 MODULE_DESCRIPTION("Borrow PCI devices from other hosts over NTBs");
+MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
 MODULE_LICENSE("GPL");

@@ -11,7 +11,7 @@
 #include <uapi/linux/smartio_borrow.h>
 
 /* SMARTIO_BORROW_CMD_BORROW - do */
-static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_OWNER + 1] = {
+static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_VFIO + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
@@ -22,6 +22,7 @@ static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_
 	[SMARTIO_BORROW_A_DEVICE_QUEUES] = NLA_POLICY_MIN(NLA_U32, 1),
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
 	[SMARTIO_BORROW_A_DEVICE_OWNER] = { .type = NLA_U32, },
+	[SMARTIO_BORROW_A_DEVICE_VFIO] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_BORROW_CMD_RETURN - do */
@@ -39,12 +40,12 @@ static const struct nla_policy smartio_borrow_lease_del_nl_policy[SMARTIO_BORROW
 	[SMARTIO_BORROW_A_DEVICE_UNMOUNTED] = { .type = NLA_FLAG, },
 };
 
-/* SMARTIO_BORROW_CMD_LEASE_CLAIM - do */
-static const struct nla_policy smartio_borrow_lease_claim_nl_policy[SMARTIO_BORROW_A_DEVICE_CLAIM + 1] = {
+/* SMARTIO_BORROW_CMD_LEASE_PLACE - do */
+static const struct nla_policy smartio_borrow_lease_place_nl_policy[SMARTIO_BORROW_A_DEVICE_PLACE + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
-	[SMARTIO_BORROW_A_DEVICE_CLAIM] = NLA_POLICY_MAX(NLA_U32, 2),
+	[SMARTIO_BORROW_A_DEVICE_PLACE] = NLA_POLICY_MAX(NLA_U32, 2),
 };
 
 /* SMARTIO_BORROW_CMD_PERSIST - do */
@@ -66,7 +67,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_borrow_doit,
 		.policy		= smartio_borrow_borrow_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_OWNER,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_VFIO,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -92,11 +93,11 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
-		.cmd		= SMARTIO_BORROW_CMD_LEASE_CLAIM,
+		.cmd		= SMARTIO_BORROW_CMD_LEASE_PLACE,
 		.pre_doit	= smartio_borrow_nl_pre_doit,
-		.doit		= smartio_borrow_nl_lease_claim_doit,
-		.policy		= smartio_borrow_lease_claim_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_CLAIM,
+		.doit		= smartio_borrow_nl_lease_place_doit,
+		.policy		= smartio_borrow_lease_place_nl_policy,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_PLACE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{

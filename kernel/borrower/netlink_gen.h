@@ -22,7 +22,7 @@ int smartio_borrow_nl_lease_add_doit(struct sk_buff *skb,
 				     struct genl_info *info);
 int smartio_borrow_nl_lease_del_doit(struct sk_buff *skb,
 				     struct genl_info *info);
-int smartio_borrow_nl_lease_claim_doit(struct sk_buff *skb,
+int smartio_borrow_nl_lease_place_doit(struct sk_buff *skb,
 				       struct genl_info *info);
 int smartio_borrow_nl_persist_doit(struct sk_buff *skb, struct genl_info *info);
 

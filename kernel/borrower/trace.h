@@ -7,31 +7,29 @@
 
 #include <linux/tracepoint.h>
 
-#include "borrower.h"
+#include "loan/loan.h"
 
-/* The names are those of enum loan_flag, in its order. */
+/* The names are those of enum smartio_loan_state, in its order. */
 TRACE_EVENT(smartio_loan_state,
-	TP_PROTO(struct loan *loan, enum loan_flag flag),
-	TP_ARGS(loan, flag),
+	TP_PROTO(struct borrower_loan *loan),
+	TP_ARGS(loan),
 	TP_STRUCT__entry(
-		__string(node, loan->peer->name)
+		__string(node, loan->core.name)
 		__array(char, address, SMARTIO_ADDRESS_SIZE)
 		__field(u64, loan)
-		__field(u8, flag)
+		__field(u8, state)
 	),
 	TP_fast_assign(
 		__assign_str(node);
 		smartio_address_format(__entry->address, loan->terms.address);
-		__entry->loan = loan->id;
-		__entry->flag = flag;
+		__entry->loan = loan->core.id;
+		__entry->state = loan_state(loan);
 	),
 	TP_printk("device=%s/%s loan=%llu state=%s", __get_str(node), __entry->address,
 		  __entry->loan,
-		  __print_symbolic(__entry->flag, { 0, "requested" }, { 1, "described" },
-				   { 2, "granted" }, { 3, "visible" }, { 4, "set-up" },
-				   { 5, "recalled" }, { 6, "ending" }, { 7, "cut-off" },
-				   { 8, "lender-fenced" }, { 9, "shadow-gone" },
-				   { 10, "lender-settled" }, { 11, "finished" }))
+		  __print_symbolic(__entry->state, { 0, "opening" }, { 1, "probing" },
+				   { 2, "active" }, { 3, "recalled" }, { 4, "returning" },
+				   { 5, "lost" }, { 6, "settling" }, { 7, "gone" }))
 );
 
 #endif /* BORROWER_TRACE_H */

@@ -9,27 +9,22 @@
 #include <linux/rculist.h>
 #include <linux/reboot.h>
 
-#include "lender.h"
+#include "loan/life.h"
+#include "netlink.h"
 #include "netlink_gen.h"
-
-#define CREATE_TRACE_POINTS
-#include "trace.h"
-
-/* Two, so that commands which wait for resets cannot crowd those out. */
-struct workqueue_struct *lender_wq;
-struct workqueue_struct *lender_command_wq;
+#include "offer/life.h"
+#include "offer/state.h"
 
 static int lender_probe(struct pci_dev *pdev, const struct pci_device_id *id)
 {
 	if (pdev->hdr_type != PCI_HEADER_TYPE_NORMAL)
 		return -EINVAL;
 
-	/* Marks the time from probe to remove. */
-	pci_set_drvdata(pdev, &lender_driver);
+	pci_set_drvdata(pdev, LENDER_BOUND);
 	return 0;
 }
 
-struct pci_driver lender_driver = {
+static struct pci_driver lender_driver = {
 	.name = KBUILD_MODNAME,
 	.probe = lender_probe,
 	.remove = lender_offer_unbind,
@@ -41,11 +36,11 @@ struct pci_driver lender_driver = {
 static int lender_panic(struct notifier_block *nb, unsigned long event, void *data)
 {
 	struct lender_function *function;
-	struct lender_loan *loan;
+	struct lender_offer *offer;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(loan, &lender_loans, node)
-		for_each_function(function, loan->offer)
+	for_each_lent(offer)
+		for_each_function(function, offer)
 			pci_clear_master(function->pdev);
 	return NOTIFY_DONE;
 }
@@ -68,6 +63,7 @@ static int __init lender_init(void)
 		goto err_wq;
 	}
 
+	lender_listen(lender_netlink_notify);
 	err = pci_register_driver(&lender_driver);
 	if (err)
 		goto err_command_wq;
@@ -106,4 +102,5 @@ static void __exit lender_exit(void)
 module_exit(lender_exit);
 
 MODULE_DESCRIPTION("Lend PCI devices to other hosts over NTBs");
+MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
 MODULE_LICENSE("GPL");

@@ -3,17 +3,21 @@
 #include <linux/iommu.h>
 #include <smartio/genl.h>
 
-#include "lender.h"
+#include "netlink.h"
 #include "netlink_gen.h"
+#include "offer/life.h"
+#include "offer/state.h"
 #include "trace.h"
 
 static_assert(SMARTIO_LEND_A_OFFER_PAD == SMARTIO_A_PAD);
 static_assert((int)SMARTIO_LEND_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
 static_assert((int)SMARTIO_LEND_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
 
+typedef int lender_command_t(const struct lender_terms *terms, struct smartio_error *error);
+
 struct command {
 	struct smartio_request request;
-	u8 cmd;
+	lender_command_t *run;
 	struct lender_terms terms;
 };
 
@@ -27,12 +31,12 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 		return SMARTIO_LEND_STATE_ERASING;
 	if (offer->state != OFFER_FREE)
 		return SMARTIO_LEND_STATE_QUARANTINED;
-	return offer->keeper.name[0] ? SMARTIO_LEND_STATE_RESERVED : SMARTIO_LEND_STATE_OFFERED;
+	return offer->reservation.name[0] ? SMARTIO_LEND_STATE_RESERVED : SMARTIO_LEND_STATE_OFFERED;
 }
 
 static int fill_counters(struct sk_buff *skb, const struct lender_function *function)
 {
-	return smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LOANS, function->offer->loans) ||
+	return smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LOANS, function->offer->loan_count) ||
 	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_RESETS,
 			       atomic_long_read(&function->resets)) ||
 	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_CONFIG_READS,
@@ -49,12 +53,12 @@ static int fill_function(struct sk_buff *skb, void *object)
 	const struct lender_notes *notes = &function->notes;
 	const struct lender_offer *offer = function->offer;
 	const struct pci_dev *pdev = function->pdev;
-	const struct smartio_sharer *sharer;
+	const struct smartio_loan *loan;
 	unsigned int i;
 
 	lockdep_assert_held(&lender_lock);
-	list_for_each_entry(sharer, &offer->sharers, node)
-		if (nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, sharer->name))
+	list_for_each_entry(loan, &offer->loans, node)
+		if (loan->shared && nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, loan->name))
 			return -EMSGSIZE;
 	for (i = 0; i < offer->allowed_count; i++)
 		if (nla_put_string(skb, SMARTIO_LEND_A_OFFER_TO, offer->allowed[i].name))
@@ -84,7 +88,7 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       fill_counters(skb, function);
 }
 
-void lender_notify(struct lender_offer *offer)
+void lender_netlink_notify(struct lender_offer *offer)
 {
 	static const char * const names[] = {
 		[SMARTIO_LEND_STATE_OFFERED] = "offered",
@@ -94,7 +98,7 @@ void lender_notify(struct lender_offer *offer)
 		[SMARTIO_LEND_STATE_QUARANTINED] = "quarantined",
 		[SMARTIO_LEND_STATE_ERASING] = "erasing",
 	};
-	bool gone = list_empty(&offer->node);
+	bool gone = offer->withdrawn;
 	struct lender_function *function;
 
 	for_each_function(function, offer) {
@@ -189,37 +193,7 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 		}
 		return parse_notes(attr, &terms->notes[terms->notes_count++], extack);
 	case SMARTIO_LEND_A_OFFER_RESERVED_FOR:
-		nla_strscpy(terms->keeper.name, attr, WIRE_NAME_SIZE);
-		break;
-	case SMARTIO_LEND_A_OFFER_SHARE:
-		terms->share = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_FORCE:
-		terms->force = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_NOW:
-		terms->now = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_UNDO:
-		terms->undo = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_DEFER:
-		terms->defer = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_WAIT:
-		terms->wait = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_ERASE:
-		terms->erase = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_DRY_RUN:
-		terms->dry_run = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_VENDOR_CONFIG:
-		terms->vendor_config = true;
-		break;
-	case SMARTIO_LEND_A_OFFER_DIRECT_PATH:
-		terms->direct_path = true;
+		nla_strscpy(terms->reservation.name, attr, WIRE_NAME_SIZE);
 		break;
 	}
 	return 0;
@@ -229,26 +203,30 @@ static void run_command(struct work_struct *work)
 {
 	struct command *command = container_of(work, struct command, request.work);
 	struct smartio_error *error = &command->request.error;
-	const struct lender_terms *terms = &command->terms;
-	int err;
+	int err = command->run(&command->terms, error);
 
-	if (command->cmd == SMARTIO_LEND_CMD_OFFER_ADD)
-		err = lender_offer_add(terms, error);
-	else if (command->cmd == SMARTIO_LEND_CMD_OFFER_DEL)
-		err = lender_offer_del(terms, error);
-	else if (command->cmd == SMARTIO_LEND_CMD_ERASE)
-		err = lender_offer_erase(terms, error);
-	else
-		err = lender_offer_reclaim(terms, error);
-
-	if (err >= 0 && !terms->dry_run)
+	if (err >= 0 && !command->terms.dry_run)
 		lender_announce_flush();
 	smartio_request_finish(&command->request, err);
 	kvfree(command);
 }
 
+static void parse_flags(const struct nlmsghdr *request, struct lender_terms *terms)
+{
+	terms->share = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_SHARE);
+	terms->force = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_FORCE);
+	terms->now = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_NOW);
+	terms->undo = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_UNDO);
+	terms->defer = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DEFER);
+	terms->wait = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_WAIT);
+	terms->erase = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_ERASE);
+	terms->dry_run = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DRY_RUN);
+	terms->vendor_config = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG);
+	terms->direct_path = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DIRECT_PATH);
+}
+
 /* Each command's policy has already turned away the attributes that are not its own. */
-static int start_command(struct genl_info *info)
+static int start_command(struct genl_info *info, lender_command_t *run)
 {
 	struct command *command;
 	const struct nlattr *attr;
@@ -260,8 +238,9 @@ static int start_command(struct genl_info *info)
 	command = kvzalloc(sizeof(*command), GFP_KERNEL);
 	if (!command)
 		return -ENOMEM;
-	command->cmd = info->genlhdr->cmd;
+	command->run = run;
 
+	parse_flags(info->nlhdr, &command->terms);
 	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, remaining)
 		err = err ?: parse_term(attr, &command->terms, info->extack);
 	err = err ?: smartio_request_start(&command->request, info, SMARTIO_LEND_CMD_RESULT,
@@ -273,20 +252,20 @@ static int start_command(struct genl_info *info)
 
 int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info);
+	return start_command(info, lender_offer_add);
 }
 
 int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info);
+	return start_command(info, lender_offer_del);
 }
 
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info);
+	return start_command(info, lender_offer_reclaim);
 }
 
 int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info);
+	return start_command(info, lender_offer_erase);
 }

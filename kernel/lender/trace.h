@@ -7,7 +7,7 @@
 
 #include <linux/tracepoint.h>
 
-#include "lender.h"
+#include "offer/offer.h"
 
 TRACE_EVENT(smartio_offer_state,
 	TP_PROTO(struct pci_dev *pdev, const char *state, const char *holder),

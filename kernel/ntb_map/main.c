@@ -5,14 +5,10 @@
 #include <linux/random.h>
 #include <linux/rculist.h>
 
-#include "link.h"
+#include "link/life.h"
+#include "link/node.h"
 #include "netlink_gen.h"
-
-#define CREATE_TRACE_POINTS
-#include "trace.h"
-
-struct workqueue_struct *ntb_map_wq;
-u64 ntb_map_boot_id;
+#include "window/window.h"
 
 static void detach_chip(struct ntb_map_link *link)
 {
@@ -70,6 +66,8 @@ static void ntb_map_remove(struct ntb_client *client, struct ntb_dev *ntb)
 
 	ntb_map_link_stop(link);
 	ntb_map_links_del(link);
+	ntb_map_peer_import_del(link, NULL);
+	ntb_map_node_leave(link);
 	ntb_map_imports_wait(link);
 	ntb_map_apertures_exit(link);
 	ntb_map_windows_exit(link);

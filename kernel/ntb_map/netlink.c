@@ -2,10 +2,10 @@
 /* The ntb-map family; see Documentation/netlink/specs/ntb_map.yaml. */
 #include <smartio/genl.h>
 
-#include "link.h"
+#include "netlink.h"
 #include "netlink_gen.h"
 
-static_assert(sizeof_field(struct ntb_map_peer, name) == NTB_MAP_NAME_MAX + 1);
+static_assert(WIRE_NAME_SIZE == NTB_MAP_NAME_MAX + 1);
 static_assert(NTB_MAP_A_LINK_PAD == SMARTIO_A_PAD);
 
 static int fill_counters(struct sk_buff *skb, struct ntb_map_link *link)
@@ -27,15 +27,10 @@ static int fill_link(struct sk_buff *skb, void *object)
 
 	lockdep_assert_held(&link->lock);
 	return nla_put_string(skb, NTB_MAP_A_LINK_NTB, pci_name(link->pdev)) ||
-	       nla_put_u32(skb, NTB_MAP_A_LINK_PORT, NTB_MAP_PIDX) ||
 	       nla_put_u32(skb, NTB_MAP_A_LINK_STATE, link->state) ||
-	       smartio_put_text(skb, NTB_MAP_A_LINK_NODE, link->name) ||
+	       smartio_put_text(skb, NTB_MAP_A_LINK_NODE, ntb_map_link_name(link)) ||
 	       smartio_put_error(skb, NTB_MAP_A_LINK_REASON, &link->reason) ||
-	       (link->state == NTB_MAP_LINK_STATE_UP &&
-		nla_put_u32(skb, NTB_MAP_A_LINK_VERSION, link->version)) ||
-	       (link->peer_version_max &&
-		(nla_put_u32(skb, NTB_MAP_A_LINK_PEER_VERSION_MIN, link->peer_version_min) ||
-		 nla_put_u32(skb, NTB_MAP_A_LINK_PEER_VERSION_MAX, link->peer_version_max))) ||
+	       nla_put_u32(skb, NTB_MAP_A_LINK_VERSION, link->peer_version) ||
 	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_SIZE, link->space.size) ||
 	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_USED,
 			       link->space.size - ntb_map_space_free_bytes(&link->space)) ||
@@ -70,8 +65,7 @@ static int fill_node(struct sk_buff *skb, void *unused)
 
 	ntb_map_name_copy(name);
 	return nla_put_string(skb, NTB_MAP_A_NODE_NAME, name) ||
-	       nla_put_u32(skb, NTB_MAP_A_NODE_VERSION_MIN, WIRE_VERSION_MIN) ||
-	       nla_put_u32(skb, NTB_MAP_A_NODE_VERSION_MAX, WIRE_VERSION_MAX);
+	       nla_put_u32(skb, NTB_MAP_A_NODE_VERSION, WIRE_VERSION);
 }
 
 int ntb_map_nl_node_get_doit(struct sk_buff *skb, struct genl_info *info)

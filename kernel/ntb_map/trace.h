@@ -7,11 +7,11 @@
 
 #include <linux/tracepoint.h>
 
-#include "link.h"
+#include "link/link.h"
 
 /* Numbers, since the tools that read this cannot see an enum. */
 #define show_message(service, type) __print_symbolic((service) << 8 | (type), \
-	{ 0x001, "HELLO" }, { 0x002, "REFUSE" }, { 0x003, "READY" }, { 0x004, "HOLD" }, \
+	{ 0x001, "HELLO" }, { 0x002, "REFUSE" }, { 0x003, "READY" }, { 0x004, "IMPORT" }, \
 	{ 0x005, "RELEASE" }, { 0x006, "REPLY" }, { 0x007, "PING" }, \
 	{ 0x101, "QUERY" }, { 0x102, "BORROW" }, { 0x103, "MAP" }, { 0x104, "INTX" }, \
 	{ 0x105, "RETURN" }, { 0x106, "QUIESCED" }, { 0x107, "UNMAP" }, \
@@ -65,7 +65,7 @@ TRACE_EVENT(ntb_map_link_state,
 	TP_ARGS(link),
 	TP_STRUCT__entry(
 		__string(ntb, pci_name(link->pdev))
-		__string(node, link->name)
+		__string(node, ntb_map_link_name(link))
 		__array(char, reason, sizeof(struct smartio_words))
 		__field(u8, state)
 	),

@@ -1,48 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Set-up of the module that shares NVMe drives, and the way between its two halves. */
+/* Set-up of the module that shares NVMe drives. */
 #include <linux/iova.h>
 #include <linux/module.h>
 #include <linux/panic_notifier.h>
 
-#include "share.h"
-
-struct workqueue_struct *share_wq;
+#include "client/client.h"
 
 static int share_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 			 struct smartio_error *error)
 {
-	switch (type) {
-	case WIRE_NVME_JOIN:
-		return manager_join(peer, body, NULL, error);
-	case WIRE_NVME_QUEUE ... WIRE_NVME_LEAVE:
-		return manager_receive(peer, type, body);
-	case WIRE_NVME_WELCOME ... WIRE_NVME_REVIEW:
+	if (type >= WIRE_NVME_WELCOME && type <= WIRE_NVME_REVIEW)
 		return client_receive(peer, type, body);
-	case WIRE_NVME_CLAIM:
-		return manager_claim(peer, body, error);
-	case WIRE_NVME_REVIEWED:
-		return manager_reviewed(peer, body);
-	default:
-		return -EOPNOTSUPP;
-	}
-}
-
-/* With a NULL @peer the message is handled before this returns. */
-void share_send(struct ntb_map_peer *peer, u8 type, const void *body, size_t size)
-{
-	struct smartio_error error;
-
-	if (peer)
-		ntb_map_send(peer, WIRE_SERVICE_NVME, type, body, size);
-	else
-		WARN_ON(share_receive(NULL, type, body, &error) == -EPROTO);
-}
-
-void share_tell(struct ntb_map_peer *peer, u8 type, u64 seat)
-{
-	struct wire_nvme_seat body = { .seat = cpu_to_le64(seat) };
-
-	share_send(peer, type, &body, sizeof(body));
+	return manager_receive(peer, type, body, error);
 }
 
 /* The clients first, since they need not wait for a drive. */
@@ -88,7 +57,7 @@ static int __init share_init(void)
 }
 module_init(share_init);
 
-/* Each shared drive, each seat and each open disk pins the module, so none is left. */
+/* Each shared drive, each loan and each open disk pins the module, so none is left. */
 static void __exit share_exit(void)
 {
 	smartio_manager_register(NULL);
@@ -101,4 +70,5 @@ static void __exit share_exit(void)
 module_exit(share_exit);
 
 MODULE_DESCRIPTION("Share NVMe drives among hosts that are joined by NTBs");
+MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
 MODULE_LICENSE("GPL");

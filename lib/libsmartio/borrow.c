@@ -87,6 +87,7 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_BORROW);
 	bool ok = msg && sio_put_remote(msg, target) &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_DRIVER, options->driver) &&
+		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_VFIO, sio_is_vfio(options->driver)) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_READ_ONLY, options->read_only) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_PERSISTENT, options->persistent);
 	struct smartio_list *result;

@@ -1,10 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The state of a link, and the protocol versions of its two ends. */
-#include <stdio.h>
-
 #include "check.h"
-
-#define RANGE_SIZE	40
 
 static const char *peer_name(const struct smartio_link *link)
 {
@@ -37,39 +33,21 @@ static void check_state(struct check_run *run, const struct smartio_link *link)
 	}
 }
 
-static const char *format_range(char text[RANGE_SIZE], uint32_t min, uint32_t max)
-{
-	if (min == max)
-		snprintf(text, RANGE_SIZE, "version %u", min);
-	else
-		snprintf(text, RANGE_SIZE, "versions %u to %u", min, max);
-	return text;
-}
-
 static void check_protocol(struct check_run *run, const struct smartio_link *link)
 {
-	uint32_t peer_min = smartio_link_get_peer_version_min(link);
-	uint32_t peer_max = smartio_link_get_peer_version_max(link);
-	char ours[RANGE_SIZE], theirs[RANGE_SIZE];
+	uint32_t ours, theirs = smartio_link_get_peer_version_max(link);
 	const char *peer = peer_name(link);
-	uint32_t min, max;
 
-	if (smartio_node_versions(run->ctx, &min, &max)) {
+	if (smartio_node_versions(run->ctx, &ours, &ours))
 		sio_unknown(run, "%s", run->ctx->error);
-		return;
-	}
-	format_range(ours, min, max);
-	format_range(theirs, peer_min, peer_max);
-
-	if (!peer_max)
-		sio_unknown(run, "this host speaks %s, and %s has not said; bring the link up",
+	else if (!theirs)
+		sio_unknown(run, "this host speaks version %u, and %s has not said; bring the link up",
 			    ours, peer);
-	else if (peer_min > max || peer_max < min)
-		sio_failed(run, "this host speaks %s, and %s %s; upgrade smartio on %s", ours, peer,
-			   theirs, peer_min > max ? "this host" : peer);
+	else if (theirs != ours)
+		sio_failed(run, "this host speaks version %u, and %s version %u; upgrade smartio on %s",
+			   ours, peer, theirs, theirs > ours ? "this host" : peer);
 	else
-		sio_ok(run, "version %u: this host speaks %s, and %s %s",
-		       max < peer_max ? max : peer_max, ours, peer, theirs);
+		sio_ok(run, "this host and %s speak version %u", peer, ours);
 }
 
 void sio_check_link(struct check_run *run, const struct check_ntb *ntb)

@@ -200,3 +200,9 @@ int sio_driver_release(struct smartio_ctx *ctx, const char *address, const char 
 				current, address, strerror(-err));
 	return 0;
 }
+
+/* Its variants, such as mlx5_vfio_pci, show in nothing but their names. */
+bool sio_is_vfio(const char *driver)
+{
+	return strstr(driver, "vfio");
+}

@@ -90,6 +90,7 @@ bool sio_sync_folder(const char *path);
 bool sio_owner(const char *path, char address[SMARTIO_ADDRESS_SIZE]);
 
 /* driver.c */
+bool sio_is_vfio(const char *driver);
 bool sio_driver_of(const char *address, char driver[DRIVER_SIZE]);
 int sio_driver_load(struct smartio_ctx *ctx, char driver[DRIVER_SIZE]);
 bool sio_driver_fits(const char *driver, const struct smartio_device *device);

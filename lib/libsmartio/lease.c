@@ -2,7 +2,7 @@
 /*
  * Waiting in line for devices, taking them and giving them back. The lenders keep
  * the queues. This side only looks at the pool after each event, and sets its
- * claims to suit.
+ * places to suit.
  */
 #include <poll.h>
 #include <stdio.h>
@@ -126,21 +126,21 @@ static int abandon(struct smartio_lease *lease, int err)
 }
 
 /* A device that is taken or gone is no error: an event follows. */
-static int claim(struct smartio_lease *lease, struct candidate *candidate,
-		 enum smartio_borrow_claim kind)
+static int place(struct smartio_lease *lease, struct candidate *candidate,
+		 enum smartio_borrow_place kind)
 {
 	const struct smartio_device *device = candidate->device;
-	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_CLAIM);
+	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_PLACE);
 	bool ok = msg &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, smartio_device_get_node(device)) &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS,
 			       smartio_device_get_address(device)) &&
 		  !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket) &&
-		  !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_CLAIM, kind);
+		  !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_PLACE, kind);
 	int err = sio_command(lease->ctx, &sio_devices, msg, ok, NULL);
 	char name[REMOTE_SIZE];
 
-	candidate->firm = !err && kind == SMARTIO_BORROW_CLAIM_FIRM;
+	candidate->firm = !err && kind == SMARTIO_BORROW_PLACE_FIRM;
 	if (err == -EBUSY || err == -ENODEV || err == -ENOLINK || err == -ENXIO) {
 		candidate->standing = STANDING_DUE;
 		return 0;
@@ -149,7 +149,7 @@ static int claim(struct smartio_lease *lease, struct candidate *candidate,
 	return sio_blame(lease->ctx, err, name);
 }
 
-/* Returns 1 once enough devices are chosen and firmly claimed, 0 if too few are free. */
+/* Returns 1 once enough devices are chosen and firmly placed, 0 if too few are free. */
 static int secure(struct smartio_lease *lease, struct pool *pool)
 {
 	bool complete = false;
@@ -161,7 +161,7 @@ static int secure(struct smartio_lease *lease, struct pool *pool)
 
 			if (!complete || candidate->chosen_for == NOT_CHOSEN || candidate->firm)
 				continue;
-			err = claim(lease, candidate, SMARTIO_BORROW_CLAIM_FIRM);
+			err = place(lease, candidate, SMARTIO_BORROW_PLACE_FIRM);
 			if (err)
 				return err;
 			complete = candidate->firm;
@@ -170,7 +170,7 @@ static int secure(struct smartio_lease *lease, struct pool *pool)
 	return complete;
 }
 
-/* While the pool cannot meet the lease, its claims would only hold up others. */
+/* While the pool cannot meet the lease, its places would only hold up others. */
 static int get_in_line(struct smartio_lease *lease, struct pool *pool)
 {
 	bool hopeful = sio_pool_has(pool, STANDING_DUE);
@@ -180,25 +180,25 @@ static int get_in_line(struct smartio_lease *lease, struct pool *pool)
 		bool queue = hopeful && candidate->standing >= STANDING_DUE;
 
 		if (!err && (queue || lease->queued || candidate->firm))
-			err = claim(lease, candidate, queue ? SMARTIO_BORROW_CLAIM_QUEUED :
-							      SMARTIO_BORROW_CLAIM_NONE);
+			err = place(lease, candidate, queue ? SMARTIO_BORROW_PLACE_QUEUED :
+							      SMARTIO_BORROW_PLACE_NONE);
 	}
 	lease->queued = hopeful;
 	return err;
 }
 
-static int drop_claims(struct smartio_lease *lease, struct pool *pool, bool on_chosen)
+static int drop_places(struct smartio_lease *lease, struct pool *pool, bool on_chosen)
 {
 	int err = 0;
 
 	for_each_candidate(candidate, pool)
 		if (!err && (candidate->chosen_for != NOT_CHOSEN) == on_chosen &&
 		    (lease->queued || candidate->firm))
-			err = claim(lease, candidate, SMARTIO_BORROW_CLAIM_NONE);
+			err = place(lease, candidate, SMARTIO_BORROW_PLACE_NONE);
 	return err;
 }
 
-/* A claim does not stop a lender from withdrawing its offer, which is as if it had gone. */
+/* A place does not stop a lender from withdrawing its offer, which is as if it had gone. */
 static int take_failed(struct smartio_lease *lease, const char *wanted, int err)
 {
 	struct smartio_list *devices;
@@ -240,13 +240,13 @@ static int take(struct smartio_lease *lease, const struct smartio_device *device
 static int take_chosen(struct smartio_lease *lease, struct pool *pool,
 		       const struct smartio_borrow_options *options)
 {
-	int err = drop_claims(lease, pool, false);
+	int err = drop_places(lease, pool, false);
 
 	for (unsigned int want = 0; want < lease->want_count; want++)
 		for_each_candidate(candidate, pool)
 			if (!err && candidate->chosen_for == (int)want)
 				err = take(lease, sio_pool_function(pool, candidate), options);
-	return err ? err : drop_claims(lease, pool, true);
+	return err ? err : drop_places(lease, pool, true);
 }
 
 static bool is_held(const struct smartio_lease *lease, const struct smartio_device *device)

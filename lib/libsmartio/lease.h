@@ -28,7 +28,7 @@ struct smartio_lease {
 
 	struct nl_sock *sock;		/* While the kernel has the lease. */
 	uint64_t ticket;
-	bool queued;			/* It may have claims. */
+	bool queued;			/* It may have places. */
 	struct names items[LEASE_ITEMS];
 };
 
@@ -48,7 +48,7 @@ struct candidate {
 	enum standing standing;
 	size_t free_beside;		/* Free candidates of its lender, itself included. */
 	int chosen_for;			/* A want, or NOT_CHOSEN. */
-	bool firm;			/* The lease's claim on it is. */
+	bool firm;			/* The lease's place in its queue is. */
 };
 
 struct pool {

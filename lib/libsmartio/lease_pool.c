@@ -78,9 +78,9 @@ static enum standing standing_of(const struct smartio_device *device, uint64_t t
 {
 	enum smartio_device_state state = smartio_device_get_state(device);
 
-	/* A lost one may stay so for ever, and a claim would keep it from other nodes. */
+	/* A lost one may stay so for ever, and a place would keep it from other nodes. */
 	if (state == SMARTIO_DEVICE_LOST || smartio_device_get_persistent(device) ||
-	    sio_has(device, SMARTIO_BORROW_A_DEVICE_SET_ASIDE))
+	    sio_has(device, SMARTIO_BORROW_A_DEVICE_WITHHELD))
 		return STANDING_OFFERED;
 	if (state == SMARTIO_DEVICE_AVAILABLE ||
 	    sio_number(device, SMARTIO_BORROW_A_DEVICE_TURN) == ticket)

@@ -21,8 +21,8 @@ int smartio_node_versions(struct smartio_ctx *ctx, uint32_t *min, uint32_t *max)
 
 	if (err)
 		return err;
-	*min = sio_number(replies->records, NTB_MAP_A_NODE_VERSION_MIN);
-	*max = sio_number(replies->records, NTB_MAP_A_NODE_VERSION_MAX);
+	*min = sio_number(replies->records, NTB_MAP_A_NODE_VERSION);
+	*max = *min;
 	smartio_list_free(replies);
 	return 0;
 }
@@ -50,9 +50,11 @@ const char *smartio_link_get_ntb(const struct smartio_link *link)
 	return sio_string(link, NTB_MAP_A_LINK_NTB);
 }
 
+/* An NTB with several peers is not used. */
 uint32_t smartio_link_get_port(const struct smartio_link *link)
 {
-	return sio_number(link, NTB_MAP_A_LINK_PORT);
+	(void)link;
+	return 0;
 }
 
 const char *smartio_link_get_node(const struct smartio_link *link)
@@ -67,7 +69,8 @@ const char *smartio_link_get_reason(const struct smartio_link *link)
 
 uint32_t smartio_link_get_version(const struct smartio_link *link)
 {
-	return sio_number(link, NTB_MAP_A_LINK_VERSION);
+	return smartio_link_get_state(link) == SMARTIO_LINK_UP ?
+	       sio_number(link, NTB_MAP_A_LINK_VERSION) : 0;
 }
 
 uint64_t smartio_link_get_window_size(const struct smartio_link *link)
@@ -107,10 +110,10 @@ uint64_t smartio_link_get_connections(const struct smartio_link *link)
 
 uint32_t smartio_link_get_peer_version_min(const struct smartio_link *link)
 {
-	return sio_number(link, NTB_MAP_A_LINK_PEER_VERSION_MIN);
+	return sio_number(link, NTB_MAP_A_LINK_VERSION);
 }
 
 uint32_t smartio_link_get_peer_version_max(const struct smartio_link *link)
 {
-	return sio_number(link, NTB_MAP_A_LINK_PEER_VERSION_MAX);
+	return sio_number(link, NTB_MAP_A_LINK_VERSION);
 }

@@ -142,7 +142,7 @@ static bool looks_complete(const struct scan *scan, const char *driver)
 	size_t nodes = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
 	uint32_t base_class = sio_class_of(scan->address) >> 16;
 
-	if (!*driver || strstr(driver, "vfio"))
+	if (!*driver || sio_is_vfio(driver))
 		return true;
 	if (base_class == BASE_CLASS_STORAGE)
 		return scan->items[SMARTIO_LEASE_DISK].count;

@@ -127,6 +127,9 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 		"have another node return it, or borrow it there with fewer --queues",
 	[SMARTIO_REASON_QUEUES_SHORT] = "ask for fewer --queues",
 	[SMARTIO_REASON_NO_DEVICE_ADDRS] = "try a smaller --dma-window",
+	[SMARTIO_REASON_UNKNOWN_NODE] = "smartio-borrow links lists this node's peers",
+	[SMARTIO_REASON_LINK_NOT_UP] = "smartio-borrow links says why",
+	[SMARTIO_REASON_CONTROLLER_ODD] = "lend it to one node, without erasing",
 };
 
 #define VALUES_MAX	9

@@ -3,6 +3,7 @@
 #include <endian.h>
 #include <fcntl.h>
 #include <linux/pci_regs.h>
+#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -11,6 +12,7 @@
 #include "serial.h"
 
 #define NVME_PROBE_MS	30000
+#define ADMIN_DRIVER	"smartio_nvme_admin"
 
 #define VPD_TAG_NAME	0x82
 #define VPD_TAG_FIELDS	0x90
@@ -62,16 +64,45 @@ static bool from_nvme_driver(const char *address, char serial[SERIAL_SIZE])
 	return false;
 }
 
+/* With this driver no disk appears. The drive is left as it would have been. */
+static bool from_admin_driver(const char *address, char serial[SERIAL_SIZE])
+{
+	char override[DRIVER_SIZE], driver[DRIVER_SIZE] = ADMIN_DRIVER, text[SERIAL_SIZE];
+	bool was_loaded = sio_exists(PCI_DRIVERS "/nvme");
+	struct smartio_ctx quiet = {};
+	sigset_t all, old;
+	bool found;
+
+	if (sio_read(override, sizeof(override), PCI_DEVICES "/%s/driver_override", address))
+		return false;
+	if (!strcmp(override, "(null)"))
+		*override = '\0';
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_BLOCK, &all, &old);
+	found = !sio_write(driver, PCI_DEVICES "/%s/driver_override", address) &&
+		!sio_driver_load(&quiet, driver) && !sio_driver_bind(&quiet, address, driver) &&
+		!sio_read(text, sizeof(text), PCI_DEVICES "/%s/serial", address) &&
+		take_text(serial, text, sizeof(text));
+	sio_write(address, PCI_DRIVERS "/" ADMIN_DRIVER "/unbind");
+	sio_write(override, PCI_DEVICES "/%s/driver_override", address);
+
+	/* A driver that was loaded meanwhile has passed the drive by. */
+	if (!was_loaded && !*override)
+		sio_write(address, PCI_BUS "/drivers_probe");
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return found;
+}
+
 /* A drive is asked once: that takes a reset, and cannot be done while it is held. */
 static bool from_nvme(const char *address, char serial[SERIAL_SIZE])
 {
-	char driver[DRIVER_SIZE], text[NVME_SERIAL_LENGTH];
+	char driver[DRIVER_SIZE];
 	bool found;
 
 	if (sio_note_read(address, "serial", serial))
 		return true;
-	found = !sio_driver_of(address, driver) && sio_identify_nvme(address, text) &&
-		take_text(serial, text, sizeof(text));
+	found = !sio_driver_of(address, driver) && from_admin_driver(address, serial);
 
 	/* A drive that was just plugged in may have gained its driver meanwhile. */
 	if (!found && sio_driver_of(address, driver) && !strcmp(driver, "nvme"))

@@ -5,13 +5,6 @@
 
 #include "internal.h"
 
-#define SERIAL_SIZE		64
-#define NVME_SERIAL_LENGTH	20
-
-/* serial.c */
 bool sio_serial(const char *address, char serial[SERIAL_SIZE]);
-
-/* serial_vfio.c */
-bool sio_identify_nvme(const char *address, char serial[NVME_SERIAL_LENGTH]);
 
 #endif /* SMARTIO_SERIAL_H */

@@ -140,7 +140,7 @@ enum smartio_link_state {
 
 /* Fetch the name under which peers know this node. Returns 0 or an error. */
 int smartio_node_name(struct smartio_ctx *ctx, char node[SMARTIO_NODE_SIZE]);
-/* Fetch the range of wire protocol versions that it speaks. Returns 0 or an error. */
+/* Fetch the wire protocol version that it speaks, as a range of one. Returns 0 or an error. */
 int smartio_node_versions(struct smartio_ctx *ctx, uint32_t *min, uint32_t *max);
 
 /* "down", "connecting", "up", "refused", or else "unknown". */

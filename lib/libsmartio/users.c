@@ -270,7 +270,7 @@ int sio_check_users(struct smartio_ctx *ctx, const char *address)
 	int err;
 
 	/* Vendors' variants of vfio-pci have names such as mlx5_vfio_pci. */
-	if (sio_driver_of(address, driver) && strstr(driver, "vfio"))
+	if (sio_driver_of(address, driver) && sio_is_vfio(driver))
 		return sio_fail(ctx, -EBUSY,
 				"bound to %s, so a guest or a program may be using it; unbind it",
 				driver);

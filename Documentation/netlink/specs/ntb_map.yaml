@@ -41,10 +41,6 @@ attribute-sets:
         doc: The PCI address of the local NTB.
         type: string
       -
-        name: port
-        doc: Which of that NTB's peers the link leads to.
-        type: u32
-      -
         name: state
         type: u32
         enum: link-state
@@ -58,7 +54,7 @@ attribute-sets:
         type: binary
       -
         name: version
-        doc: The agreed wire protocol version, while the link is up.
+        doc: The wire protocol version that the peer last said it speaks, or zero.
         type: u32
       -
         name: window-size
@@ -85,13 +81,6 @@ attribute-sets:
         name: connections
         doc: How often the link has come up.
         type: u64
-      -
-        name: peer-version-min
-        doc: The wire protocol versions that the peer last said it speaks.
-        type: u32
-      -
-        name: peer-version-max
-        type: u32
   -
     name: node
     attributes:
@@ -100,11 +89,8 @@ attribute-sets:
         doc: The name under which peers know this node.
         type: string
       -
-        name: version-min
-        doc: The wire protocol versions that this node speaks.
-        type: u32
-      -
-        name: version-max
+        name: version
+        doc: The wire protocol version that this node speaks.
         type: u32
 
 operations:
@@ -115,7 +101,7 @@ operations:
       attribute-set: node
       do:
         reply:
-          attributes: [name, version-min, version-max]
+          attributes: [name, version]
     -
       name: link-get
       doc: List the links.
@@ -124,7 +110,6 @@ operations:
         reply: &link-attrs
           attributes:
             - ntb
-            - port
             - state
             - node
             - reason
@@ -136,8 +121,6 @@ operations:
             - heartbeats-sent
             - heartbeats-received
             - connections
-            - peer-version-min
-            - peer-version-max
     -
       name: link-change-ntf
       doc: A link appeared or changed its state.

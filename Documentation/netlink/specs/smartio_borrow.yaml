@@ -42,7 +42,7 @@ definitions:
         doc: The lender takes each MSI and passes it on. The default for VFIO.
   -
     type: enum
-    name: claim
+    name: place
     entries:
       -
         name: none
@@ -53,7 +53,7 @@ definitions:
       -
         name: firm
         doc: |
-          The device is kept for it, whoever comes. This fails with EBUSY
+          The device is reserved for it, whoever comes. This fails with EBUSY
           unless the device is free and no lease is ahead.
 
 attribute-sets:
@@ -109,8 +109,7 @@ attribute-sets:
         name: driver
         doc: |
           The only driver that may bind to the named function. A name that no
-          driver has, such as "none", leaves it unbound. A VFIO driver gets all
-          functions of the loan.
+          driver has, such as "none", leaves it unbound.
         type: string
         checks:
           max-len: 63
@@ -156,7 +155,7 @@ attribute-sets:
         type: u64
       -
         name: reserved
-        doc: An available device is kept for this node.
+        doc: An available device is reserved for this node.
         type: flag
       -
         name: shared
@@ -182,15 +181,15 @@ attribute-sets:
         doc: The ticket of a lease, with which the loan ends.
         type: u64
       -
-        name: claim
+        name: place
         type: u32
-        enum: claim
+        enum: place
       -
         name: turn
         doc: The ticket of this node's lease for which a busy device is free.
         type: u64
       -
-        name: set-aside
+        name: withheld
         doc: The device is quarantined, reserved or lent persistently.
         type: flag
       -
@@ -210,6 +209,12 @@ attribute-sets:
       -
         name: unmounted
         doc: Nothing uses the lease's disks any more, so no helper need be run.
+        type: flag
+      -
+        name: vfio
+        doc: |
+          The driver hands the device to user space. It gets all functions of
+          the loan, and interrupts are relayed by default.
         type: flag
   -
     name: result
@@ -269,7 +274,7 @@ operations:
             - reserved
             - lease
             - turn
-            - set-aside
+            - withheld
             - storage
             - erase
     -
@@ -282,7 +287,7 @@ operations:
         pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, driver, dma-window, interrupts, persistent,
-                       read-only, queues, lease, owner]
+                       read-only, queues, lease, owner, vfio]
     -
       name: return
       doc: |
@@ -315,7 +320,7 @@ operations:
       name: lease-add
       doc: |
         Begin a lease, which ends when the requesting socket is closed. Its
-        claims are then dropped, "smartio-borrow unmount" is run on its loans,
+        places are then dropped, "smartio-borrow unmount" is run on its loans,
         and those are returned, by force if need be.
       attribute-set: device
       do:
@@ -329,15 +334,15 @@ operations:
         request:
           attributes: [lease, unmounted]
     -
-      name: lease-claim
+      name: lease-place
       doc: |
-        Set a lease's claim on a device, in its lender's queue. A claim is lost
+        Set a lease's place in a device's queue, on its lender. A place is lost
         with the offer or the link.
       attribute-set: device
       do:
         pre: smartio-borrow-nl-pre-doit
         request:
-          attributes: [node, address, lease, claim]
+          attributes: [node, address, lease, place]
     -
       name: persist
       doc: Make a live loan persistent or, without that flag, plain.

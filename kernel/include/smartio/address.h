@@ -7,6 +7,7 @@
 #include <net/genetlink.h>
 
 #define SMARTIO_ADDRESS_MAX	GENMASK_ULL(47, 0)
+#define SMARTIO_DRIVER_SIZE	64
 #define SMARTIO_ADDRESS_SIZE	sizeof("ffffffff:ff:1f.7")
 
 static inline u64 smartio_address(u32 domain, u8 bus, u8 devfn)

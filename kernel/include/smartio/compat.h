@@ -6,9 +6,17 @@
 #ifndef SMARTIO_COMPAT_H
 #define SMARTIO_COMPAT_H
 
+#include <linux/version.h>
+
+/* Of all exports. Ahead of export.h, which looks for it. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+#define DEFAULT_SYMBOL_NAMESPACE	"SMARTIO"
+#else
+#define DEFAULT_SYMBOL_NAMESPACE	SMARTIO
+#endif
+
 #include <linux/device.h>
 #include <linux/pci.h>
-#include <linux/version.h>
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
 #error "Linux 6.12 or later is needed"
@@ -41,6 +49,13 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 /* Since then every queue merges requests. */
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 14, 0)
 #define BLK_MQ_F_SHOULD_MERGE	0
+#endif
+
+/* The arguments of blk_rq_map_sg(), which has lost the queue. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
+#define RQ_MAP_SG_ARGS(rq, sgl)	rq, sgl
+#else
+#define RQ_MAP_SG_ARGS(rq, sgl)	(rq)->q, rq, sgl
 #endif
 
 /* Keep other drivers of emulated buses from a domain number, until the bridge is released. */

@@ -11,10 +11,14 @@
 #ifndef SMARTIO_NTB_MAP_H
 #define SMARTIO_NTB_MAP_H
 
+#include <linux/kref.h>
 #include <linux/list.h>
 #include <linux/types.h>
 #include <smartio/error.h>
 #include <smartio/wire_link.h>
+
+/* For mapping an aperture or a BAR. */
+#define NTB_MAP_MMIO_PROT	(IOMMU_READ | IOMMU_WRITE | IOMMU_MMIO)
 
 struct iommu_domain;
 struct ntb_map_link;
@@ -22,14 +26,34 @@ struct pci_dev;
 struct resource;
 
 /*
- * The node at the far end of a link, for one epoch. After the link has been
- * down, the same node is a new peer, and all that is said to the old one is
- * discarded. Clients may read these fields; none of them changes.
+ * What is said of these three is for clients to read. Each lasts as long as one
+ * further down, or a link, refers to it.
+ */
+
+/* Another host, by its name. */
+struct ntb_map_node {
+	struct kref ref;
+	struct list_head node;
+	char name[WIRE_NAME_SIZE];	/* printable, but chosen by that host */
+	struct list_head links;		/* whose last handshake showed it */
+	struct ntb_map_session *session;	/* the latest, while that lasts */
+};
+
+/* One boot of a node, as this boot knows it. It outlasts the loss of a link. */
+struct ntb_map_session {
+	struct kref ref;
+	struct ntb_map_node *node;
+	u64 boot_id;
+	struct list_head loans[WIRE_SERVICE_COUNT];	/* each under its service's lock */
+};
+
+/*
+ * A session, as one link reaches it for one epoch. After the link has been down
+ * there is a new peer, and all that is said to the old one is discarded.
  */
 struct ntb_map_peer {
-	char name[WIRE_NAME_SIZE];	/* printable, but chosen by the peer */
-	u64 boot_id;
-	u64 features;			/* that both nodes have */
+	struct ntb_map_session *session;
+	const char *name;		/* of its node */
 	struct pci_dev *ntb;		/* the local NTB, which identifies the link */
 	u64 window_size;		/* of this node's window */
 	bool physical;			/* no IOMMU: its offsets are physical addresses */
@@ -66,7 +90,7 @@ void ntb_map_register(const struct ntb_map_client *client);
 void ntb_map_unregister(const struct ntb_map_client *client);
 
 void ntb_map_name_copy(char name[WIRE_NAME_SIZE]);
-struct ntb_map_peer *ntb_map_peer_find(const char *name);
+struct ntb_map_peer *ntb_map_peer_find(const char *name, struct smartio_error *error);
 struct ntb_map_peer *ntb_map_peer_get(struct ntb_map_peer *peer);
 void ntb_map_peer_put(struct ntb_map_peer *peer);
 bool ntb_map_peer_is_up(struct ntb_map_peer *peer);
@@ -110,48 +134,39 @@ void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev);
 bool ntb_map_allows_unsafe_dma(void);
 void ntb_map_peer_shut_out(struct ntb_map_peer *peer);
 
+/*
+ * Part of a window. One of this node's is allocated: its owner maps and unmaps pages
+ * at @iova in @domain, and must be done with both when peer_down() returns.
+ *
+ * One of the peer's is imported, for as long as a CPU or a device of this node may
+ * access it. The other node puts nothing new there meanwhile, even if it reboots.
+ */
 struct ntb_map_range {
 	struct list_head node;
+	struct ntb_map_peer *peer;	/* NULL while it is free */
 	u64 window_offset;
 	u64 size;
-};
 
-/*
- * Part of this node's window. Its owner maps and unmaps pages at @iova in
- * @domain, and must be done with both when peer_down() returns.
- */
-struct ntb_map_region {
-	struct ntb_map_range range;
-	struct ntb_map_peer *peer;
+	/* If it is allocated */
 	struct iommu_domain *domain;
 	dma_addr_t iova;
-};
 
-int ntb_map_region_alloc(struct ntb_map_peer *peer, struct ntb_map_region *region,
-			 u64 size, u64 align, struct smartio_error *error);
-int ntb_map_region_map_vmalloc(struct ntb_map_region *region, void *memory, int prot);
-void ntb_map_region_free(struct ntb_map_region *region);
-
-/* A region that shows one physical range. These work without an IOMMU too; @domain is then NULL. */
-int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_region *region, phys_addr_t phys,
-		   u64 size, u64 align, int prot, struct smartio_error *error);
-void ntb_map_conceal(struct ntb_map_region *region);
-int ntb_map_reveal(struct ntb_map_region *region, phys_addr_t phys, int prot);
-
-/*
- * Part of the peer's window that a CPU or a device of this node may still
- * access. The other node puts nothing new there while the import lasts, in
- * this epoch or a later one, even if it reboots.
- */
-struct ntb_map_import {
-	struct ntb_map_range range;
-	struct ntb_map_peer *peer;
+	/* If it is imported */
 	struct resource *bar;		/* of the local NTB; contains @aperture */
 	phys_addr_t aperture;
 };
 
-int ntb_map_import(struct ntb_map_peer *peer, struct ntb_map_import *import,
-		   u64 window_offset, u64 size, struct smartio_error *error);
-void ntb_map_unimport(struct ntb_map_import *import);
+int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, u64 size,
+			u64 align, struct smartio_error *error);
+int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range,
+			 u64 window_offset, u64 size, struct smartio_error *error);
+int ntb_map_range_map_vmalloc(struct ntb_map_range *range, void *memory, int prot);
+void ntb_map_range_free(struct ntb_map_range *range);
+
+/* A range that shows physical addresses. These work without an IOMMU too; @domain is then NULL. */
+int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_range *range, phys_addr_t phys,
+		   u64 size, u64 align, int prot, struct smartio_error *error);
+void ntb_map_conceal(struct ntb_map_range *range);
+int ntb_map_reveal(struct ntb_map_range *range, phys_addr_t phys, int prot);
 
 #endif /* SMARTIO_NTB_MAP_H */

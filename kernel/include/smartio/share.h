@@ -7,11 +7,12 @@
 #ifndef SMARTIO_SHARE_H
 #define SMARTIO_SHARE_H
 
+#include <linux/interrupt.h>
 #include <linux/pci.h>
-#include <smartio/ntb_map.h>
+#include <smartio/loan.h>
 
 #define SMARTIO_SHARE_MODULE	"smartio_nvme"
-#define SMARTIO_SEAT_DISKS	64
+#define SMARTIO_DISKS_MAX	64
 #define SMARTIO_DISK_PATH_SIZE	32
 
 struct wire_offer;
@@ -21,14 +22,10 @@ struct smartio_share {
 	struct pci_dev *pdev;
 	struct iommu_group *group;
 	const char *serial;
-	void *manager;			/* the driver's */
-};
 
-/* A node that the lender lists as a borrower. */
-struct smartio_sharer {
-	struct list_head node;
-	struct ntb_map_peer *peer;	/* NULL for this node */
-	char name[WIRE_NAME_SIZE];
+	/* The driver sets these */
+	void *manager;
+	void (*recall_own)(u64 id);	/* reaches this node's own borrower, under the lender's lock */
 };
 
 /**
@@ -36,17 +33,15 @@ struct smartio_sharer {
  * @owner: pinned from @start to @stop
  * @check: whether it could be shared; it may still have its own driver
  * @start: take the function over
- * @recall: ask this node to return it or, given NULL, all that it shares with itself
- * @reclaim: expel all sharers, and revive the function if it has failed
- * @stop: expel all sharers, and leave the function as @start found it
+ * @reclaim: end all loans, and revive the function if it has failed
+ * @stop: end all loans, and leave the function as @start found it
  *
- * All may sleep and call the functions below. The last three never overlap.
+ * All may sleep and call the functions below. The last two never overlap.
  */
 struct smartio_manager_ops {
 	struct module *owner;
 	int (*check)(struct pci_dev *pdev, struct smartio_error *error);
 	int (*start)(struct smartio_share *share, struct smartio_error *error);
-	void (*recall)(struct smartio_share *share);
 	void (*reclaim)(struct smartio_share *share);
 	void (*stop)(struct smartio_share *share, enum smartio_reason why);
 };
@@ -55,48 +50,56 @@ struct smartio_manager_ops {
 void smartio_manager_register(const struct smartio_manager_ops *ops);
 int smartio_share_check(struct smartio_share *share, struct ntb_map_peer *peer,
 			struct smartio_error *error);
-int smartio_share_enter(struct smartio_share *share, struct smartio_sharer *sharer,
-			struct ntb_map_peer *peer, struct smartio_error *error);
-void smartio_share_exit(struct smartio_share *share, struct smartio_sharer *sharer);
+int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
+			struct smartio_error *error);
+void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan);
 unsigned int smartio_share_audience(struct smartio_share *share);
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error);
 void smartio_share_recovered(struct smartio_share *share, const struct smartio_error *failure);
 
-/* On a borrower: this node's use of a shared function. */
-struct smartio_seat {
-	struct ntb_map_peer *peer;
-	char lender[WIRE_NAME_SIZE];
+/* On a borrower: what a driver needs of a shared loan. */
+struct smartio_shared_loan {
+	const struct smartio_loan *core;
 	u64 address;
 	bool read_only;
+	struct device *dma_dev;		/* for the DMA API, once it is attached */
+	void *client;			/* the driver's */
 
-	/* As asked for, or zero; after the join, as granted */
+	/* As asked for, or zero; the driver sets what has been granted */
 	u64 dma_window;
 	unsigned int queues;
 
 	unsigned int disk_count;
-	char disks[SMARTIO_SEAT_DISKS][SMARTIO_DISK_PATH_SIZE];
+	char disks[SMARTIO_DISKS_MAX][SMARTIO_DISK_PATH_SIZE];
 };
 
 /**
  * struct smartio_client_ops - the driver of shared functions, on a borrower
- * @owner: pinned while there is a seat
- * @join: make the disks. Even after a failure, smartio_seat_vacate() follows.
- * @leave: begin to give the seat up; with @now, without waiting for its I/O.
- *	The seat may have been vacated already.
+ * @owner: pinned while there is a loan
+ * @open: make the disks
+ * @hang_up: have the lender end the loan, without waiting for its I/O; may come at any time
+ * @close: remove the disks, and wait for the loan's end; follows even a failed @open
  */
 struct smartio_client_ops {
 	struct module *owner;
-	int (*join)(struct smartio_seat *seat, struct smartio_error *error);
-	void (*leave)(struct smartio_seat *seat, bool now);
+	int (*open)(struct smartio_shared_loan *loan, struct smartio_error *error);
+	void (*hang_up)(struct smartio_shared_loan *loan);
+	void (*close)(struct smartio_shared_loan *loan);
 };
 
 void smartio_client_register(const struct smartio_client_ops *ops);
-void smartio_seat_lost(struct smartio_seat *seat);
-void smartio_seat_vacate(struct smartio_seat *seat);
+int smartio_shared_prepare(struct smartio_shared_loan *loan, u64 *window_offset,
+			   struct smartio_error *error);
+int smartio_shared_attach(struct smartio_shared_loan *loan, u64 device_addr, struct pci_dev *own,
+			  struct iommu_domain *own_domain, struct smartio_error *error);
+int smartio_shared_request_irq(struct smartio_shared_loan *loan, irq_handler_t handler,
+			       const char *name, void *data, struct msi_msg *msi);
+void smartio_shared_free_irq(int irq, void *data);
+void smartio_shared_ended(struct smartio_shared_loan *loan, enum smartio_reason why);
 
 /* What this node shares is in its own catalog too. */
 int smartio_catalog_add_own(const struct wire_offer *offer);
 void smartio_catalog_del_own(u64 address);
-void smartio_recall_own(u64 address);
+void smartio_recall_own(u64 id);
 
 #endif /* SMARTIO_SHARE_H */

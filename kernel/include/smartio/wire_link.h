@@ -12,9 +12,7 @@
 #include <linux/types.h>
 #include <uapi/linux/smartio_error.h>
 
-#define WIRE_VERSION_MIN	2
-#define WIRE_VERSION_MAX	2
-#define WIRE_FEATURES		0ULL
+#define WIRE_VERSION		2
 
 #define WIRE_MAGIC		0x4f49544e
 #define WIRE_NAME_SIZE		64
@@ -65,10 +63,10 @@ struct wire_message {
 	__le64 epoch;		/* sender's nonce << 32 | receiver's nonce */
 	__le32 sequence;
 	__le32 tag;		/* not zero: a reply with this tag is wanted */
-	u8 version;
+	u8 reserved;
 	u8 service;
 	u8 type;
-	u8 reserved[5];
+	u8 reserved2[5];
 	u8 body[WIRE_BODY_SIZE];
 };
 
@@ -108,18 +106,18 @@ enum wire_link_type {
 	WIRE_LINK_HELLO = 1,	/* struct wire_hello */
 	WIRE_LINK_REFUSE,	/* struct wire_reply */
 	WIRE_LINK_READY,
-	WIRE_LINK_HOLD,		/* struct wire_range */
+	WIRE_LINK_IMPORT,		/* struct wire_range */
 	WIRE_LINK_RELEASE,	/* struct wire_range */
 	WIRE_LINK_REPLY,	/* struct wire_reply */
 	WIRE_LINK_PING,
 };
 
+/* Every version begins with this message, laid out so. */
 struct wire_hello {
 	__le64 boot_id;
-	__le64 features;
-	u8 version_min;
-	u8 version_max;
-	u8 reserved[6];
+	u8 reserved[8];
+	u8 version[2];		/* twice */
+	u8 reserved2[6];
 	char name[WIRE_NAME_SIZE];
 };
 

@@ -9,9 +9,9 @@
 #include <smartio/wire_link.h>
 
 #define WIRE_FUNCTIONS_MAX	32	/* in one loan */
-#define WIRE_RESERVED_MAX	32	/* ranges of device addresses in one loan */
+#define WIRE_HOLES_MAX	32	/* ranges of device addresses in one loan */
 #define WIRE_OFFERS_MAX		1024	/* functions offered over one link */
-#define WIRE_CLAIMS_MAX		256	/* on one offer, over one link */
+#define WIRE_PLACES_MAX		256	/* on one offer, over one link */
 #define WIRE_BARS		7	/* six, and the expansion ROM */
 #define WIRE_ROM		6
 #define WIRE_CONFIG_DWORDS	1024
@@ -25,7 +25,7 @@ enum wire_lender_type {
 	WIRE_INTX,		/* struct wire_intx */
 	WIRE_RETURN,		/* struct wire_return */
 	WIRE_QUIESCED,		/* struct wire_recovery */
-	WIRE_UNMAP,		/* struct wire_map; the device address names the extent */
+	WIRE_UNMAP,		/* struct wire_map; the device address names the mapping */
 	WIRE_VECTOR_ADD,	/* struct wire_vector */
 	WIRE_VECTOR_DEL,	/* struct wire_vector */
 	WIRE_ROUTE,		/* struct wire_route */
@@ -38,7 +38,7 @@ enum wire_lender_type {
 	WIRE_REVOKED,		/* struct wire_exported */
 	WIRE_DROPPED,		/* struct wire_exported, sent back */
 	/* From a borrower again */
-	WIRE_CLAIM,		/* struct wire_claim */
+	WIRE_PLACE,		/* struct wire_place */
 	WIRE_PERSIST,		/* struct wire_persist */
 };
 
@@ -49,17 +49,17 @@ enum wire_borrower_type {
 	WIRE_GRANT,		/* struct wire_grant */
 	WIRE_FUNCTION,		/* struct wire_function */
 	WIRE_CONFIG,		/* struct wire_config */
-	WIRE_RESERVED,		/* struct wire_reserved */
+	WIRE_HOLE,		/* struct wire_hole */
 	WIRE_FENCED,		/* struct wire_end */
 	WIRE_SETTLED,		/* struct wire_end */
 	WIRE_RECOVERY,		/* struct wire_recovery */
 	WIRE_MESSAGE,		/* struct wire_msi_message */
-	WIRE_RECALL,		/* struct wire_recall */
+	WIRE_RECALL,		/* struct wire_loan; zero stands for all */
 };
 
 /*
  * An address is a function's place on the lender: domain << 16 | bus << 8 |
- * devfn. The borrower numbers its loans, and uses no number twice.
+ * devfn.
  */
 struct wire_loan {
 	__le64 loan;
@@ -68,7 +68,7 @@ struct wire_loan {
 #define WIRE_OFFER_BUSY		0x01
 #define WIRE_OFFER_SHARED	0x04	/* see wire_nvme.h */
 #define WIRE_OFFER_RESERVED	0x02	/* for the receiver */
-#define WIRE_OFFER_SET_ASIDE	0x10	/* quarantined, reserved or lent persistently */
+#define WIRE_OFFER_WITHHELD	0x10	/* quarantined, reserved or lent persistently */
 #define WIRE_OFFER_ERASE	0x08	/* each borrower gets it blank */
 #define WIRE_OFFER_STORAGE	0x20	/* a reset leaves data on it */
 #define WIRE_SERIAL_SIZE	64
@@ -89,14 +89,14 @@ struct wire_offer {
 	__le64 turn;		/* the receiver's ticket for which it is free, or zero */
 };
 
-enum wire_claim_kind {
-	WIRE_CLAIM_NONE,
-	WIRE_CLAIM_QUEUED,
-	WIRE_CLAIM_FIRM,	/* refused unless the offer is free and nobody is ahead */
-	WIRE_CLAIM_NONE_AT_ALL,	/* on any offer; the address does not count */
+enum wire_place_kind {
+	WIRE_PLACE_NONE,
+	WIRE_PLACE_QUEUED,
+	WIRE_PLACE_FIRM,	/* refused unless the offer is free and nobody is ahead */
+	WIRE_PLACE_NONE_AT_ALL,	/* on any offer; the address does not count */
 };
 
-struct wire_claim {
+struct wire_place {
 	__le64 ticket;
 	__le64 address;
 	u8 kind;
@@ -111,20 +111,15 @@ static inline u64 wire_ticket_follow(u64 last, u64 seen)
 	return seen - last > SZ_1M ? last + SZ_1M : seen;
 }
 
-enum wire_interrupts {
-	WIRE_INTERRUPTS_DIRECT,
-	WIRE_INTERRUPTS_RELAYED,
-};
-
 #define WIRE_BORROW_PERSISTENT	0x01
 #define WIRE_BORROW_VFIO	0x02	/* refuse it, if it would have WIRE_GRANT_FIXED */
+#define WIRE_BORROW_RELAYED	0x04	/* its MSIs are */
 
 struct wire_borrow {
 	__le64 loan;
 	__le64 address;
-	u8 interrupts;
 	u8 flags;
-	u8 reserved[6];
+	u8 reserved[7];
 	__le64 ticket;		/* of its lease, or zero */
 };
 
@@ -133,15 +128,6 @@ struct wire_persist {
 	u8 flags;		/* WIRE_BORROW_PERSISTENT, or none */
 	u8 reserved[7];
 };
-
-/* Sync, unmount and return this loan or, if it is zero, the shared drive at this address. */
-struct wire_recall {
-	__le64 loan;
-	__le64 address;
-};
-
-/* As the address: all that the sender has lent or shared. */
-#define WIRE_RECALL_ALL		(~0ULL)
 
 /* What becomes of the offer's reservation. */
 enum wire_outcome {
@@ -208,10 +194,10 @@ struct wire_config {
 };
 
 /* A bridge window, which allocators keep clear of and user-space drivers need not. */
-#define WIRE_RESERVED_SOFT	0x01
+#define WIRE_HOLE_SOFT	0x01
 
 /* Device addresses that cannot be used for DMA. */
-struct wire_reserved {
+struct wire_hole {
 	__le64 loan;
 	__le64 device_addr;
 	__le64 size;
@@ -240,7 +226,7 @@ struct wire_target {
 #define WIRE_TARGET_READ	0x01
 #define WIRE_TARGET_WRITE	0x02
 
-/* Below this, a route can replace any page of an extent; above, only whole large ones. */
+/* Below this, a route can replace any page of a mapping; above, only whole large ones. */
 #define WIRE_SMALL_PAGES_END	SZ_4G
 #define WIRE_LARGE_PAGE		SZ_2M
 

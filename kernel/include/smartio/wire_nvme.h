@@ -1,48 +1,43 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * What the manager of a shared NVMe drive and its clients say to each other, all
- * to WIRE_SERVICE_NVME. Documentation/sharing.rst gives the rules.
+ * to WIRE_SERVICE_NVME. Documentation/internals/sharing.rst gives the rules.
  */
 #ifndef SMARTIO_WIRE_NVME_H
 #define SMARTIO_WIRE_NVME_H
 
-#include <smartio/wire_link.h>
+#include <smartio/wire_loan.h>
 
 #define WIRE_NVME_QUEUES_MAX		32	/* of one client */
 #define WIRE_NVME_ENTRIES_MAX		256	/* of one queue */
 #define WIRE_NVME_NAMESPACES_MAX	64
-#define WIRE_NVME_CLAIMS_MAX		1024	/* of one client */
+#define WIRE_NVME_LOCKS_MAX		1024	/* of one client */
 #define WIRE_NVME_PAGE_SIZE		SZ_4K	/* the controller's */
 
 enum wire_nvme_type {
 	/* To the manager */
 	WIRE_NVME_JOIN = 1,	/* struct wire_nvme_join */
 	WIRE_NVME_QUEUE,	/* struct wire_nvme_queue */
-	WIRE_NVME_START,	/* struct wire_nvme_seat */
-	WIRE_NVME_STOP,		/* struct wire_nvme_seat */
-	WIRE_NVME_LEAVE,	/* struct wire_nvme_seat */
+	WIRE_NVME_START,	/* struct wire_loan */
+	WIRE_NVME_STOP,		/* struct wire_loan */
+	WIRE_NVME_LEAVE,	/* struct wire_loan */
 	/* To a client */
 	WIRE_NVME_WELCOME,	/* struct wire_nvme_welcome */
 	WIRE_NVME_NAMESPACE,	/* struct wire_nvme_namespace */
-	WIRE_NVME_STARTED,	/* struct wire_nvme_seat */
-	WIRE_NVME_PAUSE,	/* struct wire_nvme_seat */
-	WIRE_NVME_STOPPED,	/* struct wire_nvme_seat */
+	WIRE_NVME_STARTED,	/* struct wire_loan */
+	WIRE_NVME_PAUSE,	/* struct wire_loan */
+	WIRE_NVME_STOPPED,	/* struct wire_loan */
 	WIRE_NVME_ENDED,	/* struct wire_nvme_ended */
-	WIRE_NVME_REVIEW,	/* struct wire_nvme_seat */
+	WIRE_NVME_REVIEW,	/* struct wire_loan */
 	/* To the manager again */
-	WIRE_NVME_CLAIM,	/* struct wire_nvme_claim */
-	WIRE_NVME_REVIEWED,	/* struct wire_nvme_seat */
-};
-
-/* Every message begins so. The client numbers its seats. */
-struct wire_nvme_seat {
-	__le64 seat;
+	WIRE_NVME_LOCK,	/* struct wire_nvme_lock */
+	WIRE_NVME_REVIEWED,	/* struct wire_loan */
 };
 
 #define WIRE_NVME_JOIN_EXACT	0x01	/* fewer queues will not do */
 
 struct wire_nvme_join {
-	__le64 seat;
+	__le64 loan;
 	__le64 address;
 	__le64 window_offset;	/* of the slice, in the client's window */
 	__le64 size;
@@ -52,7 +47,7 @@ struct wire_nvme_join {
 };
 
 struct wire_nvme_queue {
-	__le64 seat;
+	__le64 loan;
 	__le64 sq_offset;	/* in the slice */
 	__le64 cq_offset;
 	__le32 msi_offset;	/* in the client's interrupt range */
@@ -64,7 +59,7 @@ struct wire_nvme_queue {
 #define WIRE_NVME_WRITE_CACHE	0x01
 
 struct wire_nvme_welcome {
-	__le64 seat;
+	__le64 loan;
 	__le64 device_addr;		/* of the slice */
 	__le64 doorbells_offset;	/* in the manager's window */
 	__le32 doorbells_size;
@@ -85,7 +80,7 @@ struct wire_nvme_welcome {
 
 /* A limit of zero says that the command is not supported. */
 struct wire_nvme_namespace {
-	__le64 seat;
+	__le64 loan;
 	__le64 blocks;
 	__le32 id;
 	__le32 max_zeroes_blocks;
@@ -96,16 +91,16 @@ struct wire_nvme_namespace {
 	char wwid[48];			/* empty if it has no unique identifier */
 };
 
-/* In ascending order. A writer's claim overlaps none of another client. */
+/* In ascending order. A writer's lock overlaps none of another client. */
 enum wire_nvme_access {
 	WIRE_NVME_ACCESS_NONE,
 	WIRE_NVME_ACCESS_READ,
 	WIRE_NVME_ACCESS_WRITE,
 };
 
-/* Replaces the client's claim on this partition, or on the whole disk if that is zero. */
-struct wire_nvme_claim {
-	__le64 seat;
+/* Replaces the client's lock on this partition, or on the whole disk if that is zero. */
+struct wire_nvme_lock {
+	__le64 loan;
 	__le64 first_sector;	/* of 512 bytes */
 	__le64 sectors;
 	__le32 namespace;
@@ -115,7 +110,7 @@ struct wire_nvme_claim {
 };
 
 struct wire_nvme_ended {
-	__le64 seat;
+	__le64 loan;
 	__le16 reason;
 	u8 reserved[6];
 };

@@ -38,17 +38,17 @@ enum smartio_borrow_interrupts {
 };
 
 /**
- * enum smartio_borrow_claim
- * @SMARTIO_BORROW_CLAIM_NONE: The lease does not wait for the device.
- * @SMARTIO_BORROW_CLAIM_QUEUED: It waits, behind the leases with lower
+ * enum smartio_borrow_place
+ * @SMARTIO_BORROW_PLACE_NONE: The lease does not wait for the device.
+ * @SMARTIO_BORROW_PLACE_QUEUED: It waits, behind the leases with lower
  *   tickets.
- * @SMARTIO_BORROW_CLAIM_FIRM: The device is kept for it, whoever comes. This
- *   fails with EBUSY unless the device is free and no lease is ahead.
+ * @SMARTIO_BORROW_PLACE_FIRM: The device is reserved for it, whoever comes.
+ *   This fails with EBUSY unless the device is free and no lease is ahead.
  */
-enum smartio_borrow_claim {
-	SMARTIO_BORROW_CLAIM_NONE,
-	SMARTIO_BORROW_CLAIM_QUEUED,
-	SMARTIO_BORROW_CLAIM_FIRM,
+enum smartio_borrow_place {
+	SMARTIO_BORROW_PLACE_NONE,
+	SMARTIO_BORROW_PLACE_QUEUED,
+	SMARTIO_BORROW_PLACE_FIRM,
 };
 
 enum {
@@ -79,13 +79,14 @@ enum {
 	SMARTIO_BORROW_A_DEVICE_READ_ONLY,
 	SMARTIO_BORROW_A_DEVICE_QUEUES,
 	SMARTIO_BORROW_A_DEVICE_LEASE,
-	SMARTIO_BORROW_A_DEVICE_CLAIM,
+	SMARTIO_BORROW_A_DEVICE_PLACE,
 	SMARTIO_BORROW_A_DEVICE_TURN,
-	SMARTIO_BORROW_A_DEVICE_SET_ASIDE,
+	SMARTIO_BORROW_A_DEVICE_WITHHELD,
 	SMARTIO_BORROW_A_DEVICE_STORAGE,
 	SMARTIO_BORROW_A_DEVICE_ERASE,
 	SMARTIO_BORROW_A_DEVICE_OWNER,
 	SMARTIO_BORROW_A_DEVICE_UNMOUNTED,
+	SMARTIO_BORROW_A_DEVICE_VFIO,
 
 	__SMARTIO_BORROW_A_DEVICE_MAX,
 	SMARTIO_BORROW_A_DEVICE_MAX = (__SMARTIO_BORROW_A_DEVICE_MAX - 1)
@@ -111,7 +112,7 @@ enum {
 	SMARTIO_BORROW_CMD_DEVICE_DEL_NTF,
 	SMARTIO_BORROW_CMD_LEASE_ADD,
 	SMARTIO_BORROW_CMD_LEASE_DEL,
-	SMARTIO_BORROW_CMD_LEASE_CLAIM,
+	SMARTIO_BORROW_CMD_LEASE_PLACE,
 	SMARTIO_BORROW_CMD_PERSIST,
 
 	__SMARTIO_BORROW_CMD_MAX,

@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Where a parked domain keeps its physical addresses. A fence must not wait for
+ * memory, so the leaves are allocated as device addresses come into use.
+ */
+#include "iommu/domain.h"
+
+int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t size)
+{
+	unsigned long index, flags, covered = READ_ONCE(shadow->covered);
+	void *leaf;
+	int err;
+
+	for (index = device_addr / TABLE_LEAF_SPAN; index * TABLE_LEAF_SPAN < device_addr + size; index++) {
+		if (xa_load(&shadow->table, index))
+			continue;
+		leaf = (void *)get_zeroed_page(GFP_ATOMIC);
+		if (!leaf)
+			return -ENOMEM;
+		xa_lock_irqsave(&shadow->table, flags);
+		err = __xa_insert(&shadow->table, index, leaf, GFP_ATOMIC);
+		xa_unlock_irqrestore(&shadow->table, flags);
+		if (err)
+			free_page((unsigned long)leaf);
+		if (err && err != -EBUSY)
+			return err;
+	}
+
+	/* The slice's addresses are handed out from the top. Of two that race, either is right. */
+	if (covered == index * TABLE_LEAF_SPAN)
+		WRITE_ONCE(shadow->covered, ALIGN_DOWN(device_addr, TABLE_LEAF_SPAN));
+	return 0;
+}
+
+static phys_addr_t *entry_of(struct shadow_domain *shadow, unsigned long device_addr)
+{
+	phys_addr_t *leaf = xa_load(&shadow->table, device_addr / TABLE_LEAF_SPAN);
+
+	lockdep_assert_held(&shadow->table.xa_lock);
+	return leaf ? leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN) : NULL;
+}
+
+/* Zero stands for no page, here and below. */
+phys_addr_t table_get(struct shadow_domain *shadow, unsigned long device_addr)
+{
+	phys_addr_t *entry = entry_of(shadow, device_addr);
+
+	return entry && *entry ? *entry + offset_in_page(device_addr) : 0;
+}
+
+void table_set(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys)
+{
+	phys_addr_t *entry = entry_of(shadow, device_addr);
+
+	if (!entry)
+		return;
+	shadow->table_used += !!phys - !!*entry;
+	*entry = phys;
+}
+
+/* Free the leaves from @start to before @end. */
+void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long end)
+{
+	unsigned long index;
+	void *leaf;
+
+	xa_for_each_start(&shadow->table, index, leaf, DIV_ROUND_UP(start, TABLE_LEAF_SPAN)) {
+		if (index >= end / TABLE_LEAF_SPAN)
+			break;
+		xa_erase_irq(&shadow->table, index);
+		free_page((unsigned long)leaf);
+	}
+}

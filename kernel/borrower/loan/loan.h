@@ -1,0 +1,250 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A loan appears as a PCI domain of its own, whose root bus holds one shadow
+ * device for each function of the lender's IOMMU group. A shared one appears as
+ * whatever its driver makes of it.
+ *
+ * A loan ends in one of two ways. Given back, its drivers let go while the
+ * device still works. Cut off, its DMA is fenced and its shadows are marked
+ * disconnected first, whatever its drivers are doing; it is then "lost" until
+ * they let go, which may be never.
+ *
+ * Address spaces, beside those of ntb_map.h:
+ *   bus address     what a BAR register holds; the same as on the lender
+ *   device address  what the DMA API returns, and the device puts on the bus
+ */
+#ifndef BORROWER_LOAN_LOAN_H
+#define BORROWER_LOAN_LOAN_H
+
+#include <linux/iommu.h>
+#include <linux/msi.h>
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <smartio/address.h>
+#include <smartio/arch.h>
+#include <smartio/share.h>
+
+#include "loan/description.h"
+
+/* A function of another node: on offer, part of a loan, or both. */
+struct catalog_entry {
+	struct list_head node;		/* in borrower_catalog, by serial */
+	unsigned long serial;
+	bool own;			/* this node shares it; these three are the key */
+	char lender[WIRE_NAME_SIZE];
+	u64 address;
+	char holder[WIRE_NAME_SIZE];
+	char serial_number[WIRE_SERIAL_SIZE];
+	time64_t since;			/* when it became busy */
+	u32 group;
+	u32 class;
+	u16 vendor_id;
+	u16 device_id;
+	bool offered;
+	bool shared;
+	bool storage;			/* a reset leaves data on it */
+	bool erase;
+	bool busy;
+	bool reserved;			/* for this node */
+	bool withheld;			/* waiting will not make it free */
+	u64 turn;			/* this node's lease for which it is reserved */
+	struct ntb_map_peer *peer;	/* while it is offered */
+	struct borrower_loan *loan;
+};
+
+struct shadow_function {
+	struct borrower_loan *loan;
+	struct described_function *described;	/* its image is under the loan's lock */
+	struct ntb_map_range bars[WIRE_BARS];
+	struct ntb_map_signal intx_signal;
+	int irq;
+	struct work_struct recovery_work;
+	unsigned long recovery_steps;		/* that are due, as bits */
+	pci_ers_result_t vote;			/* the driver's, until the recovery is done */
+	int origin_result;			/* of making its sysfs attributes */
+
+	atomic_long_t config_reads;		/* that crossed the link */
+	atomic_long_t config_writes;
+	atomic_long_t relayed_interrupts;
+
+	/* Under the loan's lock */
+	struct pci_dev *pdev;			/* while the PCI core has one */
+	char driver[SMARTIO_DRIVER_SIZE];	/* from its probe to its removal */
+};
+
+/* Part of the bridge, which a reference to a shadow keeps after the loan is gone. */
+struct shadow_bus {
+	struct smartio_sysdata sysdata;
+	struct borrower_loan __rcu *loan;	/* until the bus is removed */
+	struct work_struct *release_work;
+	struct resource bus_numbers;
+	struct resource windows[][WIRE_BARS];	/* one for each BAR of each function */
+};
+
+/* The part of this node's window that the loan's DMA goes through. */
+struct slice {
+	struct ntb_map_range range;
+	u64 device_addr;		/* of its first byte */
+	struct mutex lock;		/* all below */
+	struct shadow_domain *domain;	/* whose mappings are in it */
+	bool fenced;
+	bool unmapped;			/* by the lender, to make way for chunks */
+	bool user_owned;		/* the kernel's own domain is not attached */
+};
+
+struct shadow_msi {
+	struct irq_domain *domain;
+	struct list_head vectors;	/* that are relayed */
+
+	/* For direct MSIs */
+	struct msi_parent_ops parent_ops;
+	struct msi_desc requester;
+	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
+};
+
+struct loan_terms {
+	u64 address;
+	u64 lease;			/* its ticket, or zero */
+	u64 dma_window;			/* zero for the default */
+	char driver[SMARTIO_DRIVER_SIZE];
+	bool for_vfio;			/* that driver is VFIO's, or a variant of it */
+	bool persistent;		/* alone in changing later, under borrower_lock */
+	bool has_owner;
+	kuid_t owner;			/* for udev to give the device nodes to */
+	bool relayed;			/* its MSIs are */
+	bool read_only;			/* these two are for a shared drive */
+	unsigned int queues;
+	bool chose_direct;		/* the operator asked for direct interrupts */
+};
+
+/* A loan is of one of two kinds. These are called with no lock held, and may block for ever. */
+struct loan_ops {
+	int (*open)(struct borrower_loan *loan, struct smartio_error *error);
+	void (*insist)(struct borrower_loan *loan, enum smartio_reason why);	/* its users get no more time */
+	void (*close)(struct borrower_loan *loan);	/* copes with any prefix of @open */
+};
+
+/*
+ * Lock order:
+ *	the PCI rescan lock
+ *	  device locks, IOMMU group mutexes
+ *	    borrower_lock
+ *	      slice.lock, ntb_map's locks
+ *	        pci_lock, interrupt descriptor locks
+ *	          loan.lock
+ *
+ * Cutting a loan off takes borrower_lock and nothing above it, so no driver can
+ * delay that. borrower_lock is never held across a wait for a peer or a driver.
+ */
+struct borrower_loan {
+	struct smartio_loan core;
+	enum smartio_loan_state lender_state;	/* as last heard; LOAN_GONE until it is asked */
+	struct kref ref;
+	const struct loan_ops *ops;
+	struct list_head target_node;	/* while its BARs are known to route.c */
+	struct loan_terms terms;
+	time64_t since;			/* zero until its devices appear */
+	enum wire_outcome outcome;	/* what the lender is told */
+	struct work_struct open_work;
+	struct work_struct close_work;
+	struct work_struct fail_work;	/* cuts off, on behalf of atomic context */
+	struct work_struct release_work;	/* when its bridge is released */
+	struct completion released;
+
+	int setup_result;
+	struct smartio_error setup_error;
+	enum smartio_reason end_reason;		/* why it was cut off, if it was */
+	struct smartio_error lender_failure;	/* why its device was not reset */
+
+	struct description description;
+	int description_result;
+	struct shadow_function *functions;	/* in the description's order */
+	unsigned int function_count;
+
+	struct slice slice;
+	struct iommu_group *group;
+	struct shadow_msi msi;
+	struct pci_host_bridge *bridge;
+	u32 domain_nr;
+	struct list_head admitted;	/* local devices; see admit.c */
+	bool reaches_local_bars;	/* a read by its lender has shown that */
+
+	struct smartio_shared_loan shared;
+	const struct smartio_client_ops *client_ops;
+
+	raw_spinlock_t lock;
+	bool dead;			/* config space reads as all-ones */
+};
+
+#define for_each_shadow(function, loan) \
+	for ((function) = (loan)->functions; \
+	     (function) < (loan)->functions + (loan)->function_count; (function)++)
+
+static inline enum smartio_loan_state loan_state(const struct borrower_loan *loan)
+{
+	return smartio_loan_state(&loan->core);
+}
+
+static inline struct shadow_function *loan_function(struct borrower_loan *loan, u8 devfn)
+{
+	int index = description_find(&loan->description, devfn);
+
+	return index < 0 ? NULL : &loan->functions[index];
+}
+
+static inline phys_addr_t shadow_bar_aperture(const struct shadow_function *function, int bar)
+{
+	return function->bars[bar].aperture +
+	       function->described->bars[bar].window_offset % WIRE_PAGE_SIZE;
+}
+
+/* The address on this node, given the one on the lender. */
+static inline u64 loan_local_address(const struct borrower_loan *loan, u64 address)
+{
+	return smartio_address(loan->domain_nr, smartio_address_bus(address),
+			       smartio_address_devfn(address));
+}
+
+/* What the user calls a function of a loan whose devices have appeared. */
+static inline const char *loan_local_name(const struct borrower_loan *loan, u64 address,
+					  char text[SMARTIO_ADDRESS_SIZE])
+{
+	return loan->core.shared ? loan->shared.disks[0] :
+				   smartio_address_format(text, loan_local_address(loan, address));
+}
+
+#define for_each_loan(loan)	list_for_each_entry(loan, &borrower_loans, core.node)
+
+/* For failures that reach the driver as a bare errno. Works in any context. */
+#define loan_complain(loan, format, ...) \
+	pr_err_ratelimited(KBUILD_MODNAME " %04x:%02x: " format "\n", (loan)->domain_nr, \
+			   smartio_address_bus((loan)->terms.address), ##__VA_ARGS__)
+
+/* list.c */
+extern struct workqueue_struct *borrower_wq;
+extern struct workqueue_struct *borrower_urgent_wq;
+extern struct workqueue_struct *borrower_command_wq;
+extern struct mutex borrower_lock;
+extern struct wait_queue_head borrower_wait;
+extern struct list_head borrower_loans;
+struct borrower_loan *loan_get(struct borrower_loan *loan);
+void loan_put(struct borrower_loan *loan);
+void loan_fail(struct borrower_loan *loan);
+int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
+		    struct smartio_error *error);
+void loan_unmap_range(struct borrower_loan *loan, u64 device_addr);
+
+/* catalog.c */
+extern struct list_head borrower_catalog;
+extern u64 borrower_last_ticket;
+void catalog_listen(void (*notify)(struct catalog_entry *entry, bool gone));
+struct catalog_entry *catalog_find(struct ntb_map_peer *peer, u64 address);
+void catalog_show_loan(struct borrower_loan *loan, bool shown);
+int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer);
+void catalog_withdraw(struct ntb_map_peer *peer, u64 address);
+void catalog_withdraw_all(struct ntb_map_peer *peer);
+
+#endif /* BORROWER_LOAN_LOAN_H */

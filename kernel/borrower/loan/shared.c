@@ -1,0 +1,186 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A shared loan. It has no shadow: a driver makes disks, with the loan's slice and vectors. */
+#include <linux/dma-mapping.h>
+#include <linux/module.h>
+#include <linux/platform_device.h>
+
+#include "iommu/iommu.h"
+#include "irq/irq.h"
+#include "loan/life.h"
+
+static const struct smartio_client_ops *client_ops;
+
+void smartio_client_register(const struct smartio_client_ops *ops)
+{
+	guard(mutex)(&borrower_lock);
+	client_ops = ops;
+}
+EXPORT_SYMBOL_GPL(smartio_client_register);
+
+int smartio_catalog_add_own(const struct wire_offer *offer)
+{
+	guard(mutex)(&borrower_lock);
+	return catalog_offer(NULL, offer);
+}
+EXPORT_SYMBOL_GPL(smartio_catalog_add_own);
+
+void smartio_catalog_del_own(u64 address)
+{
+	guard(mutex)(&borrower_lock);
+	catalog_withdraw(NULL, address);
+}
+EXPORT_SYMBOL_GPL(smartio_catalog_del_own);
+
+static struct borrower_loan *loan_of(struct smartio_shared_loan *shared)
+{
+	return container_of(shared, struct borrower_loan, shared);
+}
+
+/* For another node's drive: take a slice of the DMA window's size, and prepare for interrupts. */
+int smartio_shared_prepare(struct smartio_shared_loan *shared, u64 *window_offset,
+			   struct smartio_error *error)
+{
+	struct borrower_loan *loan = loan_of(shared);
+	int err = slice_alloc(loan, shared->dma_window, error);
+
+	*window_offset = loan->slice.range.window_offset;
+	return err ?: shadow_msi_create(loan, loan->core.peer->ntb, error);
+}
+EXPORT_SYMBOL_GPL(smartio_shared_prepare);
+
+/*
+ * Make @dma_dev, whose slice the drive finds at @device_addr. This node's own drive,
+ * @own, needs no window: the slice lies in its domain, until smartio_shared_ended().
+ */
+int smartio_shared_attach(struct smartio_shared_loan *shared, u64 device_addr, struct pci_dev *own,
+			  struct iommu_domain *own_domain, struct smartio_error *error)
+{
+	struct borrower_loan *loan = loan_of(shared);
+	int err = own ? shadow_msi_create(loan, own, error) : 0;
+	struct platform_device *pdev;
+
+	if (err)
+		return err;
+	loan->slice.device_addr = device_addr;
+	if (own)
+		loan->slice.range = (struct ntb_map_range) {
+			.size = shared->dma_window, .domain = own_domain, .iova = device_addr,
+		};
+
+	pdev = platform_device_alloc("smartio-dma", PLATFORM_DEVID_AUTO);
+	if (!pdev)
+		return -ENOMEM;
+	pdev->platform_dma_mask = DMA_BIT_MASK(64);
+	pdev->dev.coherent_dma_mask = DMA_BIT_MASK(64);
+	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
+	shadow_iommu_adopt(&pdev->dev, loan);
+	err = platform_device_add(pdev);
+	if (err) {
+		shadow_iommu_disown(&pdev->dev);
+		platform_device_put(pdev);
+		return err;
+	}
+	shared->dma_dev = &pdev->dev;
+	return shadow_iommu_owns(&pdev->dev) ? 0 : smartio_fail(error, -EIO, NO_DMA);
+}
+EXPORT_SYMBOL_GPL(smartio_shared_attach);
+
+/* Return an IRQ, and in @msi the message that raises it, which never changes. */
+int smartio_shared_request_irq(struct smartio_shared_loan *shared, irq_handler_t handler,
+			       const char *name, void *data, struct msi_msg *msi)
+{
+	int err, irq = shadow_msi_alloc_bare(loan_of(shared), msi);
+
+	if (irq < 0)
+		return irq;
+	err = request_irq(irq, handler, 0, name, data);
+	if (err)
+		irq_dispose_mapping(irq);
+	return err ?: irq;
+}
+EXPORT_SYMBOL_GPL(smartio_shared_request_irq);
+
+void smartio_shared_free_irq(int irq, void *data)
+{
+	free_irq(irq, data);
+	irq_dispose_mapping(irq);
+}
+EXPORT_SYMBOL_GPL(smartio_shared_free_irq);
+
+/* The lender has ended it. Afterwards the drive reaches nothing of this node. */
+void smartio_shared_ended(struct smartio_shared_loan *shared, enum smartio_reason why)
+{
+	struct borrower_loan *loan = loan_of(shared);
+
+	guard(mutex)(&borrower_lock);
+	if (loan_state(loan) < LOAN_RETURNING)
+		loan_cut_off(loan, why);
+	else
+		slice_fence(loan);
+}
+EXPORT_SYMBOL_GPL(smartio_shared_ended);
+
+static int shared_open(struct borrower_loan *loan, struct smartio_error *error)
+{
+	int err = loan->client_ops->open(&loan->shared, error);
+
+	guard(mutex)(&borrower_lock);
+	if (!err)
+		loan_appear(loan, LOAN_ACTIVE);
+	return err;
+}
+
+/* Not by a fence: an access to a queue that failed would be fatal to the drive, for all nodes. */
+static void shared_insist(struct borrower_loan *loan, enum smartio_reason why)
+{
+	scoped_guard(mutex, &borrower_lock) {
+		if (loan_state(loan) >= LOAN_LOST)
+			return;
+		__module_get(loan->client_ops->owner);
+	}
+	loan->client_ops->hang_up(&loan->shared);
+	module_put(loan->client_ops->owner);
+}
+
+static void shared_close(struct borrower_loan *loan)
+{
+	loan->client_ops->close(&loan->shared);
+	if (loan->shared.dma_dev)
+		platform_device_unregister(to_platform_device(loan->shared.dma_dev));
+	shadow_msi_destroy(loan);
+	slice_free(loan);
+}
+
+static const struct loan_ops shared_loan_ops = {
+	.open = shared_open,
+	.insist = shared_insist,
+	.close = shared_close,
+};
+
+int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry, struct smartio_error *error)
+{
+	const struct loan_terms *terms = &loan->terms;
+
+	lockdep_assert_held(&borrower_lock);
+	if (!entry->shared)
+		return smartio_fail(error, -EINVAL, NOT_SHARED);
+	if (terms->lease)
+		return smartio_fail(error, -EINVAL, SHARED_LEASE);
+	if (terms->persistent)
+		return smartio_fail(error, -EINVAL, SHARED_PERSISTENT);
+	if (terms->driver[0] || terms->relayed)
+		return smartio_fail(error, -EINVAL, SHARED_DRIVER);
+	if (!client_ops || !try_module_get(client_ops->owner))
+		return smartio_fail(error, -ENOPKG, NO_SHARING_MODULE);
+
+	loan->core.shared = true;
+	loan->ops = &shared_loan_ops;
+	loan->client_ops = client_ops;
+	loan->shared.core = &loan->core;
+	loan->shared.address = terms->address;
+	loan->shared.read_only = terms->read_only;
+	loan->shared.dma_window = terms->dma_window;
+	loan->shared.queues = terms->queues;
+	entry->loan = loan;
+	return 0;
+}

@@ -1,0 +1,389 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A loan's host bridge and the shadow devices on it.
+ *
+ * Drivers are bound and unbound outside the rescan lock. Either can block for as
+ * long as it likes, and would otherwise stop all hot-plug on this host. While the
+ * lock is held, a driver_override keeps drivers away.
+ */
+#include <linux/interrupt.h>
+#include <linux/module.h>
+#include <linux/notifier.h>
+
+#include "iommu/iommu.h"
+#include "pci/pci.h"
+
+/*
+ * Not above 0xffff, as VMD does: the IOMMU drivers truncate the domain to 16
+ * bits, and would take a shadow for a device of domain 0.
+ */
+#define DOMAIN_FIRST	0xd000
+#define DOMAIN_LAST	0xdfff
+#define NO_DRIVER	"none"
+
+/* All that pci_dev_set_disconnected() does for a device without DOE. */
+static void mark_disconnected(struct pci_dev *pdev)
+{
+	WRITE_ONCE(pdev->error_state, pci_channel_io_perm_failure);
+}
+
+static ssize_t smartio_origin_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	struct borrower_loan *loan = shadow_function_of(dev)->loan;
+	u64 address = (loan->terms.address & ~0xffULL) | to_pci_dev(dev)->devfn;
+	char text[SMARTIO_ADDRESS_SIZE];
+
+	return sysfs_emit(buf, "%s/%s\n", loan->core.name, smartio_address_format(text, address));
+}
+static DEVICE_ATTR_RO(smartio_origin);
+
+static ssize_t smartio_owner_show(struct device *dev, struct device_attribute *attr, char *buf)
+{
+	kuid_t owner = shadow_function_of(dev)->loan->terms.owner;
+
+	return sysfs_emit(buf, "%u\n", from_kuid_munged(current_user_ns(), owner));
+}
+static DEVICE_ATTR_RO(smartio_owner);
+
+/* Done here and not after our own scan, because sysfs can remove and rescan a shadow. */
+static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
+{
+	struct borrower_loan *loan = function->loan;
+	struct resource *res;
+	int i;
+
+	/* A BAR that moved would no longer match its slot in the lender's window. */
+	pci_dev_for_each_resource(pdev, res, i) {
+		if (i < WIRE_BARS && function->described->bars[i].size &&
+		    res->start == shadow_bar_aperture(function, i) && !pci_claim_resource(pdev, i))
+			res->flags |= IORESOURCE_PCI_FIXED;
+		else
+			*res = (struct resource){};
+	}
+
+	/* Not 0, which is the timer's IRQ. With a pin, ACPI would look for a route. */
+	pdev->irq = function->irq ?: IRQ_NOTCONNECTED;
+	pdev->irq_managed = 1;
+	pdev->pin = 0;
+	if (!loan->core.peer->physical)
+		shadow_iommu_adopt(&pdev->dev, loan);
+
+	/* Before the uevent, so that udev rules can match it. It goes with the device. */
+	function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_origin) ?:
+				  device_create_file(&pdev->dev, &dev_attr_smartio_admit);
+	if (!function->origin_result && loan->terms.has_owner)
+		function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_owner);
+
+	guard(raw_spinlock_irqsave)(&loan->lock);
+	function->pdev = pdev;
+	if (READ_ONCE(loan->dead))
+		mark_disconnected(pdev);
+}
+
+static int shadow_notify(struct notifier_block *nb, unsigned long action, void *data)
+{
+	struct device *dev = data;
+	struct shadow_function *function = shadow_function_of(dev);
+
+	if (!function)
+		return NOTIFY_DONE;
+	if (action == BUS_NOTIFY_ADD_DEVICE) {
+		shadow_added(function, to_pci_dev(dev));
+		return NOTIFY_OK;
+	}
+	if (action == BUS_NOTIFY_BIND_DRIVER && function->loan->core.peer->physical)
+		physical_dma_configure(function->loan, dev);
+
+	guard(raw_spinlock_irqsave)(&function->loan->lock);
+	if (action == BUS_NOTIFY_REMOVED_DEVICE)
+		function->pdev = NULL;
+	else if (action == BUS_NOTIFY_BIND_DRIVER)
+		strscpy(function->driver, dev->driver->name);
+	else if (action == BUS_NOTIFY_UNBOUND_DRIVER || action == BUS_NOTIFY_DRIVER_NOT_BOUND)
+		function->driver[0] = '\0';
+	return NOTIFY_OK;
+}
+
+/* Ahead of the IOMMU core's notifier, which has priority 0, and DMAR's, which has 1. */
+static struct notifier_block shadow_notifier = {
+	.notifier_call = shadow_notify,
+	.priority = 2,
+};
+
+/* A reference to its device, if it has one at the moment. */
+struct pci_dev *shadow_get(struct shadow_function *function)
+{
+	guard(raw_spinlock_irqsave)(&function->loan->lock);
+	return pci_dev_get(function->pdev);
+}
+
+/* Its offset lets a BAR register keep the lender's value, even a 32-bit one. */
+static int add_window(struct pci_host_bridge *bridge, struct resource *window,
+		      struct shadow_function *function, int bar)
+{
+	const struct described_bar *described = &function->described->bars[bar];
+	struct resource_entry *entry;
+
+	/* Never prefetchable: only a plain window may hold both kinds of BAR. */
+	*window = DEFINE_RES_MEM_NAMED(shadow_bar_aperture(function, bar), described->size,
+				       SMARTIO_SHADOW_RESOURCE);
+	if (request_resource(function->bars[bar].bar, window))
+		return -EBUSY;
+
+	entry = resource_list_create_entry(window, 0);
+	if (!entry)
+		return -ENOMEM;
+	entry->offset = window->start - described->bus_addr;
+	resource_list_add_tail(entry, &bridge->windows);
+	return 0;
+}
+
+static void release_bridge(struct pci_host_bridge *bridge)
+{
+	struct shadow_bus *shadow = pci_host_bridge_priv(bridge);
+
+	/* The work lets the module go, whose exit then waits for a grace period. */
+	guard(rcu)();
+	queue_work(borrower_wq, shadow->release_work);
+}
+
+/* It has no parent, because a lost shadow can outlive its NTB. */
+static int create_bridge(struct borrower_loan *loan, struct smartio_error *error)
+{
+	u8 bus_number = smartio_address_bus(loan->terms.address);
+	struct resource_entry *entry;
+	struct pci_host_bridge *bridge;
+	struct shadow_bus *shadow;
+	unsigned int i, bar;
+	int err;
+
+	bridge = pci_alloc_host_bridge(struct_size(shadow, windows, loan->function_count));
+	if (!bridge)
+		return -ENOMEM;
+	loan->bridge = bridge;
+
+	shadow = pci_host_bridge_priv(bridge);
+	__module_get(THIS_MODULE);
+	shadow->release_work = &loan_get(loan)->release_work;
+	pci_set_host_bridge_release(bridge, release_bridge, NULL);
+	rcu_assign_pointer(shadow->loan, loan);
+	bridge->sysdata = &shadow->sysdata;
+	bridge->ops = &shadow_config_ops;
+	dev_set_msi_domain(&bridge->dev, loan->msi.domain);
+
+	shadow->bus_numbers = DEFINE_RES_NAMED(bus_number, 1, SMARTIO_SHADOW_RESOURCE, IORESOURCE_BUS);
+	entry = resource_list_create_entry(&shadow->bus_numbers, 0);
+	if (!entry)
+		return -ENOMEM;
+	resource_list_add_tail(entry, &bridge->windows);
+
+	for (i = 0; i < loan->function_count; i++) {
+		for (bar = 0; bar < WIRE_BARS; bar++) {
+			if (!loan->functions[i].described->bars[bar].size)
+				continue;
+			err = add_window(bridge, &shadow->windows[i][bar], &loan->functions[i], bar);
+			if (err == -EBUSY)
+				return smartio_fail(error, err, APERTURE_IN_USE);
+			if (err)
+				return err;
+		}
+	}
+	return 0;
+}
+
+static bool domain_is_used(int domain_nr)
+{
+	struct pci_bus *bus = NULL;
+
+	while ((bus = pci_find_next_bus(bus)))
+		if (pci_domain_nr(bus) == domain_nr)
+			return true;
+	return false;
+}
+
+static int claim_domain(struct pci_host_bridge *bridge)
+{
+	int domain_nr;
+
+	for (domain_nr = DOMAIN_FIRST; domain_nr <= DOMAIN_LAST; domain_nr++)
+		if (!domain_is_used(domain_nr) && smartio_bridge_claim_domain(bridge, domain_nr))
+			return domain_nr;
+	return -ENOSPC;
+}
+
+/* A driver must not see a shadow whose addresses would mean something else. */
+static int check_shadow(struct shadow_function *function, struct smartio_error *error)
+{
+	struct pci_dev *pdev = function->pdev;
+	int bar;
+
+	if (!pdev)
+		return smartio_fail(error, -EIO, NOT_SCANNED);
+	if (function->loan->core.peer->physical ? !physical_dma_is_direct(&pdev->dev) :
+					     !shadow_iommu_owns(&pdev->dev))
+		return smartio_fail(error, -EIO, NO_DMA);
+
+	for (bar = 0; bar < WIRE_BARS; bar++)
+		if (function->described->bars[bar].size && !pdev->resource[bar].parent)
+			return smartio_fail(error, -EIO, BAR_IN_USE, bar);
+
+	return function->origin_result ?: device_set_driver_override(&pdev->dev, NO_DRIVER);
+}
+
+static int scan(struct borrower_loan *loan, struct smartio_error *error)
+{
+	struct shadow_function *function;
+	int domain_nr = claim_domain(loan->bridge);
+	int err;
+
+	if (domain_nr < 0)
+		return smartio_fail(error, domain_nr, NO_DOMAIN);
+	smartio_bridge_place(loan->bridge, domain_nr, dev_to_node(&loan->core.peer->ntb->dev));
+	loan->domain_nr = domain_nr;
+
+	err = pci_scan_root_bus_bridge(loan->bridge);
+	if (err) {
+		loan->bridge->bus = NULL;
+		return err;
+	}
+
+	for_each_shadow(function, loan) {
+		/* The scan passes over a slot that has no function 0. */
+		pci_scan_single_device(loan->bridge->bus, function->described->devfn);
+		err = check_shadow(function, error);
+		if (err) {
+			/* Now, or a rescan could add what has failed the check. */
+			pci_stop_root_bus(loan->bridge->bus);
+			pci_remove_root_bus(loan->bridge->bus);
+			return err;
+		}
+	}
+	pci_bus_add_devices(loan->bridge->bus);
+	return 0;
+}
+
+int shadow_bus_add(struct borrower_loan *loan, struct smartio_error *error)
+{
+	int err = create_bridge(loan, error);
+
+	if (err)
+		return err;
+
+	pci_lock_rescan_remove();
+	err = scan(loan, error);
+	pci_unlock_rescan_remove();
+	return err;
+}
+
+/* A probe that fails leaves the shadow unbound, as it would a local device. */
+void shadow_bus_bind(struct borrower_loan *loan)
+{
+	struct shadow_function *function;
+	struct pci_dev *pdev;
+	const char *driver;
+
+	for_each_shadow(function, loan) {
+		pdev = shadow_get(function);
+		if (!pdev)
+			continue;
+
+		/* VFIO can use a group only if no other driver is in it. */
+		driver = "";
+		if (loan->terms.for_vfio || pdev->devfn == smartio_address_devfn(loan->terms.address))
+			driver = loan->terms.driver;
+		if (loan_state(loan) < LOAN_RETURNING &&
+		    !device_set_driver_override(&pdev->dev, driver) &&
+		    device_attach(&pdev->dev) < 0)
+			pci_dbg(pdev, "no driver has bound\n");
+		pci_dev_put(pdev);
+	}
+}
+
+/* Takes no device lock, so it works while a driver is stuck in probe or remove. */
+void shadow_bus_disconnect(struct borrower_loan *loan)
+{
+	struct shadow_function *function;
+
+	lockdep_assert_held(&borrower_lock);
+	guard(raw_spinlock_irqsave)(&loan->lock);
+	WRITE_ONCE(loan->dead, true);
+	for_each_shadow(function, loan)
+		if (function->pdev)
+			mark_disconnected(function->pdev);
+}
+
+/* Last function first, as the PCI core does. */
+void shadow_bus_unbind(struct borrower_loan *loan)
+{
+	unsigned int i = loan->function_count;
+	struct pci_dev *pdev;
+
+	while (loan->bridge && i--) {
+		pdev = shadow_get(&loan->functions[i]);
+		if (!pdev)
+			continue;
+
+		/* If this fails and a driver comes back, removing the bus unbinds it. */
+		device_set_driver_override(&pdev->dev, NO_DRIVER);
+		device_release_driver(&pdev->dev);
+		pci_dev_put(pdev);
+	}
+}
+
+void shadow_bus_remove(struct borrower_loan *loan)
+{
+	struct pci_host_bridge *bridge = loan->bridge;
+	struct shadow_bus *shadow;
+	unsigned int i, bar;
+
+	if (!bridge)
+		return;
+
+	if (bridge->bus) {
+		pci_lock_rescan_remove();
+		pci_stop_root_bus(bridge->bus);
+		pci_remove_root_bus(bridge->bus);
+		pci_unlock_rescan_remove();
+	}
+
+	shadow = pci_host_bridge_priv(bridge);
+	RCU_INIT_POINTER(shadow->loan, NULL);
+	synchronize_rcu_expedited();
+
+	/* The PCI core has released those that it merged with a neighbour. */
+	for (i = 0; i < loan->function_count; i++)
+		for (bar = 0; bar < WIRE_BARS; bar++)
+			if (shadow->windows[i][bar].parent)
+				release_resource(&shadow->windows[i][bar]);
+
+	pci_free_host_bridge(bridge);
+	loan->bridge = NULL;
+}
+
+/* Name a driver that has one of the loan's shadows, if any does. */
+bool shadow_bus_holder(struct borrower_loan *loan, char *driver)
+{
+	struct shadow_function *function;
+
+	if (!READ_ONCE(loan->since))
+		return false;
+
+	guard(raw_spinlock_irqsave)(&loan->lock);
+	for_each_shadow(function, loan) {
+		if (function->driver[0]) {
+			strscpy(driver, function->driver, SMARTIO_DRIVER_SIZE);
+			return true;
+		}
+	}
+	return false;
+}
+
+int shadow_bus_init(void)
+{
+	return bus_register_notifier(&pci_bus_type, &shadow_notifier);
+}
+
+void shadow_bus_exit(void)
+{
+	bus_unregister_notifier(&pci_bus_type, &shadow_notifier);
+}

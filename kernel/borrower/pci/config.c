@@ -1,0 +1,109 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A shadow's config space. The lender has marked the dwords that depend on the
+ * device; the rest are answered from a local image. Callers may hold raw locks,
+ * and follow a write with MMIO, so forwarding spins and writes are not posted.
+ */
+#include <linux/bitfield.h>
+#include <smartio/timeout.h>
+
+#include "pci/pci.h"
+
+SMARTIO_TIMEOUT_PARAM(config_timeout_ms, 1000, 10, 10000,
+		      "Time after which an unanswered config access ends its loan");
+
+/* For callers under RCU, and for those whose device is still on the bus. */
+static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
+{
+	struct shadow_bus *shadow = container_of(bus->sysdata, struct shadow_bus, sysdata);
+
+	return rcu_dereference_raw(shadow->loan);
+}
+
+static int forward(struct borrower_loan *loan, u8 devfn, int offset, int size, bool write, u32 *value)
+{
+	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, devfn) |
+		     FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size);
+	u64 answer;
+
+	if (write)
+		access |= WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *value);
+
+	/* The driver's idea of the device may now be wrong, so the loan cannot go on. */
+	if (ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
+			READ_ONCE(config_timeout_ms), &answer) || answer > U32_MAX) {
+		loan_fail(loan);
+		return PCIBIOS_DEVICE_NOT_FOUND;
+	}
+	*value = answer & GENMASK(size * 8 - 1, 0);
+	return PCIBIOS_SUCCESSFUL;
+}
+
+/* Each search for a capability reads the IDs of those before it, so those stay here. */
+static bool must_cross(const struct described_function *described, unsigned int index, u32 lanes,
+		       bool write)
+{
+	return test_bit(index, described->live) &&
+	       (write || lanes > U16_MAX || !test_bit(index, described->low_constant));
+}
+
+static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bool write,
+			 u32 *value)
+{
+	unsigned int index = offset / 4, shift = offset % 4 * 8;
+	u32 lanes = GENMASK(size * 8 - 1, 0) << shift, changed;
+	struct described_function *described;
+	struct shadow_function *function;
+	struct borrower_loan *loan;
+
+	if (index >= WIRE_CONFIG_DWORDS)
+		return PCIBIOS_BAD_REGISTER_NUMBER;
+
+	guard(rcu)();
+	loan = shadow_bus_loan(bus);
+	function = loan ? loan_function(loan, devfn) : NULL;
+	if (!function || READ_ONCE(loan->dead))
+		return PCIBIOS_DEVICE_NOT_FOUND;
+
+	described = function->described;
+	if (must_cross(described, index, lanes, write)) {
+		atomic_long_inc(write ? &function->config_writes : &function->config_reads);
+		return forward(loan, devfn, offset, size, write, value);
+	}
+
+	guard(raw_spinlock_irqsave)(&loan->lock);
+	if (write) {
+		changed = lanes & described->writable[index];
+		described->image[index] &= ~changed;
+		described->image[index] |= *value << shift & changed;
+	} else {
+		*value = (described->image[index] & lanes) >> shift;
+	}
+	return PCIBIOS_SUCCESSFUL;
+}
+
+static int shadow_read(struct pci_bus *bus, unsigned int devfn, int offset, int size, u32 *value)
+{
+	PCI_SET_ERROR_RESPONSE(value);
+	return access_config(bus, devfn, offset, size, false, value);
+}
+
+static int shadow_write(struct pci_bus *bus, unsigned int devfn, int offset, int size, u32 value)
+{
+	return access_config(bus, devfn, offset, size, true, &value);
+}
+
+struct pci_ops shadow_config_ops = {
+	.read = shadow_read,
+	.write = shadow_write,
+};
+
+/* NULL unless @dev is a shadow device. */
+struct shadow_function *shadow_function_of(struct device *dev)
+{
+	struct pci_dev *pdev = to_pci_dev(dev);
+
+	if (!dev_is_pci(dev) || pdev->bus->ops != &shadow_config_ops)
+		return NULL;
+	return loan_function(shadow_bus_loan(pdev->bus), pdev->devfn);
+}

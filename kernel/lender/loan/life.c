@@ -1,0 +1,175 @@
+// SPDX-License-Identifier: GPL-2.0
+/* A loan's life on the lender, from the borrower's request to the fence. */
+#include <linux/slab.h>
+
+#include "config/config.h"
+#include "irq/irq.h"
+#include "loan/life.h"
+#include "offer/function.h"
+#include "offer/state.h"
+#include "p2p/p2p.h"
+
+/* Cut every path between the device and the borrower. This needs no memory. */
+static void fence(struct lender_loan *loan)
+{
+	struct lender_function *function;
+
+	for_each_function(function, loan->offer)
+		lender_config_close(function);
+	lender_dma_detach(loan);
+	lender_routes_free(loan);
+	lender_routes_revoke(loan);
+	lender_exports_revoke(loan, NULL);
+	for_each_function(function, loan->offer) {
+		lender_msi_stop(function);
+		lender_intx_stop(function);
+		function->quiescing = false;
+		lender_function_unmap_bars(function);
+	}
+	if (loan->admitted)
+		lender_path_close(loan, loan->core.peer);
+}
+
+static void send_end(struct lender_loan *loan, u8 type, const struct smartio_error *error)
+{
+	struct wire_end body = { .loan = cpu_to_le64(loan->core.id), .error = *error };
+
+	ntb_map_send(loan->core.peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
+}
+
+/* End the offer's loan, if it has one. @why is for the borrower's log. */
+void lender_loan_end(struct lender_offer *offer, enum smartio_reason why)
+{
+	struct lender_loan *loan = offer->loan;
+
+	lockdep_assert_held(&lender_lock);
+	if (offer->state != OFFER_LENT)
+		return;
+
+	if (loan->persistent)
+		lender_offer_reserve(offer, loan->core.peer);
+	smartio_loan_unlink(&loan->core);
+	fence(loan);
+	smartio_loan_advance(&loan->core, LOAN_LOST);
+	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->core.name,
+		 smartio_cause(why));
+	send_end(loan, WIRE_FENCED, smartio_error_of(why));
+	smartio_loan_advance(&loan->core, LOAN_SETTLING);
+	lender_offer_set_state(offer, OFFER_CLEANING);
+	lender_wake();
+}
+
+/* Undo lender_function_hide(). A failure has ended the loan. */
+int lender_loan_unhide(struct lender_function *function, enum lender_blackout why)
+{
+	int err = lender_function_show(function, why);
+
+	if (err)
+		lender_loan_end(function->offer, SMARTIO_REASON_LENDER_OUT_OF_MEMORY);
+	return err;
+}
+
+static void loan_free(struct lender_loan *loan)
+{
+	ntb_map_peer_put(loan->core.peer);
+	kfree_rcu(loan, core.rcu);
+}
+
+/* The device has been reset after an ended loan, or @failure says why not. */
+void lender_loan_settle(struct lender_loan *loan, const struct smartio_error *failure)
+{
+	smartio_loan_advance(&loan->core, LOAN_GONE);
+	send_end(loan, WIRE_SETTLED, failure);
+	loan_free(loan);
+}
+
+static int check_free(struct lender_offer *offer, struct ntb_map_peer *peer,
+		      struct smartio_error *error)
+{
+	switch (offer->state) {
+	case OFFER_FREE:
+		if (!lender_offer_is_reserved_for_other(offer, peer))
+			return 0;
+		return smartio_fail(error, -EBUSY, RESERVED, offer->reservation.name);
+	case OFFER_LENT:
+		return smartio_fail(error, -EBUSY, LENT, offer->loan->core.name);
+	case OFFER_SHARED:
+		return smartio_fail(error, -EBUSY, NOW_SHARED);
+	case OFFER_CLEANING:
+		return smartio_fail(error, -EBUSY, CLEANING);
+	default:
+		return lender_check_quarantine(offer, error);
+	}
+}
+
+static int open_loan(struct lender_loan *loan, struct smartio_error *error)
+{
+	struct lender_function *function;
+	int err;
+
+	/* Again, because a neighbour may have been hot-added. */
+	err = lender_check_pages(loan->offer, error) ?: lender_path_open(loan, loan->core.peer, error);
+	if (err)
+		return err;
+	loan->admitted = true;
+
+	for_each_function(function, loan->offer) {
+		if (!lender_function_responds(function))
+			return smartio_fail(error, -EIO, MUTE_ON_LENDER);
+		err = lender_function_map_bars(function, loan->core.peer, error) ?:
+		      lender_intx_prepare(function, loan->core.peer);
+		if (err)
+			return err;
+		lender_config_open(function, loan);
+	}
+	return lender_dma_attach(loan, error) ?: lender_describe(loan);
+}
+
+int lender_loan_grant(struct ntb_map_peer *peer, const struct wire_borrow *body,
+		      struct smartio_error *error)
+{
+	struct lender_offer *offer = lender_offer_find(le64_to_cpu(body->address));
+	struct lender_loan *loan;
+	int err;
+
+	if (smartio_loan_find(peer->session, WIRE_SERVICE_LENDER, le64_to_cpu(body->loan)))
+		return -EPROTO;
+
+	/* One answer for both, so that a peer cannot probe for hidden offers. */
+	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
+	err = check_free(offer, peer, error) ?:
+	      lender_queue_check(offer, peer, le64_to_cpu(body->ticket), error);
+	if (!err && body->flags & WIRE_BORROW_RELAYED)
+		err = lender_msi_check(offer, error);
+	if (err)
+		return err;
+
+	loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+	if (!loan)
+		return -ENOMEM;
+	loan->offer = offer;
+	smartio_loan_init(&loan->core, peer, le64_to_cpu(body->loan));
+	loan->persistent = body->flags & WIRE_BORROW_PERSISTENT;
+	loan->relayed = body->flags & WIRE_BORROW_RELAYED;
+	INIT_LIST_HEAD(&loan->mappings);
+	INIT_LIST_HEAD(&loan->routes);
+
+	/* The borrower's copy of the offer must be there before the description. */
+	lender_announce_to(offer, peer);
+	err = lender_path_choose(loan, body->flags & WIRE_BORROW_VFIO, error) ?:
+	      open_loan(loan, error);
+	if (err) {
+		fence(loan);
+		loan_free(loan);
+		return err;
+	}
+
+	smartio_loan_advance(&loan->core, LOAN_ACTIVE);
+	smartio_loan_link(&loan->core, WIRE_SERVICE_LENDER, &offer->loans);
+	offer->loan = loan;
+	offer->loan_count++;
+	pci_info(offer->functions[0]->pdev, "lent to %s\n", peer->name);
+	lender_offer_set_state(offer, OFFER_LENT);
+	return 0;
+}

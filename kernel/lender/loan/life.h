@@ -1,0 +1,35 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* Granting a loan, and ending it. */
+#ifndef LENDER_LOAN_LIFE_H
+#define LENDER_LOAN_LIFE_H
+
+#include "loan/loan.h"
+
+/* bars.c */
+int lender_function_map_bars(struct lender_function *function, struct ntb_map_peer *peer,
+			     struct smartio_error *error);
+void lender_function_unmap_bars(struct lender_function *function);
+void lender_function_hide(struct lender_function *function, enum lender_blackout why);
+int lender_function_show(struct lender_function *function, enum lender_blackout why);
+
+/* describe.c */
+int lender_describe(struct lender_loan *loan);
+
+/* life.c */
+void lender_loan_end(struct lender_offer *offer, enum smartio_reason why);
+int lender_loan_unhide(struct lender_function *function, enum lender_blackout why);
+void lender_loan_settle(struct lender_loan *loan, const struct smartio_error *failure);
+int lender_loan_grant(struct ntb_map_peer *peer, const struct wire_borrow *body,
+		      struct smartio_error *error);
+
+/* recall.c */
+int lender_recall(struct lender_offer *offer, struct smartio_error *error);
+extern struct notifier_block lender_reboot_notifier;
+
+/* recovery.c */
+extern const struct pci_error_handlers lender_error_handlers;
+
+/* receive.c */
+extern const struct ntb_map_client lender_client;
+
+#endif /* LENDER_LOAN_LIFE_H */

@@ -1,0 +1,99 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* The lender's end of a loan that one node has alone. lender_lock covers all of it. */
+#ifndef LENDER_LOAN_LOAN_H
+#define LENDER_LOAN_LOAN_H
+
+#include "offer/offer.h"
+
+/* Device addresses. */
+struct lender_span {
+	u64 device_addr;
+	u64 size;
+};
+
+static inline u64 lender_span_end(const struct lender_span *span)
+{
+	return span->device_addr + span->size;
+}
+
+static inline bool lender_spans_overlap(const struct lender_span *a, const struct lender_span *b)
+{
+	return a->device_addr < lender_span_end(b) && b->device_addr < lender_span_end(a);
+}
+
+struct lender_hole {
+	struct lender_span span;
+	bool soft;			/* see WIRE_HOLE_SOFT */
+};
+
+/* Device addresses that lead into the borrower's window. */
+struct lender_mapping {
+	struct list_head node;
+	struct lender_span span;
+	struct ntb_map_range range;
+};
+
+/* Device addresses that lead to a BAR, in place of any mapping. */
+struct lender_route {
+	struct list_head node;
+	struct lender_span span;
+	const void *target;		/* a loan or an import; NULL once that is gone */
+	struct lender_function *function;	/* of that loan */
+	phys_addr_t phys;
+	int prot;
+	bool mapped;
+	struct ntb_map_peer *via;	/* for an import: where the loan has been admitted */
+};
+
+struct lender_loan {
+	struct smartio_loan core;
+	struct lender_offer *offer;
+	bool persistent;		/* its loss reserves the offer */
+	bool relayed;			/* its MSIs are */
+	bool fixed;			/* its device addresses are; see path.c */
+	bool admitted;			/* by the NTB to its borrower */
+	u64 msi_device_addr;		/* of the borrower's interrupt span */
+	struct iommu_domain *domain;	/* NULL if the offer has no group */
+	struct list_head mappings;
+	u64 mapping_bytes;
+	struct list_head routes;
+	unsigned int hole_count;
+	struct lender_hole holes[WIRE_HOLES_MAX];
+};
+
+/* Under lender_lock or RCU. Only loans that have not ended are found. */
+static inline struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u64 id)
+{
+	struct smartio_loan *loan = smartio_loan_find(peer->session, WIRE_SERVICE_LENDER, id);
+
+	return loan && !loan->shared ? container_of(loan, struct lender_loan, core) : NULL;
+}
+
+#define for_each_lent(offer) \
+	list_for_each_entry_rcu(offer, &lender_offers, node, lockdep_is_held(&lender_lock)) \
+		if ((offer)->state != OFFER_LENT) {} else
+
+/* path.c */
+bool lender_is_ntb(struct device *dev);
+int lender_check_direct_path(struct pci_dev *pdev, struct pci_dev *ntb,
+			     struct smartio_error *error);
+int lender_path_choose(struct lender_loan *loan, bool for_vfio, struct smartio_error *error);
+int lender_path_open(struct lender_loan *loan, struct ntb_map_peer *peer,
+		     struct smartio_error *error);
+void lender_path_close(struct lender_loan *loan, struct ntb_map_peer *peer);
+
+/* dma.c */
+int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error);
+void lender_dma_vacate(struct lender_loan *loan, const struct lender_span *span);
+int lender_dma_refill(struct lender_loan *loan, const struct lender_span *span);
+int lender_dma_check(struct lender_loan *loan, const struct lender_span *span,
+		     struct smartio_error *error);
+struct lender_mapping *lender_mapping_find(struct lender_loan *loan, const struct lender_span *span);
+int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
+		   struct smartio_error *error);
+int lender_dma_unmap(struct lender_loan *loan, const struct wire_map *map);
+int lender_probe_path(phys_addr_t phys);
+int lender_dma_probe(struct lender_loan *loan, const struct wire_map *map);
+void lender_dma_detach(struct lender_loan *loan);
+
+#endif /* LENDER_LOAN_LOAN_H */

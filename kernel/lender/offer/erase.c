@@ -1,0 +1,45 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Cleaning that a reset does not do. What that means for a drive is smartio_nvme_admin's matter. */
+#include "offer/function.h"
+
+/* This leaves the functions and their drivers alone. */
+int lender_erase_check(struct lender_offer *offer, struct smartio_error *error)
+{
+	struct lender_function *function;
+
+	for_each_function(function, offer)
+		if (smartio_is_drive(function->pdev))
+			return 0;
+	return smartio_fail(error, -EINVAL, NOT_A_DRIVE);
+}
+
+/* Erase the offer's drives, or rehearse that, and leave them reset. */
+int lender_erase(struct lender_offer *offer, enum smartio_drive_job job, struct smartio_error *error)
+{
+	struct lender_function *function;
+	struct smartio_error ignored;
+	int err;
+
+	for_each_function(function, offer) {
+		if (!smartio_is_drive(function->pdev))
+			continue;
+		err = smartio_drive_run(function->pdev, offer->group, job, &offer->unbinding, error);
+		if (err) {
+			lender_reset_offer(offer, NULL, &ignored);
+			return smartio_wrap(error, err, NOT_ERASABLE, pci_name(function->pdev));
+		}
+	}
+	return lender_reset_offer(offer, NULL, error);
+}
+
+/* Have the drives write their caches back. A borrower that was cut off could not. */
+void lender_drives_shut_down(struct lender_offer *offer)
+{
+	struct lender_function *function;
+	struct smartio_error error = {};
+
+	for_each_function(function, offer)
+		if (smartio_is_drive(function->pdev) &&
+		    smartio_drive_run(function->pdev, offer->group, SMARTIO_DRIVE_SHUT_DOWN, NULL, &error))
+			pci_warn(function->pdev, "cannot be shut down: %s\n", smartio_why(&error, -EIO));
+}

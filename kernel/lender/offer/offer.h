@@ -1,0 +1,228 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * An offer is one IOMMU group, taken from its drivers and kept clean. A loan is
+ * one borrower's use of it. Between loans the group's DMA is blocked and no peer
+ * can reach its BARs. Where the operator does without the IOMMU, an offer is one
+ * function and has no group.
+ *
+ * Address spaces, beside those of ntb_map.h:
+ *   bus address     what a BAR register holds
+ *   device address  what the device puts on the bus for DMA or an MSI
+ */
+#ifndef LENDER_OFFER_OFFER_H
+#define LENDER_OFFER_OFFER_H
+
+#include <linux/iommu.h>
+#include <linux/mutex.h>
+#include <linux/pci.h>
+#include <linux/wait.h>
+#include <linux/workqueue.h>
+#include <smartio/address.h>
+#include <smartio/arch.h>
+#include <smartio/nvme_admin.h>
+#include <smartio/share.h>
+#include <smartio/wire_loan.h>
+
+#include "config/filter.h"
+
+/* Below 4 GiB for 32-bit MSI, and just past the lender's own interrupt span. */
+#define LENDER_MSI_DEVICE_ADDR	(SMARTIO_INTERRUPT_PHYS + WIRE_MSI_WINDOW_SIZE)
+#define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
+
+/* What user space has left with a function. */
+struct lender_notes {
+	u64 address;
+	char driver[SMARTIO_DRIVER_SIZE];	/* that it had before */
+	char override[SMARTIO_DRIVER_SIZE];
+	char serial[WIRE_SERIAL_SIZE];
+	bool had_disks;
+};
+
+/* Why a lent function does not decode its BARs for now, as bits. */
+enum lender_blackout {
+	BLACKOUT_RESET = BIT(0),		/* that the borrower has asked for */
+	BLACKOUT_RECOVERY = BIT(1),
+};
+
+/* A waiting lease's place in an offer's queue. */
+struct lender_place {
+	struct list_head node;		/* a firm one is first */
+	struct ntb_map_peer *peer;	/* is up, or its places would be gone */
+	u64 ticket;
+	bool firm;
+};
+
+struct lender_function {
+	struct lender_offer *offer;
+	struct pci_dev *pdev;
+	struct lender_notes notes;
+	struct pci_saved_state *clean_state;
+	u16 former_devctl;
+	void *rom;			/* a copy, in vmalloc space */
+
+	atomic_long_t resets;
+	atomic_long_t config_reads;
+	atomic_long_t config_writes;
+	atomic_long_t relayed_interrupts;
+
+	/* During a loan */
+	struct ntb_map_range slots[WIRE_BARS];
+	unsigned long hidden_slots;	/* this and the next, under lender_lock */
+	unsigned int blackouts;
+	struct ntb_map_signal unmask_signal;
+	u16 intx_signal;		/* the borrower's, once the IRQ is requested */
+	unsigned int intx_irq;		/* enabling MSI changes the function's own */
+	struct mutex msi_lock;		/* @vectors, and the PCI core's MSI state */
+	struct list_head vectors;
+
+	/* During error recovery, under lender_lock */
+	bool frozen;
+	bool quiescing;			/* the borrower has yet to answer */
+
+	raw_spinlock_t lock;		/* these three, and the real config space */
+	struct lender_loan *loan;
+	bool resetting;			/* at the borrower's request */
+	struct filter filter;
+};
+
+enum lender_state {
+	OFFER_FREE,
+	OFFER_LENT,
+	OFFER_CLEANING,			/* fenced, and waiting for its reset */
+	OFFER_QUARANTINED,
+	OFFER_SHARED,			/* for life; quarantined if it has a reason */
+};
+
+/* A name is only a label, so the first link that shows it keeps the right. */
+struct lender_right {
+	char name[WIRE_NAME_SIZE];
+	bool pinned;
+	u64 ntb_address;
+};
+
+/*
+ * Lock order:
+ *	a function's device lock, when the driver core calls; else only tried
+ *	  lender_admin_lock
+ *	    manager_ops_lock, then a manager's own locks
+ *	    lender_lock
+ *	      lender_function.msi_lock
+ *	        ntb_map's locks
+ *	          lender_function.lock
+ *
+ * lender_admin_lock is held while an offer is made or taken apart, which
+ * includes resets, but never across an erasure or a recall. lender_lock covers
+ * the lists and each offer's state; it is never held across a reset or a wait
+ * for a peer.
+ */
+struct lender_offer {
+	struct kref ref;
+	struct list_head node;		/* in lender_offers; RCU for a panic */
+	struct iommu_group *group;	/* or NULL */
+	u32 group_id;			/* made up, if there is none */
+	bool direct_path;
+	bool no_reset;			/* it had none, and was offered all the same */
+	bool vendor_config;
+	bool erase;
+	struct lender_right *allowed;
+	unsigned int allowed_count;
+
+	enum lender_state state;
+	time64_t since;
+	struct lender_right reservation;	/* of its reservation, if it has a name */
+	char recorded_for[WIRE_NAME_SIZE];	/* see record.c */
+	struct list_head queue;		/* of places; see queue.c */
+	bool erased;			/* since its last user */
+	struct list_head loans;		/* that have not ended; several if it is shared */
+	u64 loan_count;			/* granted so far */
+	struct lender_loan *loan;	/* until it has been cleaned up after */
+	struct smartio_error reason;	/* for the quarantine */
+	unsigned long cleanings;	/* finished so far */
+	bool closing;			/* on its way out, and withdrawn as far as peers know */
+	bool withdrawn;			/* and out of lender_offers */
+	bool halting;			/* with this host, which leaves no time to erase it */
+	unsigned int recalls;		/* commands that wait for its borrowers */
+	bool unbinding;			/* resets must not wait for device locks, nor erasures go on */
+	struct work_struct reset_work;
+	struct smartio_share share;
+
+	unsigned int function_count;
+	struct lender_function *functions[WIRE_FUNCTIONS_MAX];
+};
+
+#define for_each_function(function, offer) \
+	for (unsigned int __i = 0; __i < (offer)->function_count && \
+	     ((function) = (offer)->functions[__i]); __i++)
+
+struct lender_terms {
+	u64 address;
+	bool force;
+	bool now;
+	bool undo;
+	bool defer;
+	bool wait;
+	bool dry_run;
+	bool share;
+	bool direct_path;
+	bool vendor_config;
+	bool erase;
+	unsigned int allowed_count;
+	struct lender_right allowed[LENDER_ALLOWED_MAX];
+	struct lender_right reservation;
+	unsigned int notes_count;
+	struct lender_notes notes[WIRE_FUNCTIONS_MAX];
+};
+
+static inline struct lender_function *lender_function_by_devfn(struct lender_offer *offer,
+							       u8 devfn)
+{
+	struct lender_function *function;
+
+	for_each_function(function, offer)
+		if (function->pdev->devfn == devfn)
+			return function;
+	return NULL;
+}
+
+/* A drive keeps its data for as long as it is reserved for the node that wrote it. */
+static inline bool lender_must_erase(const struct lender_offer *offer)
+{
+	return offer->erase && !offer->erased && !offer->reservation.name[0] && !offer->halting;
+}
+
+/* One of the nodes that use it, or NULL. */
+static inline const char *lender_any_borrower(const struct lender_offer *offer)
+{
+	return list_empty(&offer->loans) ? NULL :
+	       list_first_entry(&offer->loans, struct smartio_loan, node)->name;
+}
+
+/* A function's drvdata, from this driver's probe to its remove. */
+#define LENDER_BOUND	(&lender_offers)
+
+static inline int lender_check_quarantine(const struct lender_offer *offer,
+					  struct smartio_error *error)
+{
+	if (!smartio_reason(&offer->reason))
+		return 0;
+	*error = offer->reason;
+	return smartio_wrap(error, -EIO, QUARANTINED);
+}
+
+/* list.c */
+extern struct workqueue_struct *lender_wq;
+extern struct workqueue_struct *lender_command_wq;
+extern struct mutex lender_lock;
+extern struct list_head lender_offers;
+struct lender_offer *lender_offer_find(u64 address);
+void lender_wake(void);
+long lender_wait(long left);
+
+/* rights.c */
+bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer);
+bool lender_offer_is_reserved_for_other(struct lender_offer *offer, struct ntb_map_peer *peer);
+void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer);
+const char *lender_offer_holder(const struct lender_offer *offer);
+const char *lender_offer_reserved_for(const struct lender_offer *offer);
+
+#endif /* LENDER_OFFER_OFFER_H */

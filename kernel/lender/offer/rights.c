@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0
+/* Who may see an offer, and for whom it is reserved. */
+#include "loan/loan.h"
+
+static bool right_is_for(struct lender_right *right, struct ntb_map_peer *peer)
+{
+	lockdep_assert_held(&lender_lock);
+	if (strcmp(right->name, peer->name))
+		return false;
+	if (!right->pinned)
+		right->ntb_address = smartio_address_of(peer->ntb);
+	right->pinned = true;
+	return right->ntb_address == smartio_address_of(peer->ntb);
+}
+
+bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer)
+{
+	unsigned int i;
+
+	for (i = 0; i < offer->allowed_count; i++)
+		if (right_is_for(&offer->allowed[i], peer))
+			return true;
+	return !offer->allowed_count;
+}
+
+bool lender_offer_is_reserved_for_other(struct lender_offer *offer, struct ntb_map_peer *peer)
+{
+	return offer->reservation.name[0] && !right_is_for(&offer->reservation, peer);
+}
+
+/* NULL ends the reservation. */
+void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer)
+{
+	lockdep_assert_held(&lender_lock);
+	offer->reservation = (struct lender_right){};
+	if (!peer)
+		return;
+	strscpy(offer->reservation.name, peer->name);
+	offer->reservation.ntb_address = smartio_address_of(peer->ntb);
+	offer->reservation.pinned = true;
+}
+
+/* The node that has the loan or the reservation, or an empty string. */
+const char *lender_offer_holder(const struct lender_offer *offer)
+{
+	lockdep_assert_held(&lender_lock);
+	return offer->loan ? offer->loan->core.name : offer->reservation.name;
+}
+
+/* For whom it would be reserved if this node crashed now, or an empty string. */
+const char *lender_offer_reserved_for(const struct lender_offer *offer)
+{
+	lockdep_assert_held(&lender_lock);
+	return offer->loan && offer->loan->persistent ? offer->loan->core.name : offer->reservation.name;
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/* An offer's state, and who hears of it. */
+#ifndef LENDER_OFFER_STATE_H
+#define LENDER_OFFER_STATE_H
+
+#include "offer/offer.h"
+
+/* record.c */
+void lender_record(struct lender_offer *offer);
+
+/* announce.c */
+extern u64 lender_last_ticket;
+void lender_listen(void (*notify)(struct lender_offer *offer));
+void lender_notify(struct lender_offer *offer);
+void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer);
+void lender_announce(struct lender_offer *offer);
+void lender_offer_set_state(struct lender_offer *offer, enum lender_state state);
+void lender_tell_borrowers(u8 type, const void *body, size_t size);
+struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id);
+unsigned int lender_subscriber_count(void);
+int lender_subscribe(struct ntb_map_peer *peer);
+void lender_unsubscribe(struct ntb_map_peer *peer);
+void lender_announce_flush(void);
+
+/* queue.c */
+int lender_queue_check(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket,
+		       struct smartio_error *error);
+void lender_queue_clear(struct lender_offer *offer);
+void lender_queues_leave(struct ntb_map_peer *peer, u64 ticket);
+int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_place *body,
+			 struct smartio_error *error);
+
+/* share.c */
+int lender_share_check(struct lender_offer *offer, struct smartio_error *error);
+int lender_share_start(struct lender_offer *offer, struct smartio_error *error);
+void lender_share_stop(struct lender_offer *offer, enum smartio_reason why);
+void lender_share_reclaim(struct lender_offer *offer);
+
+#endif /* LENDER_OFFER_STATE_H */

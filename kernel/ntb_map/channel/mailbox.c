@@ -1,0 +1,165 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Questions that are answered while the asker spins, for callers that hold raw
+ * locks. The peer answers in its doorbell interrupt. If that interrupt cannot
+ * run because the peer is spinning too, its spin loop answers instead.
+ */
+#include <linux/export.h>
+#include <linux/rculist.h>
+#include <linux/timekeeping.h>
+
+#include "channel/channel.h"
+
+/* A peer that spins serves its mailbox, so one that takes longer does not spin. */
+#define SPINNING_TIMEOUT_MS	1000
+
+/* This node's CPUs that spin in ntb_map_call_atomic(). */
+static atomic_t spinners;
+
+/* The link's worker, which handles the peers' calls, then has no CPU to run on. */
+static bool all_cpus_spin(void)
+{
+	return atomic_read(&spinners) >= num_online_cpus();
+}
+
+static u64 pending_request(struct ntb_map_link *link, u64 epoch)
+{
+	u64 stamp = ntb_map_read_control(&link->in.control->request_stamp);
+
+	if (!ntb_map_stamp_is_current(stamp, epoch) ||
+	    stamp == READ_ONCE(link->mailbox.served_stamp))
+		return 0;
+	return stamp;
+}
+
+void ntb_map_mailbox_serve(struct ntb_map_link *link)
+{
+	struct wire_control *control = link->in.control;
+	const struct ntb_map_client *client = NULL;
+	u64 epoch, stamp, service, arg0, arg1;
+	u64 answer = WIRE_ANSWER_NONE;
+	struct ntb_map_peer *peer;
+
+	lockdep_assert_irqs_disabled();
+	guard(rcu)();
+	epoch = ntb_map_epoch(link);
+	if (!epoch || !pending_request(link, epoch))
+		return;
+
+	guard(raw_spinlock)(&link->mailbox.serve_lock);
+	stamp = pending_request(link, epoch);
+	service = ntb_map_read_control(&control->request_service);
+	arg0 = ntb_map_read_control(&control->request_args[0]);
+	arg1 = ntb_map_read_control(&control->request_args[1]);
+
+	/* An asker that gave up may be writing its next question. */
+	if (!stamp || stamp != ntb_map_read_control(&control->request_stamp))
+		return;
+	WRITE_ONCE(link->mailbox.served_stamp, stamp);
+	atomic64_inc(&link->messages_received);
+
+	peer = rcu_dereference(link->peer);
+	if (service < WIRE_SERVICE_COUNT)
+		client = rcu_dereference(ntb_map_clients[service]);
+	if (peer && client && client->serve)
+		answer = client->serve(peer, arg0, arg1);
+	else if (service == WIRE_SERVICE_LINK && all_cpus_spin())
+		answer = WIRE_ANSWER_SPINNING;
+
+	writeq(answer, &link->out.control->answer);
+	writeq(ntb_map_stamp_out(epoch, lower_32_bits(stamp)), &link->out.control->answer_stamp);
+}
+
+/* All links, because three nodes can wait for each other in a circle. */
+static void serve_everyone(void)
+{
+	struct ntb_map_link *link;
+
+	list_for_each_entry_rcu(link, &ntb_map_links, node)
+		ntb_map_mailbox_serve(link);
+}
+
+/**
+ * ntb_map_ask() - put a question to the peer's serve(), from any context
+ * @peer: whom to ask
+ * @service: an enum wire_service
+ * @arg0: passed on
+ * @arg1: passed on
+ * @timeout_ms: how long to spin
+ * @answer: what serve() returned, or WIRE_ANSWER_NONE
+ *
+ * Return: 0, -ENOLINK, or -ETIMEDOUT, after which the peer may still act.
+ */
+int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
+		unsigned int timeout_ms, u64 *answer)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+	u64 epoch = ntb_map_private(peer)->epoch;
+	struct wire_control __iomem *control;
+	u64 deadline, expected;
+	bool expired;
+
+	/* From here, so that those who queue for a hung peer give up together. */
+	deadline = ktime_get_mono_fast_ns() + (u64)timeout_ms * NSEC_PER_MSEC;
+
+	guard(rcu)();
+	guard(raw_spinlock_irqsave)(&link->mailbox.ask_lock);
+	if (!ntb_map_peer_is_up(peer))
+		return -ENOLINK;
+
+	control = link->out.control;
+	expected = (epoch & GENMASK_ULL(63, 32)) | ++link->mailbox.asked;
+	writeq(0, &control->request_stamp);
+	writeq(service, &control->request_service);
+	writeq(arg0, &control->request_args[0]);
+	writeq(arg1, &control->request_args[1]);
+	writeq(ntb_map_stamp_out(epoch, link->mailbox.asked), &control->request_stamp);
+	ntb_map_doorbell(link, WIRE_DOORBELL_MAILBOX);
+	atomic64_inc(&link->messages_sent);
+
+	do {
+		/* The time first: this CPU may be held up between the two. */
+		expired = ktime_get_mono_fast_ns() > deadline;
+		if (ntb_map_read_control(&link->in.control->answer_stamp) == expected) {
+			*answer = ntb_map_read_control(&link->in.control->answer);
+			return 0;
+		}
+		if (!ntb_map_peer_is_up(peer))
+			return -ENOLINK;
+		serve_everyone();
+		cpu_relax();
+	} while (!expired);
+
+	return -ETIMEDOUT;
+}
+EXPORT_SYMBOL_GPL(ntb_map_ask);
+
+/*
+ * Before this CPU spins for a peer's worker. Nodes can wait for each other in a
+ * circle only if all their CPUs do. The last CPU to come counts itself before it
+ * asks, so it finds out, and gets -EDEADLK. Otherwise ntb_map_spin_end() follows.
+ */
+int ntb_map_spin_begin(struct ntb_map_peer *peer)
+{
+	u64 answer;
+
+	if (atomic_inc_return(&spinners) < num_online_cpus() ||
+	    ntb_map_ask(peer, WIRE_SERVICE_LINK, 0, 0, SPINNING_TIMEOUT_MS, &answer) ||
+	    answer != WIRE_ANSWER_SPINNING)
+		return 0;
+	ntb_map_spin_end();
+	return -EDEADLK;
+}
+
+/* Meanwhile the doorbell's interrupt may be unable to run. */
+void ntb_map_spin_once(void)
+{
+	guard(rcu)();
+	guard(irqsave)();
+	serve_everyone();
+}
+
+void ntb_map_spin_end(void)
+{
+	atomic_dec(&spinners);
+}

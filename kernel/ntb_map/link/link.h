@@ -1,0 +1,220 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * A link is one NTB and what lies behind it. Its life is a series of epochs.
+ * An epoch begins when each node has seen the other echo its fresh nonce, and
+ * ends at the first sign of trouble; nothing is ever resent or resumed.
+ *
+ * Anything may end the epoch, in any context, with ntb_map_link_fail(). All
+ * else that changes a link's state happens in its worker.
+ */
+#ifndef NTB_MAP_LINK_LINK_H
+#define NTB_MAP_LINK_LINK_H
+
+#include <linux/io.h>
+#include <linux/kref.h>
+#include <linux/mutex.h>
+#include <linux/ntb.h>
+#include <linux/rwsem.h>
+#include <linux/timer.h>
+#include <linux/workqueue.h>
+#include <linux/xarray.h>
+#include <smartio/ntb_map.h>
+#include <uapi/linux/ntb_map.h>
+
+#include "chips/chip.h"
+#include "window/space.h"
+
+#define NTB_MAP_PIDX		NTB_DEF_PEER_IDX
+#define NTB_MAP_ORDER_MAX	46	/* of a data window */
+#define NTB_MAP_DOORBELLS	GENMASK_ULL(WIRE_DOORBELL_COUNT - 1, 0)
+
+/* What the peer reaches on this node. */
+struct ntb_map_inbound {
+	struct iommu_domain *domain;	/* the NTB's; NULL without an IOMMU */
+	bool lazy;
+	dma_addr_t iova;		/* of window offset 0 */
+	u64 size;			/* zero until the IOVAs are reserved */
+	phys_addr_t placeholder;
+	int data_index;
+	int msi_index;
+	u32 msi_offset;			/* of the interrupt range in its window */
+	u64 msi_size;
+	struct wire_control *control;
+	u32 control_offset;
+
+	/* Under the link's chip_lock */
+	bool data_open;
+	bool msi_open;
+	bool stale;			/* some other window may be open */
+};
+
+/* What this node reaches on the peer. It changes only between epochs. */
+struct ntb_map_outbound {
+	struct resource *bar;
+	phys_addr_t aperture;
+	u64 bus_addr;
+	u64 size;
+	phys_addr_t msi_aperture;
+	u64 msi_bus_addr;
+	phys_addr_t control_aperture;
+	struct wire_control __iomem *control;
+	const char *claims[PCI_STD_NUM_BARS];	/* the hardware driver's, by name */
+};
+
+struct ntb_map_ring {
+	spinlock_t lock;		/* all below but @consumed */
+	u32 produced;
+	struct list_head backlog;	/* what did not fit into the peer's ring */
+	unsigned int backlog_count;
+	struct delayed_work backlog_work;
+	struct list_head calls;		/* that wait for a reply */
+	u32 last_tag;
+	u32 consumed;			/* written by the worker only */
+};
+
+struct ntb_map_mailbox {
+	raw_spinlock_t ask_lock;	/* one question at a time */
+	u32 asked;
+	raw_spinlock_t serve_lock;	/* one answer at a time */
+	u64 served_stamp;
+};
+
+/*
+ * Lock order:
+ *	ntb_map_sem
+ *	  the clients' mutexes
+ *	    ntb_map_nodes_lock, or ntb_map_link.chip_lock
+ *	      ntb_map_link.lock
+ *	        ntb_map_ring.lock
+ * and, with interrupts off:
+ *	pci_lock, interrupt descriptor locks
+ *	  ntb_map_mailbox.ask_lock
+ *	    ntb_map_mailbox.serve_lock, of any link
+ *	      the clients' raw locks
+ */
+struct ntb_map_link {
+	struct kref ref;
+	struct list_head node;		/* in ntb_map_links */
+	struct list_head sibling;	/* in its node's links */
+	struct ntb_dev *ntb;		/* valid in the worker and during an epoch */
+	struct pci_dev *pdev;
+	struct work_struct work;
+	struct timer_list timer;
+	unsigned long flags;
+
+	/* Our nonce << 32 | the peer's. Zero between epochs. */
+	atomic64_t epoch;
+	enum smartio_reason failure;	/* why the last one ended */
+
+	/* Worker only */
+	u32 nonce;
+	u32 peer_nonce;
+	bool started;			/* an epoch began and is not cleaned up */
+	unsigned long retry_at;
+	struct ntb_map_peer *greeted;	/* from HELLO until the clean-up */
+	unsigned long rate_since;
+	unsigned int rate_count;
+
+	/* Timer only */
+	u64 heartbeat_seen;
+	unsigned long last_tick;
+	unsigned long silence;
+
+	/* What the clients know. Set by the worker, which holds ntb_map_sem. */
+	struct ntb_map_peer __rcu *peer;
+
+	const struct ntb_map_chip *chip;
+	void *chip_data;
+	struct mutex chip_lock;		/* the translations, and @requesters */
+	struct list_head requesters;
+
+	struct mutex lock;		/* from here to @import_count */
+	enum ntb_map_link_state state;
+	struct ntb_map_session *session;	/* of the last handshake; also under ntb_map_nodes_lock */
+	struct smartio_error reason;
+	u8 peer_version;		/* from its last HELLO */
+	u64 connections;
+	struct ntb_map_space space;
+	struct ntb_map_range control_range;
+	unsigned int peer_import_count;
+	struct list_head imports;
+	u64 imports_epoch;		/* in which the peer has been told of them */
+	unsigned int import_count;
+
+	struct ntb_map_inbound in;
+	struct ntb_map_outbound out;
+	struct ntb_map_ring ring;
+	struct ntb_map_mailbox mailbox;
+	struct xarray signals;
+
+	atomic64_t messages_sent;
+	atomic64_t messages_received;
+	atomic64_t heartbeats_sent;
+	atomic64_t heartbeats_received;
+};
+
+enum {
+	NTB_MAP_FLAPPED,	/* the hardware reported a link event */
+	NTB_MAP_REPUBLISH,	/* time to write the scratchpads again */
+	NTB_MAP_STOPPING,
+};
+
+struct ntb_map_peer_private {
+	struct ntb_map_peer public;
+	struct kref ref;
+	struct ntb_map_link *link;
+	u64 epoch;
+	struct rcu_head rcu;
+};
+
+static inline struct ntb_map_peer_private *ntb_map_private(struct ntb_map_peer *peer)
+{
+	return container_of(peer, struct ntb_map_peer_private, public);
+}
+
+static inline const char *ntb_map_link_name(struct ntb_map_link *link)
+{
+	lockdep_assert_held(&link->lock);
+	return link->session ? link->session->node->name : "";
+}
+
+static inline u64 ntb_map_epoch(struct ntb_map_link *link)
+{
+	return atomic64_read_acquire(&link->epoch);
+}
+
+/* Each node's nonce is the upper half of the stamps that it receives. */
+static inline u64 ntb_map_stamp_out(u64 epoch, u32 count)
+{
+	return epoch << 32 | count;
+}
+
+static inline bool ntb_map_stamp_is_current(u64 stamp, u64 epoch)
+{
+	return upper_32_bits(stamp) == upper_32_bits(epoch);
+}
+
+/* Read a word of the control area, and order what follows after it. */
+static inline u64 ntb_map_read_control(const __le64 *word)
+{
+	u64 value = le64_to_cpu(READ_ONCE(*word));
+
+	dma_rmb();
+	return value;
+}
+
+static inline void ntb_map_doorbell(struct ntb_map_link *link, enum wire_doorbell bit)
+{
+	ntb_peer_db_set(link->ntb, BIT_ULL(bit));
+}
+
+/* epoch.c */
+extern struct workqueue_struct *ntb_map_wq;
+extern u64 ntb_map_boot_id;
+extern struct rw_semaphore ntb_map_sem;
+extern struct list_head ntb_map_links;
+extern const struct ntb_map_client __rcu *ntb_map_clients[WIRE_SERVICE_COUNT];
+extern struct mutex ntb_map_nodes_lock;
+void ntb_map_link_fail(struct ntb_map_link *link, u64 epoch, enum smartio_reason reason);
+
+#endif /* NTB_MAP_LINK_LINK_H */

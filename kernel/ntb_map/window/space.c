@@ -1,0 +1,87 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The allocator of window offsets. Free space is whatever no range covers, so
+ * that what the peer holds can overlap what this node has allocated, and
+ * freeing needs neither memory nor merging.
+ */
+#include <linux/align.h>
+#include <linux/errno.h>
+#include <linux/minmax.h>
+
+#include "window/space.h"
+
+struct gap {
+	const struct list_head *next;	/* the first range not yet passed */
+	u64 start;
+	u64 end;
+};
+
+/* Advance to the next gap that is not empty. */
+static bool next_gap(const struct ntb_map_space *space, struct gap *gap)
+{
+	u64 start = gap->end;
+
+	for (; gap->next != &space->ranges; gap->next = gap->next->next) {
+		const struct ntb_map_range *range =
+			list_entry(gap->next, struct ntb_map_range, node);
+
+		if (range->window_offset > start) {
+			gap->start = start;
+			gap->end = min(range->window_offset, space->size);
+			return start < gap->end;
+		}
+		start = max(start, range->window_offset + range->size);
+	}
+	gap->start = start;
+	gap->end = space->size;
+	return start < gap->end;
+}
+
+/* Cover the offsets that @range names, whether they are free or not. */
+void ntb_map_space_insert(struct ntb_map_space *space, struct ntb_map_range *range)
+{
+	struct ntb_map_range *other;
+
+	list_for_each_entry(other, &space->ranges, node)
+		if (other->window_offset > range->window_offset)
+			break;
+	list_add_tail(&range->node, &other->node);
+}
+
+/* Take the smallest gap that fits, which keeps large ones for large BARs. */
+int ntb_map_space_alloc(struct ntb_map_space *space, struct ntb_map_range *range,
+			u64 size, u64 align)
+{
+	struct gap gap = { .next = space->ranges.next };
+	u64 best = 0;
+
+	if (!size || align > space->size)
+		return -ENOSPC;
+
+	while (next_gap(space, &gap)) {
+		u64 start = ALIGN(gap.start, align);
+
+		if (start >= gap.end || gap.end - start < size)
+			continue;
+		if (!best || gap.end - gap.start < best) {
+			best = gap.end - gap.start;
+			range->window_offset = start;
+		}
+	}
+	if (!best)
+		return -ENOSPC;
+
+	range->size = size;
+	ntb_map_space_insert(space, range);
+	return 0;
+}
+
+u64 ntb_map_space_free_bytes(const struct ntb_map_space *space)
+{
+	struct gap gap = { .next = space->ranges.next };
+	u64 bytes = 0;
+
+	while (next_gap(space, &gap))
+		bytes += gap.end - gap.start;
+	return bytes;
+}

@@ -1,0 +1,229 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * The NTB's two windows. The data window points at a range of IOVAs that
+ * belongs to this module, so that the IOMMU decides, page by page, what the
+ * peer reaches. The MSI window points at the interrupt range, which no IOMMU
+ * mapping can lead to.
+ *
+ * Only workers change them: a signal makes Switchtec's driver reset the partition.
+ */
+#include <linux/export.h>
+#include <linux/gfp.h>
+#include <linux/log2.h>
+#include <smartio/arch.h>
+
+#include "window/window.h"
+
+#define DATA_WINDOW_MIN		SZ_16M
+
+static int window_count(struct ntb_map_link *link)
+{
+	return min(ntb_mw_count(link->ntb, NTB_MAP_PIDX), link->chip->max_windows ?: U8_MAX);
+}
+
+/* Switchtec's driver reads the size from the peer, which may just have gone. */
+static bool window_limits(struct ntb_map_link *link, int index, resource_size_t *addr_align,
+			  resource_size_t *size_align, resource_size_t *size)
+{
+	return !ntb_mw_get_align(link->ntb, NTB_MAP_PIDX, index, addr_align, size_align, size) &&
+	       !PCI_POSSIBLE_ERROR(*size);
+}
+
+/* Some chips align a window to its BAR's size. It then begins below the interrupt range. */
+static void choose_msi_window(struct ntb_map_link *link)
+{
+	resource_size_t addr_align, size_align, size, best = 0;
+	struct ntb_map_inbound *in = &link->in;
+	u64 offset, needed;
+	int i;
+
+	in->msi_size = 0;
+	for (i = 0; i < window_count(link); i++) {
+		if (i == in->data_index || !window_limits(link, i, &addr_align, &size_align, &size))
+			continue;
+		offset = SMARTIO_INTERRUPT_PHYS & (addr_align - 1);
+		needed = ALIGN(offset + WIRE_MSI_WINDOW_SIZE, size_align);
+		if (needed > size || (best && size >= best))
+			continue;
+		best = size;
+		in->msi_index = i;
+		in->msi_offset = offset;
+		in->msi_size = needed;
+	}
+}
+
+static int choose_windows(struct ntb_map_link *link, u64 *data_size,
+			  struct smartio_error *error)
+{
+	struct ntb_map_inbound *in = &link->in;
+	resource_size_t size;
+	int i;
+
+	*data_size = 0;
+	for (i = 0; i < window_count(link); i++) {
+		if (window_limits(link, i, NULL, NULL, &size) && size > *data_size) {
+			*data_size = size;
+			in->data_index = i;
+		}
+	}
+	if (*data_size < DATA_WINDOW_MIN)
+		return smartio_fail(error, -ENOSPC, WINDOW_TOO_SMALL, smartio_size(*data_size),
+				    smartio_size(DATA_WINDOW_MIN));
+	*data_size = min(rounddown_pow_of_two(*data_size), BIT(NTB_MAP_ORDER_MAX));
+
+	choose_msi_window(link);
+	if (!in->msi_size)
+		return smartio_fail(error, -ENOSPC, NO_MSI_WINDOW);
+	return 0;
+}
+
+/* Window sizes are known only while the link is up, so this cannot be done in probe. */
+static int prepare_inbound(struct ntb_map_link *link, struct smartio_error *error)
+{
+	u64 size;
+	int err;
+
+	err = choose_windows(link, &size, error) ?: ntb_map_backing_get(link, size, error);
+	if (err)
+		return err;
+
+	guard(mutex)(&link->lock);
+	link->in.size = size;
+	link->space.size = size;
+	link->control_range.window_offset = link->in.control_offset;
+	link->control_range.size = WIRE_CONTROL_SIZE;
+	ntb_map_space_insert(&link->space, &link->control_range);
+	return 0;
+}
+
+/* A @size of zero closes the window. */
+static int translate(struct ntb_map_link *link, int index, dma_addr_t iova, u64 size)
+{
+	int err;
+
+	lockdep_assert_held(&link->chip_lock);
+	if (link->chip->windows_begin)
+		link->chip->windows_begin(link);
+	err = size ? ntb_mw_set_trans(link->ntb, NTB_MAP_PIDX, index, iova, size) :
+		     ntb_mw_clear_trans(link->ntb, NTB_MAP_PIDX, index);
+	if (link->chip->windows_end)
+		link->chip->windows_end(link);
+	return err;
+}
+
+/* This can fail with the link. It is then made up for ahead of the next handshake. */
+static void close_window(struct ntb_map_link *link, int index, bool *open)
+{
+	guard(mutex)(&link->chip_lock);
+	if (*open && translate(link, index, 0, 0))
+		link->in.stale = true;
+	*open = false;
+}
+
+static int close_all_but(struct ntb_map_link *link, int index)
+{
+	int i, err = 0;
+
+	for (i = 0; i < window_count(link); i++)
+		if (i != index)
+			err = translate(link, i, 0, 0) ?: err;
+	link->in.stale = err;
+	return err;
+}
+
+int ntb_map_window_open(struct ntb_map_link *link, struct smartio_error *error)
+{
+	struct ntb_map_inbound *in = &link->in;
+	int err;
+
+	guard(mutex)(&link->chip_lock);
+	err = in->size ? 0 : prepare_inbound(link, error);
+	if (err)
+		return err;
+
+	err = in->stale ? close_all_but(link, in->data_index) : 0;
+	if (err)
+		return smartio_fail(error, err, WINDOWS_STUCK, -err);
+
+	err = in->data_open ? 0 : translate(link, in->data_index, in->iova, in->size);
+	if (err)
+		return smartio_fail(error, err, WINDOW_REJECTED, smartio_size(in->size), -err);
+	in->data_open = true;
+	return 0;
+}
+
+void ntb_map_window_close(struct ntb_map_link *link)
+{
+	close_window(link, link->in.data_index, &link->in.data_open);
+}
+
+/*
+ * End the epoch, and return when nothing on the peer's side reaches this node's
+ * memory. Without an IOMMU there is no finer fence. For workers only, under a
+ * lock that the client's peer_down() takes and before that has been called.
+ */
+void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+
+	ntb_map_link_fail(link, ntb_map_private(peer)->epoch,
+			  SMARTIO_REASON_SHUT_OUT);
+	ntb_map_window_close(link);
+}
+EXPORT_SYMBOL_GPL(ntb_map_peer_shut_out);
+
+/*
+ * Let the peer's devices raise interrupts here, under the NTB's requester ID,
+ * until the peer goes down. For workers only.
+ */
+int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+	struct ntb_map_inbound *in = &link->in;
+	int err;
+
+	guard(mutex)(&link->chip_lock);
+	if (!ntb_map_peer_is_up(peer))
+		return ntb_map_peer_lost(peer, error);
+	if (in->msi_open)
+		return 0;
+
+	err = translate(link, in->msi_index, SMARTIO_INTERRUPT_PHYS - in->msi_offset, in->msi_size);
+	if (err)
+		return smartio_fail(error, err, MSI_WINDOW_REJECTED, -err);
+	in->msi_open = true;
+	return 0;
+}
+EXPORT_SYMBOL_GPL(ntb_map_msi_open);
+
+void ntb_map_msi_close(struct ntb_map_link *link)
+{
+	close_window(link, link->in.msi_index, &link->in.msi_open);
+}
+
+int ntb_map_windows_init(struct ntb_map_link *link)
+{
+	/* Without an IOMMU, a scratchpad carries its address. */
+	gfp_t zone = device_iommu_mapped(ntb_get_dma_dev(link->ntb)) ? 0 : GFP_DMA32;
+
+	link->in.control = alloc_pages_exact(WIRE_CONTROL_SIZE, GFP_KERNEL | __GFP_ZERO | zone);
+	if (!link->in.control)
+		return -ENOMEM;
+
+	/*
+	 * An earlier client, or an earlier kernel, may have left one open. Registers
+	 * that the peer's driver may be setting up have to wait for the link.
+	 */
+	guard(mutex)(&link->chip_lock);
+	link->in.stale = true;
+	if (!link->chip->windows_begin)
+		close_all_but(link, -1);
+	return 0;
+}
+
+void ntb_map_windows_exit(struct ntb_map_link *link)
+{
+	if (link->in.size)
+		ntb_map_backing_put(link);
+	free_pages_exact(link->in.control, WIRE_CONTROL_SIZE);
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The controller's registers and its admin queue. */
+#include <linux/delay.h>
+#include <linux/dma-mapping.h>
+#include <linux/io-64-nonatomic-lo-hi.h>
+#include <smartio/nvme_admin.h>
+
+#define SHUTDOWN_TIMEOUT_MS	60000
+#define CAP_TIMEOUT_UNIT_MS	500
+
+#define device_addr_of(admin, field) ((admin)->device_addr + offsetof(struct admin_memory, field))
+
+bool smartio_admin_is_ready(struct smartio_admin *admin)
+{
+	u32 status = readl(admin->regs + NVME_REG_CSTS);
+
+	return (status & (NVME_CSTS_RDY | NVME_CSTS_CFS)) == NVME_CSTS_RDY;
+}
+EXPORT_SYMBOL_GPL(smartio_admin_is_ready);
+
+int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *command,
+			  unsigned long timeout, u32 *result)
+{
+	unsigned int count = admin->count++, next = (count + 1) % ADMIN_ENTRIES;
+	struct nvme_completion *cqe = &admin->memory->cq[count % ADMIN_ENTRIES];
+	void __iomem *doorbells = admin->regs + NVME_REG_DBS;
+	unsigned long deadline = jiffies + timeout;
+	bool phase = !(count / ADMIN_ENTRIES % 2);
+	int status;
+
+	command->common.command_id = count & S16_MAX;
+	admin->memory->sq[count % ADMIN_ENTRIES] = *command;
+	writel(next, doorbells + sq_doorbell_offset(0, admin->stride));
+
+	/* A fatal status raises no interrupt, even where there is a handler. */
+	while (!wait_event_idle_timeout(admin->wait, cqe_is_new(cqe, phase), 1)) {
+		if (!smartio_admin_is_ready(admin))
+			return -EIO;
+		if (admin->cancel && READ_ONCE(*admin->cancel))
+			return -ECANCELED;
+		if (time_after(jiffies, deadline))
+			return -ETIMEDOUT;
+	}
+	if (cqe->command_id != command->common.command_id)
+		return -EIO;
+
+	status = le16_to_cpu(cqe->status) >> 1;
+	if (result)
+		*result = le32_to_cpu(cqe->result.u32);
+	writel(next, doorbells + cq_doorbell_offset(0, admin->stride));
+	return status;
+}
+EXPORT_SYMBOL_GPL(smartio_admin_execute);
+
+/* The answer is in the memory's data page. */
+int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid)
+{
+	struct nvme_command command = { .identify = {
+		.opcode = nvme_admin_identify,
+		.nsid = cpu_to_le32(nsid),
+		.dptr.prp1 = cpu_to_le64(device_addr_of(admin, data)),
+		.cns = cns,
+	} };
+
+	memset(admin->memory->data, 0, sizeof(admin->memory->data));
+	return smartio_admin_execute(admin, &command, ADMIN_TIMEOUT, NULL);
+}
+EXPORT_SYMBOL_GPL(smartio_admin_identify);
+
+/* All-ones is waited out too, since someone else may be resetting the function. */
+static int wait_for_status(struct smartio_admin *admin, u32 mask, u32 value, unsigned int ms)
+{
+	unsigned long deadline = jiffies + msecs_to_jiffies(ms);
+	u32 status;
+
+	for (;;) {
+		status = readl(admin->regs + NVME_REG_CSTS);
+		if (!PCI_POSSIBLE_ERROR(status) && (status & mask) == value)
+			return 0;
+		if (pci_dev_is_disconnected(admin->pdev) || time_after(jiffies, deadline))
+			return -EIO;
+		usleep_range(1000, 2000);
+	}
+}
+
+static int configure(struct smartio_admin *admin, u32 config)
+{
+	writel(config, admin->regs + NVME_REG_CC);
+	return wait_for_status(admin, NVME_CSTS_RDY | NVME_CSTS_CFS,
+			       config & NVME_CC_ENABLE ? NVME_CSTS_RDY : 0,
+			       (NVME_CAP_TIMEOUT(admin->cap) + 1) * CAP_TIMEOUT_UNIT_MS);
+}
+
+/* Reset it, and enable it with these command sets. After success no earlier command runs. */
+int smartio_admin_restart(struct smartio_admin *admin, u32 sets, struct smartio_error *error)
+{
+	u32 config = sets | NVME_CC_AMS_RR | NVME_CC_IOSQES | NVME_CC_IOCQES;
+	void __iomem *regs = admin->regs;
+
+	/* What a borrower has left running must stop before the drive reaches any memory. */
+	if (configure(admin, 0))
+		return smartio_fail(error, -EIO, CONTROLLER_RUNS, readl(regs + NVME_REG_CSTS));
+
+	memset(admin->memory->cq, 0, sizeof(admin->memory->cq));
+	admin->count = 0;
+	pci_set_master(admin->pdev);
+	writel((ADMIN_ENTRIES - 1) << 16 | (ADMIN_ENTRIES - 1), regs + NVME_REG_AQA);
+	lo_hi_writeq(device_addr_of(admin, sq), regs + NVME_REG_ASQ);
+	lo_hi_writeq(device_addr_of(admin, cq), regs + NVME_REG_ACQ);
+	writel(config, regs + NVME_REG_CC);
+	if (configure(admin, config | NVME_CC_ENABLE))
+		return smartio_fail(error, -EIO, CONTROLLER_NOT_READY, readl(regs + NVME_REG_CSTS));
+	return 0;
+}
+EXPORT_SYMBOL_GPL(smartio_admin_restart);
+
+static int map_memory(struct smartio_admin *admin)
+{
+	const size_t size = sizeof(*admin->memory);
+
+	if (!admin->domain) {
+		admin->memory = dma_alloc_coherent(&admin->pdev->dev, size, &admin->device_addr,
+						   GFP_KERNEL);
+		return admin->memory ? 0 : -ENOMEM;
+	}
+
+	admin->memory = alloc_pages_exact(size, GFP_KERNEL | __GFP_ZERO);
+	if (!admin->memory)
+		return -ENOMEM;
+	if (!iommu_map(admin->domain, admin->device_addr, virt_to_phys(admin->memory), size,
+		       IOMMU_READ | IOMMU_WRITE | IOMMU_CACHE, GFP_KERNEL))
+		return 0;
+	free_pages_exact(admin->memory, size);
+	return -ENOMEM;
+}
+
+/* The function is enabled, and no bus master. Its memory goes to @device_addr in @domain. */
+int smartio_admin_open(struct smartio_admin *admin, struct pci_dev *pdev,
+		       struct iommu_domain *domain, u64 device_addr, struct smartio_error *error)
+{
+	int err;
+
+	*admin = (struct smartio_admin) { .pdev = pdev, .domain = domain, .device_addr = device_addr };
+	init_waitqueue_head(&admin->wait);
+	admin->regs = pci_iomap(pdev, 0, 0);
+	if (!admin->regs)
+		return -ENOMEM;
+
+	admin->cap = lo_hi_readq(admin->regs + NVME_REG_CAP);
+	admin->stride = sizeof(u32) << NVME_CAP_STRIDE(admin->cap);
+	if (PCI_POSSIBLE_ERROR(admin->cap))
+		err = smartio_fail(error, -EIO, CONTROLLER_MUTE);
+	else if (NVME_CAP_MPSMIN(admin->cap) ||
+		 NVME_REG_DBS + admin->stride >= pci_resource_len(pdev, 0))
+		err = smartio_fail(error, -EOPNOTSUPP, CONTROLLER_ODD);
+	else
+		err = map_memory(admin);
+	if (err)
+		pci_iounmap(pdev, admin->regs);
+	return err;
+}
+EXPORT_SYMBOL_GPL(smartio_admin_open);
+
+/* Have it write its cache back. Disabling the controller afterwards would undo that. */
+void smartio_admin_close(struct smartio_admin *admin)
+{
+	const size_t size = sizeof(*admin->memory);
+	u16 command;
+
+	if (smartio_admin_is_ready(admin) && !(admin->cancel && READ_ONCE(*admin->cancel))) {
+		writel(readl(admin->regs + NVME_REG_CC) | NVME_CC_SHN_NORMAL,
+		       admin->regs + NVME_REG_CC);
+		if (wait_for_status(admin, NVME_CSTS_SHST_MASK, NVME_CSTS_SHST_CMPLT,
+				    SHUTDOWN_TIMEOUT_MS))
+			pci_warn(admin->pdev, "its shutdown did not complete\n");
+	}
+
+	/* The answer to a read comes after the drive's last writes. */
+	pci_clear_master(admin->pdev);
+	pci_read_config_word(admin->pdev, PCI_COMMAND, &command);
+	if (admin->domain) {
+		iommu_unmap(admin->domain, admin->device_addr, size);
+		free_pages_exact(admin->memory, size);
+	} else {
+		dma_free_coherent(&admin->pdev->dev, size, admin->memory, admin->device_addr);
+	}
+	pci_iounmap(admin->pdev, admin->regs);
+}
+EXPORT_SYMBOL_GPL(smartio_admin_close);

@@ -1,0 +1,433 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * A client's life: joining, restarting its queues, and leaving. Messages change
+ * its state without waiting for anything, so they get through while a disk is
+ * being added or removed and waits for I/O.
+ */
+#include <linux/idr.h>
+#include <linux/io.h>
+#include <linux/module.h>
+#include <linux/sched/mm.h>
+#include <linux/slab.h>
+
+#include "client/client.h"
+
+#define SLICE_PER_QUEUE	SZ_64M
+
+static_assert(WIRE_NVME_NAMESPACES_MAX <= SMARTIO_DISKS_MAX);
+
+static DEFINE_MUTEX(clients_lock);
+static LIST_HEAD(clients);
+static DEFINE_IDA(instances);
+
+static void pause_queues(struct client *client, enum client_state state)
+{
+	struct queue *queue;
+
+	lockdep_assert_held(&clients_lock);
+	for_each_queue(queue, client)
+		queue_pause(queue);
+	client->state = state;
+}
+
+/* Take all of this node from the drive's reach, and fail what is left. */
+static void close_paths(struct client *client, enum smartio_reason why)
+{
+	struct queue *queue;
+
+	lockdep_assert_held(&clients_lock);
+	if (client->state == CLIENT_CLOSED)
+		return;
+
+	if (client->state != CLIENT_LEAVING && why != SMARTIO_REASON_NOT_SET_UP)
+		client_log(warn, client, "lost the drive of %s: %s", client->loan->core->name,
+			   smartio_cause(why));
+	pause_queues(client, CLIENT_CLOSED);
+	client->end_reason = why;
+	smartio_shared_ended(client->loan, why);
+
+	for_each_queue(queue, client)
+		queue_close(queue);
+	if (client->doorbells)
+		iounmap(client->doorbells);
+	ntb_map_range_free(&client->doorbell_range);
+	complete_all(&client->started);
+	complete_all(&client->closed);
+}
+
+/* The queues stay mapped until the manager has deleted them, or the drive would fail for all. */
+static void hang_up(struct client *client)
+{
+	lockdep_assert_held(&clients_lock);
+	if (client->state >= CLIENT_LEAVING)
+		return;
+	if (!client->welcome.queues) {
+		close_paths(client, SMARTIO_REASON_NOT_SET_UP);
+		return;
+	}
+	pause_queues(client, CLIENT_LEAVING);
+	client_tell(client, WIRE_NVME_LEAVE);
+}
+
+/* Have the manager delete the queues, so that they can be made anew. */
+static void client_restart(struct client *client)
+{
+	guard(mutex)(&clients_lock);
+	if (client->state != CLIENT_RUNNING)
+		return;
+	pause_queues(client, CLIENT_STOPPING);
+	client_tell(client, WIRE_NVME_STOP);
+}
+
+static void ask_for_queues(struct client *client)
+{
+	client->state = CLIENT_STARTING;
+	client_tell(client, WIRE_NVME_START);
+}
+
+static int receive_welcome(struct client *client, const struct wire_nvme_welcome *body)
+{
+	u32 stride = le32_to_cpu(body->doorbell_stride), size = le32_to_cpu(body->doorbells_size);
+	u16 queues = le16_to_cpu(body->queues), entries = le16_to_cpu(body->entries), i;
+
+	if (client->welcome.queues || !queues || queues > client->loan->queues || entries < 2 ||
+	    entries > WIRE_NVME_ENTRIES_MAX || stride < sizeof(u32) || !is_power_of_2(stride) ||
+	    le32_to_cpu(body->max_transfer) < WIRE_NVME_PAGE_SIZE ||
+	    !IS_ALIGNED(le64_to_cpu(body->device_addr), QUEUE_SPACE_MIN) ||
+	    le64_to_cpu(body->device_addr) > S64_MAX)
+		return -EPROTO;
+	for (i = 0; i < queues; i++)
+		if (!body->queue_ids[i] || le16_to_cpu(body->queue_ids[i]) >= size / stride / 2)
+			return -EPROTO;
+	client->welcome = *body;
+	return 0;
+}
+
+static int receive_namespace(struct client *client, const struct wire_nvme_namespace *body)
+{
+	struct namespace *ns = &client->namespaces[client->namespace_count];
+
+	if (client->namespace_count == WIRE_NVME_NAMESPACES_MAX ||
+	    (client->namespace_count && le32_to_cpu(body->id) <= le32_to_cpu(ns[-1].wire.id)) ||
+	    body->block_shift < SECTOR_SHIFT || body->block_shift > ilog2(WIRE_NVME_PAGE_SIZE) ||
+	    le64_to_cpu(body->blocks) > S64_MAX >> body->block_shift ||
+	    le32_to_cpu(body->max_zeroes_blocks) > U16_MAX + 1)
+		return -EPROTO;
+
+	ns->client = client;
+	INIT_LIST_HEAD(&ns->locks);
+	ns->wire = *body;
+	ns->ambiguous = body->flags & WIRE_NVME_AMBIGUOUS;
+	if (client->loan->read_only)
+		ns->wire.flags |= WIRE_NVME_READ_ONLY;
+	client->namespace_count++;
+	return 0;
+}
+
+static int receive_step(struct client *client, u8 type)
+{
+	struct queue *queue;
+
+	if (type == WIRE_NVME_STARTED && client->state == CLIENT_STARTING) {
+		client->state = CLIENT_RUNNING;
+		for_each_queue(queue, client)
+			queue_resume(queue);
+		complete_all(&client->started);
+	} else if (type == WIRE_NVME_PAUSE && client->state >= CLIENT_RUNNING) {
+		pause_queues(client, CLIENT_STOPPING);
+	} else if (type == WIRE_NVME_STOPPED && client->state == CLIENT_STOPPING) {
+		client_log(info, client, "restarting its queues");
+		for_each_queue(queue, client)
+			queue_rewind(queue);
+		ask_for_queues(client);
+	} else {
+		return -EPROTO;
+	}
+	return 0;
+}
+
+static int receive_for(struct client *client, u8 type, const void *body)
+{
+	const struct wire_nvme_ended *ended = body;
+
+	if (type == WIRE_NVME_ENDED) {
+		close_paths(client, le16_to_cpu(ended->reason));
+		return 0;
+	}
+	if (client->state >= CLIENT_LEAVING)
+		return 0;
+	if (type == WIRE_NVME_REVIEW && client->state > CLIENT_WELCOMED) {
+		queue_work(share_wq, &client->locks.review_work);
+		return 0;
+	}
+	if (client->state != CLIENT_JOINING)
+		return receive_step(client, type);
+	if (type == WIRE_NVME_WELCOME)
+		return receive_welcome(client, body);
+	return type == WIRE_NVME_NAMESPACE ? receive_namespace(client, body) : -EPROTO;
+}
+
+int client_receive(struct ntb_map_peer *peer, u8 type, const void *body)
+{
+	const struct wire_loan *about = body;
+	struct client *client;
+
+	guard(mutex)(&clients_lock);
+	list_for_each_entry(client, &clients, node)
+		if (client->peer == peer && client->id == le64_to_cpu(about->loan))
+			return receive_for(client, type, body);
+	return -ENODEV;
+}
+
+void client_peer_down(struct ntb_map_peer *peer)
+{
+	struct client *client;
+
+	guard(mutex)(&clients_lock);
+	list_for_each_entry(client, &clients, node)
+		if (client->peer == peer)
+			close_paths(client, SMARTIO_REASON_LINK_DOWN);
+}
+
+static int check_open(struct client *client, struct smartio_error *error)
+{
+	lockdep_assert_held(&clients_lock);
+	if (client->state != CLIENT_CLOSED)
+		return 0;
+	*error = *smartio_error_of(client->end_reason);
+	return smartio_wrap(error, -ENOLINK, ENDED_AT_ONCE);
+}
+
+/* Settle the size of the slice, and the most queues that it and the CPUs have use for. */
+static int plan(struct smartio_shared_loan *loan, struct smartio_error *error)
+{
+	unsigned int most = min(num_possible_cpus(), WIRE_NVME_QUEUES_MAX);
+	unsigned int queues = loan->queues ?: min(num_online_cpus(), most);
+	u64 least = (u64)(loan->queues ?: 1) * QUEUE_SPACE_MIN;
+	u64 size = (u64)queues * SLICE_PER_QUEUE;
+
+	if (queues > most)
+		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_CPUS, most);
+	if (loan->dma_window && loan->dma_window < least)
+		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_WINDOW,
+				    smartio_size(QUEUE_SPACE_MIN));
+
+	if (loan->core->peer)
+		size = max(least, min(size, loan->core->peer->window_size / SMARTIO_SLICE_SHARE));
+	loan->dma_window = ALIGN(loan->dma_window ?: size, QUEUE_SPACE_MIN);
+	loan->queues = min_t(u64, queues, loan->dma_window / QUEUE_SPACE_MIN);
+	return 0;
+}
+
+static int join(struct client *client, struct local_path *local, struct smartio_error *error)
+{
+	struct smartio_shared_loan *loan = client->loan;
+	struct wire_nvme_join body = {
+		.loan = cpu_to_le64(client->id),
+		.address = cpu_to_le64(loan->address),
+		.flags = loan->queues ? WIRE_NVME_JOIN_EXACT : 0,
+	};
+	u64 window_offset = 0;
+	int err;
+
+	/* What can fail on this node comes first, and leaves the manager undisturbed. */
+	err = plan(loan, error) ?: client->peer ? smartio_shared_prepare(loan, &window_offset, error) : 0;
+	if (err)
+		return err;
+	body.window_offset = cpu_to_le64(window_offset);
+	body.size = cpu_to_le64(loan->dma_window);
+	body.queues = cpu_to_le16(loan->queues);
+	err = client->peer ? ntb_map_call(client->peer, WIRE_SERVICE_NVME, WIRE_NVME_JOIN, &body,
+					  sizeof(body), error) :
+			     manager_join(NULL, &body, local, error);
+	if (err)
+		return err;
+
+	guard(mutex)(&clients_lock);
+	if (check_open(client, error))
+		return -ENOLINK;
+	if (!client->welcome.queues || !client->namespace_count)
+		return smartio_fail(error, -EPROTO, UNDESCRIBED);
+	client->state = CLIENT_WELCOMED;
+	loan->queues = le16_to_cpu(client->welcome.queues);
+	return 0;
+}
+
+static int reach_drive(struct client *client, const struct local_path *local,
+		       struct smartio_error *error)
+{
+	u32 size = le32_to_cpu(client->welcome.doorbells_size);
+	int err;
+
+	err = smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr), local->pdev,
+				    local->domain, error);
+	if (!err && client->peer)
+		err = ntb_map_range_import(client->peer, &client->doorbell_range,
+					   le64_to_cpu(client->welcome.doorbells_offset), size, error);
+	if (err)
+		return err;
+
+	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : local->doorbells,
+				    size);
+	return client->doorbells ? 0 : -ENOMEM;
+}
+
+static int add_queue(struct client *client)
+{
+	u32 stride = le32_to_cpu(client->welcome.doorbell_stride);
+	unsigned int index = client->queue_count++;
+	u16 id = le16_to_cpu(client->welcome.queue_ids[index]);
+	struct queue *queue = &client->queues[index];
+	struct wire_nvme_queue body = {
+		.loan = cpu_to_le64(client->id),
+		.index = cpu_to_le16(index),
+	};
+	struct msi_msg msi;
+	u64 offset;
+	int err;
+
+	queue_init(queue, client);
+	queue->overdue = client_restart;
+	snprintf(queue->name, sizeof(queue->name), "snvme%dq%u", client->instance, id);
+	queue->sq_doorbell = client->doorbells + sq_doorbell_offset(id, stride);
+	queue->cq_doorbell = client->doorbells + cq_doorbell_offset(id, stride);
+	err = queue_open(queue, &msi);
+	if (err)
+		return err;
+	disks_steer(client, index, queue->irq);
+
+	offset = queue->device_addr - le64_to_cpu(client->welcome.device_addr);
+	body.sq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, sq));
+	body.cq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, cq));
+	body.msi_offset = cpu_to_le32(msi.address_lo % WIRE_MSI_WINDOW_SIZE);
+	body.msi_data = cpu_to_le32(msi.data);
+	client_send(client, WIRE_NVME_QUEUE, &body, sizeof(body));
+	return 0;
+}
+
+static int open_queues(struct client *client, const struct local_path *local,
+		       struct smartio_error *error)
+{
+	unsigned int flags;
+	int err;
+
+	guard(mutex)(&clients_lock);
+	if (check_open(client, error))
+		return -ENOLINK;
+
+	/* Reclaim could wait for another shared disk, which may need the lock. */
+	flags = memalloc_noio_save();
+	client->queues = kvcalloc(client->loan->queues, sizeof(*client->queues), GFP_KERNEL);
+	err = client->queues ? reach_drive(client, local, error) : -ENOMEM;
+	while (!err && client->queue_count < client->loan->queues)
+		err = add_queue(client);
+	memalloc_noio_restore(flags);
+
+	if (!err)
+		ask_for_queues(client);
+	return err;
+}
+
+/* Another manager's drive may have the same. Then neither gets a link by it. */
+static void compare_wwids(struct client *client, struct client *other)
+{
+	struct namespace *a, *b;
+
+	for (a = client->namespaces; a < client->namespaces + client->namespace_count; a++) {
+		for (b = other->namespaces; b < other->namespaces + other->namespace_count; b++) {
+			if (!wwids_clash(&client->welcome, &a->wire, &other->welcome, &b->wire))
+				continue;
+			client_log(warn, client, "namespace %u has the WWID of one of snvme%d; ignoring both",
+				   le32_to_cpu(a->wire.id), other->instance);
+			a->ambiguous = true;
+			WRITE_ONCE(b->ambiguous, true);
+			disk_relink(b);
+		}
+	}
+}
+
+static int check_names(struct client *client, struct smartio_error *error)
+{
+	struct client *other;
+
+	guard(mutex)(&clients_lock);
+	list_for_each_entry(other, &clients, node)
+		if (other->named)
+			compare_wwids(client, other);
+	client->named = true;
+	return check_open(client, error);
+}
+
+static int set_up(struct client *client, struct smartio_error *error)
+{
+	struct local_path local = { .receive = client_receive };
+	int err;
+
+	err = join(client, &local, error) ?: disks_prepare(client) ?:
+	      open_queues(client, &local, error);
+	if (err)
+		return err;
+
+	wait_for_completion_state(&client->started, TASK_IDLE);
+	return check_names(client, error) ?: disks_add(client, error);
+}
+
+static int client_open(struct smartio_shared_loan *loan, struct smartio_error *error)
+{
+	struct client *client = kvzalloc(sizeof(*client), GFP_KERNEL);
+	int instance = client ? ida_alloc(&instances, GFP_KERNEL) : -ENOMEM;
+
+	if (instance < 0) {
+		kvfree(client);
+		return instance;
+	}
+
+	client->loan = loan;
+	client->peer = loan->core->peer;
+	client->id = loan->core->id;
+	client->instance = instance;
+	init_completion(&client->started);
+	init_completion(&client->closed);
+	locks_init(&client->locks);
+	scoped_guard(mutex, &clients_lock) {
+		loan->client = client;
+		list_add_tail(&client->node, &clients);
+	}
+	return set_up(client, error);
+}
+
+static void client_hang_up(struct smartio_shared_loan *loan)
+{
+	guard(mutex)(&clients_lock);
+	if (loan->client)
+		hang_up(loan->client);
+}
+
+static void client_close(struct smartio_shared_loan *loan)
+{
+	struct client *client = loan->client;
+
+	if (!client)
+		return;
+	scoped_guard(mutex, &clients_lock)
+		client->named = false;
+	disks_remove(client, smartio_loan_state(loan->core) == LOAN_LOST);
+	client_hang_up(loan);
+	wait_for_completion_state(&client->closed, TASK_IDLE);
+
+	scoped_guard(mutex, &clients_lock) {
+		list_del(&client->node);
+		loan->client = NULL;
+	}
+	cancel_work_sync(&client->locks.review_work);
+	ida_free(&instances, client->instance);
+	kvfree(client->queues);
+	kvfree(client);
+}
+
+const struct smartio_client_ops client_ops = {
+	.owner = THIS_MODULE,
+	.open = client_open,
+	.hang_up = client_hang_up,
+	.close = client_close,
+};

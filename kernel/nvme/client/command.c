@@ -1,0 +1,123 @@
+// SPDX-License-Identifier: GPL-2.0
+/* From the block layer's requests to NVMe commands, and from statuses back. */
+#include "client/queue.h"
+
+static u64 to_blocks(const struct namespace *ns, u64 sectors)
+{
+	return sectors >> (ns->wire.block_shift - SECTOR_SHIFT);
+}
+
+/* The data is contiguous for the drive, so the entries only count up. */
+static void set_prps(union nvme_data_ptr *dptr, u64 device_addr, unsigned int size,
+		     union command_list *list, u64 list_device_addr)
+{
+	u64 second = ALIGN(device_addr + 1, WIRE_NVME_PAGE_SIZE), end = device_addr + size, page;
+	__le64 *prp = list->prps;
+
+	dptr->prp1 = cpu_to_le64(device_addr);
+	if (end <= second)
+		return;
+	if (end <= second + WIRE_NVME_PAGE_SIZE) {
+		dptr->prp2 = cpu_to_le64(second);
+		return;
+	}
+	for (page = second; page < end; page += WIRE_NVME_PAGE_SIZE)
+		*prp++ = cpu_to_le64(page);
+	dptr->prp2 = cpu_to_le64(list_device_addr);
+}
+
+/* Bios that were merged because they adjoin count as one segment, and become one range. */
+static blk_status_t build_discard(const struct namespace *ns, struct request *rq,
+				  struct nvme_dsm_cmd *dsm, union command_list *list)
+{
+	struct nvme_dsm_range *range = NULL;
+	unsigned int count = 0;
+	sector_t end = 0;
+	struct bio *bio;
+
+	__rq_for_each_bio(bio, rq) {
+		if (!range || bio->bi_iter.bi_sector != end) {
+			if (WARN_ON_ONCE(count == RANGES_MAX))
+				return BLK_STS_IOERR;
+			range = &list->ranges[count++];
+			*range = (struct nvme_dsm_range) {
+				.slba = cpu_to_le64(to_blocks(ns, bio->bi_iter.bi_sector)),
+			};
+		}
+		le32_add_cpu(&range->nlb, to_blocks(ns, bio_sectors(bio)));
+		end = bio_end_sector(bio);
+	}
+
+	dsm->opcode = nvme_cmd_dsm;
+	dsm->nr = cpu_to_le32(count - 1);
+	dsm->attributes = cpu_to_le32(NVME_DSMGMT_AD);
+	return BLK_STS_OK;
+}
+
+/* Fill in the request's zeroed entry, but for its ID. Its data has been mapped. */
+blk_status_t command_build(struct request *rq, union command_list *list, u64 list_device_addr)
+{
+	const struct namespace *ns = rq->q->queuedata;
+	struct command *command = blk_mq_rq_to_pdu(rq);
+	struct nvme_rw_command *rw = &command->sqe.rw;
+	u16 control = rq->cmd_flags & REQ_FUA ? NVME_RW_FUA : 0;
+
+	/* The block layer only warns of these. */
+	if (op_is_write(req_op(rq)) && ns->wire.flags & WIRE_NVME_READ_ONLY)
+		return BLK_STS_IOERR;
+
+	rw->nsid = ns->wire.id;
+	switch (req_op(rq)) {
+	case REQ_OP_FLUSH:
+		rw->opcode = nvme_cmd_flush;
+		return BLK_STS_OK;
+	case REQ_OP_DISCARD:
+		rw->dptr.prp1 = cpu_to_le64(list_device_addr);
+		return build_discard(ns, rq, &command->sqe.dsm, list);
+	case REQ_OP_WRITE_ZEROES:
+		rw->opcode = nvme_cmd_write_zeroes;
+		if (!(rq->cmd_flags & REQ_NOUNMAP) && ns->wire.flags & WIRE_NVME_DEALLOCATE)
+			control |= NVME_WZ_DEAC;
+		break;
+	case REQ_OP_READ:
+	case REQ_OP_WRITE:
+		rw->opcode = req_op(rq) == REQ_OP_READ ? nvme_cmd_read : nvme_cmd_write;
+		set_prps(&rw->dptr, sg_dma_address(command->data.sgl), blk_rq_bytes(rq), list,
+			 list_device_addr);
+		break;
+	default:
+		return BLK_STS_NOTSUPP;
+	}
+
+	rw->slba = cpu_to_le64(to_blocks(ns, blk_rq_pos(rq)));
+	rw->length = cpu_to_le16(to_blocks(ns, blk_rq_sectors(rq)) - 1);
+	rw->control = cpu_to_le16(control);
+	return BLK_STS_OK;
+}
+
+blk_status_t command_result(u16 status)
+{
+	switch (status & NVME_SCT_SC_MASK) {
+	case NVME_SC_SUCCESS:
+		return BLK_STS_OK;
+	case NVME_SC_INVALID_OPCODE:
+	case NVME_SC_INVALID_FIELD:
+		return BLK_STS_NOTSUPP;
+	case NVME_SC_CAP_EXCEEDED:
+		return BLK_STS_NOSPC;
+	case NVME_SC_INVALID_NS:
+	case NVME_SC_LBA_RANGE:
+	case NVME_SC_NS_NOT_READY:
+		return BLK_STS_TARGET;
+	case NVME_SC_RESERVATION_CONFLICT:
+		return BLK_STS_RESV_CONFLICT;
+	case NVME_SC_READ_ONLY:
+	case NVME_SC_WRITE_FAULT:
+	case NVME_SC_READ_ERROR:
+	case NVME_SC_ACCESS_DENIED:
+	case NVME_SC_UNWRITTEN_BLOCK:
+		return BLK_STS_MEDIUM;
+	default:
+		return BLK_STS_IOERR;
+	}
+}

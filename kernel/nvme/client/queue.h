@@ -1,0 +1,183 @@
+/* SPDX-License-Identifier: GPL-2.0 */
+/*
+ * The client's half. A request belongs to its queue from its submission to its
+ * end, and keeps its mappings all that time. While the drive has no such queue,
+ * requests just wait there; then they are written into the fresh rings.
+ */
+#ifndef NVME_CLIENT_QUEUE_H
+#define NVME_CLIENT_QUEUE_H
+
+#include <linux/blk-mq.h>
+#include <linux/msi.h>
+
+#include "manager/service.h"
+
+#define TRANSFER_MAX	SZ_1M
+#define PRPS_MAX	(TRANSFER_MAX / WIRE_NVME_PAGE_SIZE)
+#define RANGES_MAX	(PRPS_MAX * sizeof(__le64) / sizeof(struct nvme_dsm_range))
+/* What a queue needs of the slice: half for its memory, and half for one smaller transfer. */
+#define QUEUE_SPACE_MIN	SZ_2M
+#define INLINE_SEGMENTS	2
+
+/* What a command has the drive read beside its data. It does not cross a page. */
+union command_list {
+	__le64 prps[PRPS_MAX];
+	struct nvme_dsm_range ranges[RANGES_MAX];
+};
+
+struct queue_memory {
+	struct nvme_command sq[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
+	struct nvme_completion cq[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
+	union command_list lists[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
+} __aligned(PAGE_SIZE);
+
+static_assert(sizeof(struct queue_memory) <= QUEUE_SPACE_MIN / 2);
+
+/* A request's private part. */
+struct command {
+	struct list_head node;		/* in its queue's pending list */
+	struct nvme_command sqe;
+	struct sg_table data;		/* contiguous for the drive; no list unless it is mapped */
+	struct scatterlist segments[INLINE_SEGMENTS];
+	blk_status_t result;
+	u8 tag;
+	u8 failures;
+	u8 restarts;
+	bool issued;			/* it is in the present rings */
+	bool late;			/* issued after its timer was started */
+	bool timed_out;
+};
+
+enum queue_state {
+	QUEUE_CLOSED,			/* requests fail */
+	QUEUE_PAUSED,			/* they wait, and no doorbell is rung */
+	QUEUE_LIVE,
+};
+
+struct queue {
+	struct client *client;
+	struct queue_memory *memory;
+	dma_addr_t device_addr;		/* of @memory */
+	void __iomem *sq_doorbell;
+	void __iomem *cq_doorbell;
+	unsigned int entries;
+	int irq;
+	char name[DISK_NAME_LEN];
+	void (*overdue)(struct client *client);
+
+	spinlock_t lock;		/* all below */
+	enum queue_state state;
+	unsigned int sq_tail;
+	unsigned int sq_rung;
+	unsigned int cq_head;
+	bool cq_phase;
+	u8 generation;
+	struct list_head pending;	/* oldest first */
+	struct command *by_tag[WIRE_NVME_ENTRIES_MAX];
+};
+
+struct namespace {
+	struct client *client;
+	struct wire_nvme_namespace wire;
+	struct gendisk *disk;
+	bool added;
+	bool ambiguous;			/* another namespace has shown the same WWID */
+	struct list_head locks;	/* under the client's locks.mutex */
+};
+
+/* What the locks of a client's namespaces have in common; see lock.c. */
+struct locks {
+	struct mutex mutex;
+	bool closing;
+	struct work_struct review_work;
+
+	spinlock_t parked_lock;
+	struct list_head parked;	/* of struct command */
+	struct work_struct parked_work;
+};
+
+enum client_state {
+	CLIENT_JOINING,
+	CLIENT_WELCOMED,		/* the description is complete */
+	CLIENT_STARTING,		/* START has been sent */
+	CLIENT_RUNNING,
+	CLIENT_STOPPING,		/* STOPPED is due */
+	CLIENT_LEAVING,			/* LEAVE has been sent */
+	CLIENT_CLOSED,			/* the drive reaches nothing of this node */
+};
+
+struct client {
+	struct list_head node;		/* in clients */
+	struct smartio_shared_loan *loan;
+	struct ntb_map_peer *peer;
+	u64 id;
+	int instance;			/* in its disks' names */
+
+	/* Under clients_lock */
+	enum client_state state;
+	bool named;			/* its WWIDs have been compared, and its disks are not going */
+	enum smartio_reason end_reason;
+	struct ntb_map_range doorbell_range;
+	void __iomem *doorbells;
+
+	struct completion started;	/* or closed */
+	struct completion closed;
+
+	/* Constant once the manager has answered the join */
+	struct wire_nvme_welcome welcome;
+	unsigned int namespace_count;
+	struct namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
+
+	struct locks locks;
+	struct blk_mq_tag_set tag_set;
+	unsigned int queue_count;
+	struct queue *queues;
+};
+
+#define for_each_queue(queue, client) \
+	for ((queue) = (client)->queues; (queue) < (client)->queues + (client)->queue_count; \
+	     (queue)++)
+
+/* This node's own manager handles the message before this returns. */
+static inline void client_send(struct client *client, u8 type, const void *body, size_t size)
+{
+	struct smartio_error error;
+
+	if (client->peer)
+		ntb_map_send(client->peer, WIRE_SERVICE_NVME, type, body, size);
+	else
+		WARN_ON(manager_receive(NULL, type, body, &error) == -EPROTO);
+}
+
+static inline void client_tell(struct client *client, u8 type)
+{
+	struct wire_loan body = { .loan = cpu_to_le64(client->id) };
+
+	client_send(client, type, &body, sizeof(body));
+}
+
+#define client_log(level, client, format, ...) \
+	pr_##level##_ratelimited("snvme%d: " format "\n", (client)->instance, ##__VA_ARGS__)
+
+/* command.c */
+blk_status_t command_build(struct request *rq, union command_list *list, u64 list_device_addr);
+blk_status_t command_result(u16 status);
+
+/* lock.c */
+int locks_open(struct gendisk *disk, blk_mode_t mode);
+void locks_release(struct gendisk *disk);
+bool locks_park(struct namespace *ns, struct request *rq);
+void locks_init(struct locks *locks);
+void locks_close(struct locks *locks);
+void locks_drop(struct namespace *ns);
+
+/* queue.c */
+extern const struct blk_mq_ops queue_mq_ops;
+void queue_pause(struct queue *queue);
+void queue_rewind(struct queue *queue);
+void queue_resume(struct queue *queue);
+void queue_init(struct queue *queue, struct client *client);
+int queue_open(struct queue *queue, struct msi_msg *msi);
+void queue_close(struct queue *queue);
+
+#endif /* NVME_CLIENT_QUEUE_H */

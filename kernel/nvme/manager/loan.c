@@ -1,0 +1,396 @@
+// SPDX-License-Identifier: GPL-2.0
+/* What the manager holds for each client: queue IDs, device addresses and doorbells. */
+#include <linux/slab.h>
+#include <smartio/arch.h>
+
+#include "manager/service.h"
+
+static DECLARE_WAIT_QUEUE_HEAD(loan_ended);
+
+static u64 slice_device_addr(const struct manager_loan *loan)
+{
+	return PFN_PHYS(loan->device_addrs->pfn_lo);
+}
+
+static phys_addr_t doorbells_phys(const struct drive *drive)
+{
+	return pci_resource_start(drive->share->pdev, 0) + NVME_REG_DBS;
+}
+
+/* Its queues exist. Open the doorbells, and say so. */
+int loan_let_ring(struct manager_loan *loan)
+{
+	struct ntb_map_range *range = &loan->doorbells;
+	int err;
+
+	lockdep_assert_held(&manager_lock);
+	if (READ_ONCE(loan->end_reason))
+		return 0;
+
+	err = !loan->core.peer ? 0 : iommu_map(range->domain, range->iova,
+					    doorbells_phys(loan->drive), range->size,
+					    NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	if (err)
+		return err;
+	loan->may_ring = true;
+	loan->running = true;
+	loan->failed_starts = 0;
+	loan_tell(loan, WIRE_NVME_STARTED);
+	return 0;
+}
+
+/*
+ * A write to the doorbell of a queue that does not exist is undefined. The message
+ * stops a local client at once, and spares a remote one most IOMMU faults.
+ */
+void loan_silence(struct manager_loan *loan)
+{
+	lockdep_assert_held(&manager_lock);
+	if (!loan->may_ring)
+		return;
+	loan->may_ring = false;
+	loan_tell(loan, WIRE_NVME_PAUSE);
+	if (loan->core.peer)
+		ntb_map_conceal(&loan->doorbells);
+}
+
+/* Its queues are gone. It gets new ones when it has emptied its rings and asks. */
+void loan_stopped(struct manager_loan *loan)
+{
+	lockdep_assert_held(&manager_lock);
+	if (!loan->running)
+		return;
+	loan->running = false;
+	scoped_guard(spinlock, &loans_lock)
+		loan->wants_queues = false;
+	loan_tell(loan, WIRE_NVME_STOPPED);
+}
+
+static void condemn_locked(struct manager_loan *loan, enum smartio_reason why)
+{
+	lockdep_assert_held(&loans_lock);
+	if (!loan->end_reason)
+		WRITE_ONCE(loan->end_reason, why);
+	drive_kick(loan->drive);
+}
+
+/* Have the worker end it. */
+void loan_condemn(struct manager_loan *loan, enum smartio_reason why)
+{
+	loan_silence(loan);
+	guard(spinlock)(&loans_lock);
+	condemn_locked(loan, why);
+}
+
+/* The loans of a drive or, if that is NULL, those on a peer. */
+static bool loan_matches(struct manager_loan *loan, struct drive *drive, struct ntb_map_peer *peer)
+{
+	return drive ? loan->drive == drive : loan->core.peer == peer;
+}
+
+void loans_condemn(struct drive *drive, struct ntb_map_peer *peer, enum smartio_reason why)
+{
+	struct manager_loan *loan;
+
+	guard(mutex)(&manager_lock);
+	list_for_each_entry(loan, &manager_loans, node)
+		if (loan_matches(loan, drive, peer))
+			loan_condemn(loan, why);
+}
+
+static bool any_condemned(struct drive *drive, struct ntb_map_peer *peer)
+{
+	struct manager_loan *loan;
+
+	guard(spinlock)(&loans_lock);
+	list_for_each_entry(loan, &manager_loans, node)
+		if (loan_matches(loan, drive, peer) && loan->end_reason)
+			return true;
+	return false;
+}
+
+void loans_wait(struct drive *drive, struct ntb_map_peer *peer)
+{
+	wait_event_idle(loan_ended, !any_condemned(drive, peer));
+}
+
+static int map_next(struct manager_loan *loan, phys_addr_t aperture, u64 size)
+{
+	int err = iommu_map(loan->drive->domain, slice_device_addr(loan) + loan->mapped,
+			    aperture, size, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+
+	if (!err)
+		loan->mapped += size;
+	return err;
+}
+
+static int open_paths(struct manager_loan *loan, u64 window_offset, struct smartio_error *error)
+{
+	struct ntb_map_peer *peer = loan->core.peer;
+	struct drive *drive = loan->drive;
+	int err;
+
+	err = ntb_map_range_alloc(peer, &loan->doorbells,
+				   controller_doorbells_size(&drive->controller), PAGE_SIZE, error) ?:
+	      ntb_map_range_import(peer, &loan->slice, window_offset, loan->slice_size, error) ?:
+	      ntb_map_admit(peer, drive->share->pdev, error);
+	if (err)
+		return err;
+	loan->admitted = true;
+
+	return map_next(loan, loan->slice.aperture, loan->slice_size) ?:
+	       map_next(loan, peer->msi_aperture, WIRE_MSI_WINDOW_SIZE);
+}
+
+static void close_paths(struct manager_loan *loan)
+{
+	struct drive *drive = loan->drive;
+
+	if (loan->mapped)
+		iommu_unmap(drive->domain, slice_device_addr(loan), loan->mapped);
+	if (loan->admitted)
+		ntb_map_expel(loan->core.peer, drive->share->pdev);
+	ntb_map_range_free(&loan->slice);
+	ntb_map_range_free(&loan->doorbells);
+}
+
+static void loan_free(struct manager_loan *loan)
+{
+	struct drive *drive = loan->drive;
+
+	loan_drop_locks(loan);
+	while (loan->queue_count--)
+		__clear_bit(loan->queues[loan->queue_count].id, drive->queue_ids);
+	if (loan->device_addrs)
+		__free_iova(&drive->device_addrs, loan->device_addrs);
+	ntb_map_peer_put(loan->core.peer);
+	kfree_rcu(loan, core.rcu);
+}
+
+/* Only with its queues gone: an access to one that failed would be fatal to the controller. */
+void loan_end(struct manager_loan *loan)
+{
+	struct wire_nvme_ended body = { .loan = cpu_to_le64(loan->core.id) };
+	struct drive *drive = loan->drive;
+
+	lockdep_assert_held(&manager_lock);
+	WARN_ON(loan->created || loan->may_ring);
+	close_paths(loan);
+	smartio_share_exit(drive->share, &loan->core);
+	pci_info(drive->share->pdev, "no longer shared with %s: %s\n", loan->core.name,
+		 smartio_cause(loan->end_reason));
+
+	/* A local client unmaps its slice in this call. */
+	body.reason = cpu_to_le16(loan->end_reason);
+	loan_send(loan, WIRE_NVME_ENDED, &body, sizeof(body));
+
+	scoped_guard(spinlock, &loans_lock)
+		list_del(&loan->node);
+	loan_free(loan);
+	wake_up_all(&loan_ended);
+}
+
+static int take_queue_ids(struct manager_loan *loan, const struct wire_nvme_join *body,
+			  struct smartio_error *error)
+{
+	struct drive *drive = loan->drive;
+	unsigned int total = drive->controller.queue_count;
+	unsigned int free = total + 1 - bitmap_weight(drive->queue_ids, QUEUE_IDS);
+	unsigned int count = le16_to_cpu(body->queues), id;
+
+	if (!free)
+		return smartio_fail(error, -ENOSPC, QUEUES_TAKEN, total);
+
+	/* Queues cannot be taken back, so leave some for those who come later. */
+	if (!(body->flags & WIRE_NVME_JOIN_EXACT))
+		count = min3(count, free, max(total / smartio_share_audience(drive->share), 1U));
+	if (count > free)
+		return smartio_fail(error, -ENOSPC, QUEUES_SHORT, free, total);
+
+	while (loan->queue_count < count) {
+		id = find_first_zero_bit(drive->queue_ids, QUEUE_IDS);
+		__set_bit(id, drive->queue_ids);
+		loan->queues[loan->queue_count++].id = id;
+	}
+	return 0;
+}
+
+static int equip(struct manager_loan *loan, const struct wire_nvme_join *body,
+		 struct smartio_error *error)
+{
+	int err = take_queue_ids(loan, body, error);
+
+	if (err)
+		return err;
+	loan->device_addrs = drive_alloc_addrs(loan->drive,
+						 loan->slice_size + WIRE_MSI_WINDOW_SIZE);
+	if (!loan->device_addrs)
+		return smartio_fail(error, -ENOSPC, NO_DEVICE_ADDRS,
+				    smartio_size(loan->slice_size));
+	return loan->core.peer ? open_paths(loan, le64_to_cpu(body->window_offset), error) : 0;
+}
+
+static void welcome(struct manager_loan *loan)
+{
+	const struct controller *controller = &loan->drive->controller;
+	const struct identity *identity = &loan->drive->identity;
+	struct wire_nvme_welcome body = identity->welcome;
+	struct wire_nvme_namespace ns;
+	unsigned int i;
+
+	body.loan = cpu_to_le64(loan->core.id);
+	body.device_addr = cpu_to_le64(slice_device_addr(loan));
+	body.doorbells_offset = cpu_to_le64(loan->doorbells.window_offset);
+	body.doorbells_size = cpu_to_le32(controller_doorbells_size(controller));
+	body.doorbell_stride = cpu_to_le32(controller->admin.stride);
+	body.entries = cpu_to_le16(controller->entries);
+	body.queues = cpu_to_le16(loan->queue_count);
+	for (i = 0; i < loan->queue_count; i++)
+		body.queue_ids[i] = cpu_to_le16(loan->queues[i].id);
+	loan_send(loan, WIRE_NVME_WELCOME, &body, sizeof(body));
+
+	for (i = 0; i < identity->namespace_count; i++) {
+		ns = identity->namespaces[i];
+		ns.loan = body.loan;
+		if (test_bit(i, identity->ambiguous))
+			ns.flags |= WIRE_NVME_AMBIGUOUS;
+		loan_send(loan, WIRE_NVME_NAMESPACE, &ns, sizeof(ns));
+	}
+}
+
+/* @local is filled in if @peer is NULL. */
+int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
+		 struct local_path *local, struct smartio_error *error)
+{
+	u64 size = le64_to_cpu(body->size);
+	struct manager_loan *loan;
+	struct drive *drive;
+	int err;
+
+	guard(mutex)(&manager_lock);
+	if (loan_find(peer, body->loan) || !body->queues ||
+	    le16_to_cpu(body->queues) > WIRE_NVME_QUEUES_MAX || !size || size > S64_MAX ||
+	    !IS_ALIGNED(size | le64_to_cpu(body->window_offset), WIRE_GRANULE))
+		return -EPROTO;
+
+	drive = drive_find(le64_to_cpu(body->address));
+	if (!drive)
+		return smartio_fail(error, -ENODEV, NOT_OFFERED);
+
+	loan = kzalloc(sizeof(*loan), GFP_KERNEL);
+	if (!loan)
+		return -ENOMEM;
+	loan->drive = drive;
+	smartio_loan_init(&loan->core, peer, le64_to_cpu(body->loan));
+	loan->slice_size = size;
+	INIT_LIST_HEAD(&loan->locks);
+
+	err = smartio_share_check(drive->share, peer, error) ?: equip(loan, body, error) ?:
+	      smartio_share_enter(drive->share, &loan->core, error);
+	if (err) {
+		close_paths(loan);
+		loan_free(loan);
+		return err;
+	}
+
+	if (!peer) {
+		loan->local_receive = local->receive;
+		local->pdev = drive->share->pdev;
+		local->domain = drive->domain;
+		local->doorbells = doorbells_phys(drive);
+	}
+	scoped_guard(spinlock, &loans_lock)
+		list_add_tail(&loan->node, &manager_loans);
+	pci_info(drive->share->pdev, "shared with %s\n", loan->core.name);
+	welcome(loan);
+	return 0;
+}
+
+static bool ring_fits(const struct manager_loan *loan, u64 offset, size_t entry_size)
+{
+	return IS_ALIGNED(offset, WIRE_NVME_PAGE_SIZE) && offset < loan->slice_size &&
+	       loan->drive->controller.entries * entry_size <= loan->slice_size - offset;
+}
+
+static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue *body)
+{
+	u64 sq_offset = le64_to_cpu(body->sq_offset), cq_offset = le64_to_cpu(body->cq_offset);
+	u64 slice = slice_device_addr(loan), msi = le32_to_cpu(body->msi_offset);
+	unsigned int index = le16_to_cpu(body->index);
+	struct queue_place *place;
+
+	if (index >= loan->queue_count || loan->queues[index].sq_device_addr ||
+	    !ring_fits(loan, sq_offset, sizeof(struct nvme_command)) ||
+	    !ring_fits(loan, cq_offset, sizeof(struct nvme_completion)) ||
+	    msi >= WIRE_MSI_WINDOW_SIZE || !IS_ALIGNED(msi, sizeof(u32)))
+		return -EPROTO;
+
+	msi += loan->core.peer ? slice + loan->slice_size : SMARTIO_INTERRUPT_PHYS;
+	place = &loan->queues[index];
+	place->sq_device_addr = slice + sq_offset;
+	place->cq_device_addr = slice + cq_offset;
+	place->msi.address_lo = lower_32_bits(msi);
+	place->msi.address_hi = upper_32_bits(msi);
+	place->msi.data = le32_to_cpu(body->msi_data);
+	return 0;
+}
+
+static bool has_placed_queues(const struct manager_loan *loan)
+{
+	unsigned int i;
+
+	for (i = 0; i < loan->queue_count; i++)
+		if (!loan->queues[i].sq_device_addr)
+			return false;
+	return true;
+}
+
+/* A local client sends these with its own lock held. */
+static int receive_wish(struct ntb_map_peer *peer, u8 type, const void *body)
+{
+	const struct wire_loan *about = body;
+	struct manager_loan *loan;
+
+	/* Its end may have crossed the message. */
+	guard(spinlock)(&loans_lock);
+	loan = loan_find(peer, about->loan);
+	if (!loan)
+		return -ENODEV;
+
+	if (type == WIRE_NVME_QUEUE)
+		return receive_queue(loan, body);
+	if (type == WIRE_NVME_LEAVE) {
+		condemn_locked(loan, SMARTIO_REASON_RETURNED);
+		return 0;
+	}
+
+	if (!has_placed_queues(loan))
+		return -EPROTO;
+	loan->wants_queues = type == WIRE_NVME_START;
+	drive_kick(loan->drive);
+	return 0;
+}
+
+/* All but a local client's join. */
+int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
+		    struct smartio_error *error)
+{
+	switch (type) {
+	case WIRE_NVME_JOIN:
+		return manager_join(peer, body, NULL, error);
+	case WIRE_NVME_QUEUE ... WIRE_NVME_LEAVE:
+		return receive_wish(peer, type, body);
+	case WIRE_NVME_LOCK:
+		return manager_take_lock(peer, body, error);
+	case WIRE_NVME_REVIEWED:
+		return manager_reviewed(peer, body);
+	default:
+		return -EPROTO;
+	}
+}
+
+void manager_peer_down(struct ntb_map_peer *peer)
+{
+	loans_condemn(NULL, peer, SMARTIO_REASON_LINK_DOWN);
+	loans_wait(NULL, peer);
+}

@@ -27,17 +27,17 @@ INITRAMFSDIR ?= $(if $(filter /usr,$(PREFIX:/=)),$(DATADIR),$(SYSCONFDIR))/initr
 
 FILL := sed $(foreach name,BINDIR LIBDIR INCLUDEDIR DATADIR VERSION,-e 's|@$(name)@|$($(name))|g')
 INSTALL_TOOLS := $(UTILS:$(BUILD)/bin/%=$(BUILD)/install/%)
-MAN_PAGES := $(wildcard utils/*.[58] $(LIB_DIR)/*.3 scripts/dkms/*.8)
+MAN_PAGES := $(wildcard utils/man/* $(LIB_DIR)/*.3 scripts/dkms/*.8)
 INITRAMFS_FILES := $(shell find utils/initramfs -type f 2>/dev/null)
 CONFIG_FILE = $(DESTDIR)$(SYSCONFDIR)/smartio/smartio.conf
 
 # The tools in $(BUILD)/bin look for the library beside them.  These do not, and
 # are linked each time since PREFIX may have changed.
 .PHONY: $(INSTALL_TOOLS)
-$(INSTALL_TOOLS): $(BUILD)/install/%: $(BUILD)/bin/%
+$(INSTALL_TOOLS): $(BUILD)/install/smartio-%: $(BUILD)/bin/smartio-%
 	@mkdir -p $(@D)
-	@$(CC) $(CFLAGS) $(LDFLAGS) $(INSTALL_LDFLAGS) -o $@ $(BUILD)/obj/utils/$*.o \
-		$(UTILS_SHARED) -L$(BUILD)/lib -lsmartio \
+	@$(CC) $(CFLAGS) $(LDFLAGS) $(INSTALL_LDFLAGS) -o $@ $(call utils_objects,$*) \
+		-L$(BUILD)/lib -lsmartio \
 		$(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
 
 # each ACTION,MODE,FOLDER,FILES
@@ -80,16 +80,16 @@ refresh = $(if $(DESTDIR)$(INSTALL_LDFLAGS),,@/sbin/ldconfig; \
 install: tools $(INSTALL_TOOLS)
 	$(call installed_files,put)
 	@ln -sf $(LIB_SONAME) '$(DESTDIR)$(LIBDIR)/libsmartio.so'
-	$(if $(wildcard utils/smartio.conf), \
+	$(if $(wildcard utils/config/smartio.conf), \
 		@[ -e '$(CONFIG_FILE)' ] || [ -L '$(CONFIG_FILE)' ] || \
-		install -v -D -m 644 utils/smartio.conf '$(CONFIG_FILE)')
+		install -v -D -m 644 utils/config/smartio.conf '$(CONFIG_FILE)')
 	$(refresh)
 
 # The configuration stays, unless it is still the example.
 uninstall:
 	$(call installed_files,drop)
 	@rm -f '$(DESTDIR)$(LIBDIR)/libsmartio.so'
-	@! cmp -s utils/smartio.conf '$(CONFIG_FILE)' || rm '$(CONFIG_FILE)'
+	@! cmp -s utils/config/smartio.conf '$(CONFIG_FILE)' || rm '$(CONFIG_FILE)'
 	@rmdir '$(DESTDIR)$(DATADIR)/smartio/ntb' '$(DESTDIR)$(DATADIR)/smartio' \
 		'$(DESTDIR)$(DATADIR)/smartio-slurm' '$(DESTDIR)$(SYSCONFDIR)/smartio' 2>/dev/null || :
 	$(refresh)

@@ -7,15 +7,16 @@ USER_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 
 LIB_DIR := lib/libsmartio
 LIB_PACKAGES := libnl-genl-3.0 libkmod mount blkid devmapper libudev inih
-LIB_CFLAGS = $(USER_CFLAGS) -Ikernel/include/uapi $(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
-LIB_SOURCES := $(wildcard $(LIB_DIR)/*.c)
-LIB_HEADERS := $(wildcard $(LIB_DIR)/smartio*.h)
+LIB_CFLAGS = $(USER_CFLAGS) -I$(LIB_DIR) -I$(LIB_DIR)/include -Ikernel/include/uapi \
+	$(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
+LIB_SOURCES := $(wildcard $(LIB_DIR)/*/*.c)
+LIB_HEADERS := $(wildcard $(LIB_DIR)/include/*.h)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 LIB_SONAME := libsmartio.so.1
 
 .PHONY: tools
 tools: $(BUILD)/lib/libsmartio.so $(BUILD)/lib/pkgconfig/libsmartio.pc \
-	$(patsubst $(LIB_DIR)/%,$(BUILD)/include/%,$(LIB_HEADERS))
+	$(patsubst $(LIB_DIR)/%,$(BUILD)/%,$(LIB_HEADERS))
 
 $(LIB_OBJECTS): $(BUILD)/obj/%.o: %.c $(LIB_DIR)/build.mk Makefile
 	@mkdir -p $(@D)
@@ -32,7 +33,7 @@ $(BUILD)/lib/$(LIB_SONAME): $(LIB_OBJECTS) $(LIB_DIR)/libsmartio.sym
 $(BUILD)/lib/libsmartio.so: $(BUILD)/lib/$(LIB_SONAME)
 	@ln -sf $(LIB_SONAME) $@
 
-$(BUILD)/include/%.h: $(LIB_DIR)/%.h
+$(BUILD)/include/%.h: $(LIB_DIR)/include/%.h
 	@install -D -m 644 $< $@
 
 $(BUILD)/lib/pkgconfig/libsmartio.pc: $(LIB_DIR)/libsmartio.pc.in Makefile

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/*
+ * The way between a device and an NTB. Both use IOVAs, so their requests must
+ * climb to the IOMMU, which is what ACS ensures, and the root complex must then
+ * send them down again, even if the two are behind one switch.
+ */
+#include <endian.h>
+#include <linux/pci_regs.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "check/check.h"
+
+/* What Linux asks of a port before it gives the devices below groups of their own. */
+#define ACS_ISOLATION	(PCI_ACS_SV | PCI_ACS_RR | PCI_ACS_CR | PCI_ACS_UF)
+#define EXT_CAPS_MAX	((PCI_CFG_SPACE_EXP_SIZE - PCI_CFG_SPACE_SIZE) / 8)
+#define FIRST_ZEN	0x17
+
+enum acs { ACS_ON, ACS_OFF, ACS_ABSENT, ACS_UNREADABLE };
+
+static bool read_dword(int fd, unsigned int offset, uint32_t *value)
+{
+	if (pread(fd, value, sizeof(*value), offset) != sizeof(*value))
+		return false;
+	*value = le32toh(*value);
+	return true;
+}
+
+/* Gives the controls that are off in @missing. A feature without a control is always on. */
+static enum acs find_acs(int fd, unsigned int *missing)
+{
+	unsigned int offset = PCI_CFG_SPACE_SIZE;
+	uint32_t value;
+
+	/* Without privilege, the file ends after the header. */
+	if (!read_dword(fd, PCI_CFG_SPACE_SIZE - sizeof(value), &value))
+		return ACS_UNREADABLE;
+	for (int left = EXT_CAPS_MAX; left && offset >= PCI_CFG_SPACE_SIZE; left--) {
+		if (!read_dword(fd, offset, &value))
+			break;
+		if (PCI_EXT_CAP_ID(value) == PCI_EXT_CAP_ID_ACS &&
+		    read_dword(fd, offset + PCI_ACS_CAP, &value)) {
+			*missing = value & ~(value >> 16) & ACS_ISOLATION;
+			return *missing ? ACS_OFF : ACS_ON;
+		}
+		offset = PCI_EXT_CAP_NEXT(value);
+	}
+	return ACS_ABSENT;
+}
+
+static enum acs acs_of(const char *port, unsigned int *missing)
+{
+	int fd = sio_open_attribute(port, "config");
+	enum acs acs;
+
+	if (fd < 0)
+		return ACS_UNREADABLE;
+	acs = find_acs(fd, missing);
+	close(fd);
+	return acs;
+}
+
+/*
+ * The registers show what was turned off since boot. For a port that has none,
+ * the groups show whether it needs any, and what Linux's quirks know of it.
+ */
+void sio_check_acs(struct check_run *run, const char *address)
+{
+	char port[SMARTIO_ADDRESS_SIZE];
+	unsigned int missing, ports = 0;
+	bool readable = true;
+
+	sio_about(run, "acs", address);
+	sio_copy(port, sizeof(port), address);
+	for (; sio_pci_parent(port, port); ports++) {
+		enum acs acs = acs_of(port, &missing);
+
+		if (acs == ACS_OFF) {
+			sio_warning(run,
+				    "port %s has ACS turned off, so requests can reach its neighbours past the IOMMU; run setpci -s %s ECAP_ACS+6.w=%x:%x, and boot with the IOMMU on and without pci=disable_acs_redir",
+				    port, port, missing, missing);
+			return;
+		}
+		if (acs != ACS_ON && sio_pci_same_group(address, port)) {
+			sio_warning(run,
+				    "port %s does not isolate it, so requests can reach its neighbours past the IOMMU; move it to a slot with ACS, or trust its users",
+				    port);
+			return;
+		}
+		readable &= acs != ACS_UNREADABLE;
+	}
+
+	if (!ports)
+		sio_ok(run, "not needed: it is part of the root complex");
+	else if (!sio_exists(PCI_DEVICES "/%s/iommu_group", address))
+		sio_unknown(run, "without an IOMMU, nothing isolates it; turn that on first");
+	else if (!readable)
+		sio_unknown(run, "only root can read the ports above it; " AS_ROOT);
+	else
+		sio_ok(run, "the ports above it send its requests to the IOMMU");
+}
+
+static bool is_zen(void)
+{
+	char info[256], *family;
+
+	sio_read(info, sizeof(info), "/proc/cpuinfo");
+	family = strstr(info, "cpu family");
+	family = family ? strchr(family, ':') : NULL;
+	return family && strstr(info, "AuthenticAMD") && strtoul(family + 1, NULL, 10) >= FIRST_ZEN;
+}
+
+/*
+ * The root complexes that Linux 6.12 trusts with peer-to-peer DMA, which it
+ * tells by the first function on the root bus. Older Xeons manage it only within
+ * one host bridge.
+ */
+static bool is_trusted(struct check_run *run, const char *root, bool one_bridge)
+{
+	static const struct {
+		uint16_t first_id, last_id;
+		bool across_bridges;
+	} xeons[] = {
+		{ 0x3c00, 0x3c01, false }, { 0x2f00, 0x2f01, false }, { 0x2030, 0x2033, true },
+		{ 0x2020, 0x2020, true }, { 0x09a2, 0x09a2, true },
+	};
+	unsigned long id = 0;
+	glob_t functions;
+
+	if (!sio_find(run, &functions, "%s/*:??:??.?", root))
+		return false;
+	if (functions.gl_pathc && sio_pci_number(basename(*functions.gl_pathv), "vendor") == 0x8086)
+		id = sio_pci_number(basename(*functions.gl_pathv), "device");
+	globfree(&functions);
+
+	for (size_t i = 0; i < ARRAY_SIZE(xeons); i++)
+		if (id >= xeons[i].first_id && id <= xeons[i].last_id)
+			return one_bridge || xeons[i].across_bridges;
+	return is_zen();
+}
+
+void sio_check_path(struct check_run *run, const struct check_ntb *ntb, const char *address)
+{
+	char root[PATH_MAX], ntb_root[PATH_MAX];
+	bool one_bridge;
+
+	sio_about(run, "peer-to-peer", address);
+	if (!sio_pci_root(address, root) || !sio_pci_root(ntb->address, ntb_root)) {
+		sio_unknown(run, "it or %s has just gone; check again", ntb->address);
+		return;
+	}
+	one_bridge = !strcmp(root, ntb_root);
+
+	if (is_trusted(run, root, one_bridge) && is_trusted(run, ntb_root, one_bridge))
+		sio_ok(run, "the way to %s is through a root complex that Linux trusts with it",
+		       ntb->address);
+	else if (one_bridge)
+		sio_unknown(run,
+			    "the way to %s is through %s, which Linux does not know to allow it; borrow the device and test its DMA",
+			    ntb->address, basename(root));
+	else
+		sio_warning(run,
+			    "the way to %s leads from %s to %s, which Linux does not know to allow it; move it to a slot under %s",
+			    ntb->address, basename(root), basename(ntb_root), basename(ntb_root));
+}

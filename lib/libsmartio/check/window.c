@@ -1,0 +1,164 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Whether an NTB's window has room: at all, for a device's BARs, and for DMA. */
+#include <string.h>
+#include <unistd.h>
+
+#include "check/check.h"
+
+/* These follow ntb_map and smartio_borrower; architecture.rst explains them. */
+#define WINDOW_MIN	(16 * MIB)
+#define PHYSICAL_MIN	(4096 * MIB)
+#define CONTROL_SIZE	(64 * KIB)
+#define SLICE_DEFAULT	(256 * MIB)
+#define SLICE_PER_CPU	(64 * MIB)
+#define SLICE_SHARE	16
+
+#define ENLARGE		"give the NTBs of both hosts a window of at least %s in the firmware set-up"
+
+struct window {
+	uint64_t size;
+	uint64_t free;
+	bool estimated;
+};
+
+/* A driver tells the size only once it has a link. Until then the largest BAR stands for it. */
+static struct window window_of(const struct check_ntb *ntb)
+{
+	uint64_t size = ntb->link ? smartio_link_get_window_size(ntb->link) : 0;
+	struct bars bars;
+
+	if (size)
+		return (struct window){ size, size - smartio_link_get_window_used(ntb->link), false };
+
+	sio_pci_bars(ntb->address, &bars);
+	for (int bar = 0; bar < BAR_COUNT; bar++)
+		if (bars.memory[bar] > size)
+			size = bars.memory[bar];
+	return (struct window){ size, size > CONTROL_SIZE ? size - CONTROL_SIZE : 0, true };
+}
+
+void sio_check_window(struct check_run *run, const struct check_ntb *ntb)
+{
+	uint64_t least = sio_lacks_iommu(ntb->address) ? PHYSICAL_MIN : WINDOW_MIN;
+	struct window window = window_of(ntb);
+	struct bars bars;
+
+	sio_about(run, "window", ntb->address);
+	sio_pci_bars(ntb->address, &bars);
+	if (bars.unassigned >= 0)
+		sio_failed(run,
+			   "its BAR %d has no address; enable decoding above 4 GiB in the firmware set-up, or boot with pci=realloc",
+			   bars.unassigned);
+	else if (window.size < least)
+		sio_failed(run, "%s is too small; " ENLARGE, sio_size(window.size),
+			   sio_size(least));
+	else if (window.estimated)
+		sio_ok(run, "%s, going by its largest BAR", sio_size(window.size));
+	else
+		sio_ok(run, "%s, with %s free", sio_size(window.size), sio_size(window.free));
+}
+
+static uint64_t power_of_two(uint64_t at_least)
+{
+	uint64_t size = PAGE_BYTES;
+
+	while (size < at_least && size << 1)
+		size <<= 1;
+	return size;
+}
+
+/* Each BAR takes a slot that is aligned to its size, and such slots pack without gaps. */
+static uint64_t slots_size(const struct group *group)
+{
+	uint64_t total = 0;
+	struct bars bars;
+
+	for (size_t i = 0; i < group->count; i++) {
+		sio_pci_bars(group->functions[i].address, &bars);
+		for (int bar = 0; bar < BAR_COUNT; bar++)
+			total += bars.memory[bar] ? power_of_two(bars.memory[bar]) : 0;
+	}
+	return total;
+}
+
+/* Whether the peer has the group, whose slots are then among the used space. */
+static bool is_lent_over(struct check_run *run, const struct check_ntb *ntb, const char *address)
+{
+	const char *peer = ntb->link ? smartio_link_get_node(ntb->link) : NULL;
+	struct smartio_list *offers;
+	bool lent = false;
+
+	if (!peer || smartio_list_offers(run->ctx, &offers))
+		return false;
+	for (size_t i = 0; i < smartio_list_get_count(offers); i++) {
+		const struct smartio_offer *offer = smartio_list_get_offer(offers, i);
+		const char *borrower = smartio_offer_get_borrower(offer, 0);
+
+		lent |= smartio_offer_get_state(offer) == SMARTIO_OFFER_LENT &&
+			borrower && !strcmp(borrower, peer) &&
+			!strcmp(smartio_offer_get_address(offer), address);
+	}
+	smartio_list_free(offers);
+	return lent;
+}
+
+/* Without an IOMMU the window shows physical addresses from 0, and nothing can be moved. */
+static void check_bar_places(struct check_run *run, const struct check_ntb *ntb,
+			     const char *address)
+{
+	uint64_t size = window_of(ntb).size;
+	struct bars bars;
+
+	sio_pci_bars(address, &bars);
+	if (bars.end > size)
+		sio_failed(run, "they end at %s, beyond the window of %s; " ENLARGE,
+			   sio_size(bars.end), ntb->address, sio_size(power_of_two(bars.end)));
+	else
+		sio_ok(run, "they lie within the window of %s", ntb->address);
+}
+
+void sio_check_bars(struct check_run *run, const struct check_ntb *ntb, const struct group *group)
+{
+	const char *address = group->functions[0].address;
+	struct window window = window_of(ntb);
+	uint64_t needed = slots_size(group);
+
+	sio_about(run, "bars", address);
+	if (sio_lacks_iommu(ntb->address))
+		check_bar_places(run, ntb, address);
+	else if (needed + CONTROL_SIZE > window.size)
+		sio_failed(run, "they need %s, and the window of %s has %s, less %s for control; " ENLARGE,
+			   sio_size(needed), ntb->address, sio_size(window.size),
+			   sio_size(CONTROL_SIZE), sio_size(power_of_two(needed + CONTROL_SIZE)));
+	else if (is_lent_over(run, ntb, address))
+		sio_ok(run, "they have their %s in the window of %s", sio_size(needed), ntb->address);
+	else if (needed > window.free)
+		sio_failed(run,
+			   "they need %s, and the window of %s has %s free; end another loan over that link, or enlarge the window",
+			   sio_size(needed), ntb->address, sio_size(window.free));
+	else
+		sio_ok(run, "they need %s, and the window of %s has %s free", sio_size(needed),
+		       ntb->address, sio_size(window.free));
+}
+
+void sio_check_dma_window(struct check_run *run, const struct check_ntb *ntb)
+{
+	uint64_t slice = (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * SLICE_PER_CPU;
+	struct window window = window_of(ntb);
+
+	if (window.size < WINDOW_MIN || sio_lacks_iommu(ntb->address))
+		return;
+	if (slice < SLICE_DEFAULT)
+		slice = SLICE_DEFAULT;
+	if (slice > window.size / SLICE_SHARE)
+		slice = window.size / SLICE_SHARE;
+
+	sio_about(run, "dma-window", ntb->address);
+	if (slice > window.free)
+		sio_failed(run,
+			   "a loan takes %s by default, and %s is free; end another loan over this link, or borrow with a smaller --dma-window",
+			   sio_size(slice), sio_size(window.free));
+	else
+		sio_ok(run, "a loan takes %s by default, and %s is free", sio_size(slice),
+		       sio_size(window.free));
+}

@@ -1,0 +1,104 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Whether a device or a node is the one that a section means. */
+#include <string.h>
+#include <strings.h>
+
+#include "config/config.h"
+
+void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity)
+{
+	sio_copy(identity->address, sizeof(identity->address), smartio_offer_get_address(offer));
+	sio_format_id(identity->id, smartio_offer_get_vendor_id(offer),
+		      smartio_offer_get_device_id(offer));
+	sio_copy(identity->serial, sizeof(identity->serial), smartio_offer_get_serial(offer));
+}
+
+/* @offers may be NULL. */
+const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address)
+{
+	for (size_t i = 0; offers && i < smartio_list_get_count(offers); i++)
+		if (!strcmp(smartio_offer_get_address(smartio_list_get_offer(offers, i)), address))
+			return smartio_list_get_offer(offers, i);
+	return NULL;
+}
+
+/* An address chooses the device, and pins check it. Without one, the pins choose. */
+bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity)
+{
+	if (section->values[KEY_ADDRESS])
+		return !strcmp(section->values[KEY_ADDRESS], identity->address);
+	return !strcmp(section->values[KEY_ID], identity->id);
+}
+
+/* Returns 0, -ENXIO for another device, or -ENODATA if that cannot be told. */
+int sio_check_pins(struct smartio_ctx *ctx, const struct smartio_config_section *section,
+		   const struct identity *identity)
+{
+	const char *id = section->values[KEY_ID], *serial = section->values[KEY_SERIAL];
+
+	if (id && strcmp(id, identity->id) != 0)
+		return sio_fail(ctx, -ENXIO,
+				"%s has the ID %s, not %s; if the device has moved, correct or remove address",
+				identity->address, identity->id, id);
+	if (serial && !*identity->serial)
+		return sio_fail(ctx, -ENODATA,
+				"%s gives no serial number to compare with %s; remove serial, and name it by address",
+				identity->address, serial);
+	if (serial && strcasecmp(serial, identity->serial) != 0)
+		return sio_fail(ctx, -ENXIO,
+				"%s has the serial number %s, not %s; if the device has moved, correct or remove address",
+				identity->address, identity->serial, serial);
+	return 0;
+}
+
+/*
+ * The kernel tells Node1 from node1, and people do not. This gives a name as
+ * its peer spells it, or NULL if no link has led there. @links may be NULL.
+ */
+const char *sio_spelling(const struct smartio_list *links, const char *node)
+{
+	const char *found = NULL;
+
+	for (size_t i = 0; links && i < smartio_list_get_count(links); i++) {
+		const char *peer = smartio_link_get_node(smartio_list_get_link(links, i));
+
+		if (peer && !strcmp(peer, node))
+			return peer;
+		if (peer && !strcasecmp(peer, node))
+			found = peer;
+	}
+	return found;
+}
+
+static bool is_node(const char *name, const char *node)
+{
+	return name && (!node || !strcmp(name, node));
+}
+
+/* Whether a loan runs to or from @node, or with NULL any node. */
+bool sio_has_loans(const char *node)
+{
+	struct smartio_list *offers = NULL, *devices = NULL;
+	struct smartio_ctx quiet = {};
+	bool found = false;
+
+	smartio_list_offers(&quiet, &offers);
+	for (size_t i = 0; offers && i < smartio_list_get_count(offers); i++) {
+		const struct smartio_offer *offer = smartio_list_get_offer(offers, i);
+
+		if (smartio_offer_get_state(offer) == SMARTIO_OFFER_RESERVED)
+			continue;
+		for (size_t n = 0; smartio_offer_get_borrower(offer, n); n++)
+			found |= is_node(smartio_offer_get_borrower(offer, n), node);
+	}
+	smartio_list_devices(&quiet, &devices);
+	for (size_t i = 0; devices && i < smartio_list_get_count(devices); i++) {
+		const struct smartio_device *device = smartio_list_get_device(devices, i);
+
+		if (smartio_device_get_local_address(device))
+			found |= is_node(smartio_device_get_node(device), node);
+	}
+	smartio_list_free(offers);
+	smartio_list_free(devices);
+	return found;
+}

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* This node and its links. */
+#include "core/netlink.h"
+
+int smartio_node_name(struct smartio_ctx *ctx, char node[SMARTIO_NODE_SIZE])
+{
+	struct smartio_list *replies;
+	int err = sio_query(ctx, &sio_links, NTB_MAP_CMD_NODE_GET, 0, &replies);
+
+	if (err)
+		return err;
+	sio_copy(node, SMARTIO_NODE_SIZE, sio_string(replies->records, NTB_MAP_A_NODE_NAME));
+	smartio_list_free(replies);
+	return 0;
+}
+
+int smartio_node_versions(struct smartio_ctx *ctx, uint32_t *min, uint32_t *max)
+{
+	struct smartio_list *replies;
+	int err = sio_query(ctx, &sio_links, NTB_MAP_CMD_NODE_GET, 0, &replies);
+
+	if (err)
+		return err;
+	*min = sio_number(replies->records, NTB_MAP_A_NODE_VERSION);
+	*max = *min;
+	smartio_list_free(replies);
+	return 0;
+}
+
+const char *smartio_link_state_name(enum smartio_link_state state)
+{
+	static const char * const names[] = {
+		[SMARTIO_LINK_DOWN] = "down",
+		[SMARTIO_LINK_CONNECTING] = "connecting",
+		[SMARTIO_LINK_UP] = "up",
+		[SMARTIO_LINK_REFUSED] = "refused",
+	};
+
+	return sio_name(names, ARRAY_SIZE(names), state);
+}
+
+/* The public values are the kernel's. */
+enum smartio_link_state smartio_link_get_state(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_STATE);
+}
+
+const char *smartio_link_get_ntb(const struct smartio_link *link)
+{
+	return sio_string(link, NTB_MAP_A_LINK_NTB);
+}
+
+/* An NTB with several peers is not used. */
+uint32_t smartio_link_get_port(const struct smartio_link *link)
+{
+	(void)link;
+	return 0;
+}
+
+const char *smartio_link_get_node(const struct smartio_link *link)
+{
+	return sio_string(link, NTB_MAP_A_LINK_NODE);
+}
+
+const char *smartio_link_get_reason(const struct smartio_link *link)
+{
+	return sio_reason(link, NTB_MAP_A_LINK_REASON, NULL);
+}
+
+uint32_t smartio_link_get_version(const struct smartio_link *link)
+{
+	return smartio_link_get_state(link) == SMARTIO_LINK_UP ?
+	       sio_number(link, NTB_MAP_A_LINK_VERSION) : 0;
+}
+
+uint64_t smartio_link_get_window_size(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_WINDOW_SIZE);
+}
+
+uint64_t smartio_link_get_window_used(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_WINDOW_USED);
+}
+
+uint64_t smartio_link_get_messages_sent(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_MESSAGES_SENT);
+}
+
+uint64_t smartio_link_get_messages_received(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_MESSAGES_RECEIVED);
+}
+
+uint64_t smartio_link_get_heartbeats_sent(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_HEARTBEATS_SENT);
+}
+
+uint64_t smartio_link_get_heartbeats_received(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_HEARTBEATS_RECEIVED);
+}
+
+uint64_t smartio_link_get_connections(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_CONNECTIONS);
+}
+
+uint32_t smartio_link_get_peer_version_min(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_VERSION);
+}
+
+uint32_t smartio_link_get_peer_version_max(const struct smartio_link *link)
+{
+	return sio_number(link, NTB_MAP_A_LINK_VERSION);
+}

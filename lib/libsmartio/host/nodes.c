@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* The device nodes, disks and interfaces of a function. */
+#include <libudev.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "host/nodes.h"
+
+#define SETTLE_POLL_US	50000
+#define SETTLE_POLLS	100
+
+#define BASE_CLASS_STORAGE	0x01
+#define BASE_CLASS_NETWORK	0x02
+
+struct scan {
+	struct udev *udev;
+	const char *address;
+	struct names items[LEASE_ITEMS];
+	bool udev_runs;
+	bool unfinished;	/* udev may yet rename something, or change its owner. */
+	bool no_memory;
+};
+
+/* A name that is there already is not added again. */
+bool sio_names_add(struct names *names, const char *name)
+{
+	char **grown;
+
+	for (size_t i = 0; i < names->count; i++)
+		if (!strcmp(names->names[i], name))
+			return true;
+	grown = reallocarray(names->names, names->count + 1, sizeof(*grown));
+	if (!grown)
+		return false;
+	names->names = grown;
+	grown[names->count] = strdup(name);
+	return grown[names->count] && ++names->count;
+}
+
+void sio_names_clear(struct names *names)
+{
+	for (size_t i = 0; i < names->count; i++)
+		free(names->names[i]);
+	free(names->names);
+	*names = (struct names){};
+}
+
+void sio_items_clear(struct names items[LEASE_ITEMS])
+{
+	for (size_t item = 0; item < LEASE_ITEMS; item++)
+		sio_names_clear(&items[item]);
+}
+
+static void note(struct scan *scan, enum smartio_lease_item item, const char *name)
+{
+	scan->no_memory |= !sio_names_add(&scan->items[item], name);
+}
+
+static bool equal(const char *text, const char *other)
+{
+	return text && !strcmp(text, other);
+}
+
+static void add_device(struct scan *scan, const char *path)
+{
+	struct udev_device *device = udev_device_new_from_syspath(scan->udev, path);
+	const char *node = device ? udev_device_get_devnode(device) : NULL;
+
+	if (!device)
+		return;
+	if (node)
+		note(scan, SMARTIO_LEASE_DEVICE_NODE, node);
+	if (node && equal(udev_device_get_devtype(device), "disk"))
+		note(scan, SMARTIO_LEASE_DISK, node);
+	if (equal(udev_device_get_subsystem(device), "net"))
+		note(scan, SMARTIO_LEASE_INTERFACE, udev_device_get_sysname(device));
+	scan->unfinished |= scan->udev_runs && !udev_device_get_is_initialized(device);
+	udev_device_unref(device);
+}
+
+static void add_if_below(struct scan *scan, const char *link)
+{
+	char target[PATH_MAX] = "", step[SMARTIO_ADDRESS_SIZE + 2];
+
+	snprintf(step, sizeof(step), "/%s/", scan->address);
+	if (readlink(link, target, sizeof(target) - 1) > 0 && strstr(target, step))
+		add_device(scan, link);
+}
+
+static void visit(struct scan *scan, void (*add)(struct scan *scan, const char *path),
+		  const char *start, const char *middle, const char *end)
+{
+	glob_t found;
+
+	if (sio_glob(&found, "%s%s%s", start, middle, end)) {
+		scan->no_memory = true;
+		return;
+	}
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		add(scan, found.gl_pathv[i]);
+	globfree(&found);
+}
+
+/* A multipath namespace's nodes belong to its subsystem, not to the function. */
+static void add_multipath(struct scan *scan, const char *path)
+{
+	char subsystem[16], namespace[16], name[40];
+
+	if (sscanf(basename(path), "nvme%15[0-9]c%*[0-9]n%15[0-9]", subsystem, namespace) != 2)
+		return;
+	snprintf(name, sizeof(name), "%sn%s", subsystem, namespace);
+	visit(scan, add_device, "/sys/class/block/nvme", name, "");
+	visit(scan, add_device, "/sys/class/block/nvme", name, "p*");
+	visit(scan, add_device, "/sys/class/nvme-generic/ng", name, "");
+}
+
+static void look(struct scan *scan)
+{
+	char group[16];
+
+	sio_items_clear(scan->items);
+	scan->unfinished = false;
+	if (sio_is_disk(scan->address)) {
+		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "");
+		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "p*");
+		return;
+	}
+	visit(scan, add_multipath, PCI_DEVICES "/", scan->address, "/nvme/*/nvme*c*n*");
+	visit(scan, add_if_below, "/sys/class/block", "/*", "");
+	visit(scan, add_if_below, "/sys/dev/char", "/*", "");
+	visit(scan, add_if_below, "/sys/class/net", "/*", "");
+	if (sio_link_name(group, sizeof(group), PCI_DEVICES "/%s/iommu_group", scan->address))
+		visit(scan, add_device, "/sys/class/vfio/", group, "");
+}
+
+/* Whether there is what such a device usually has. Its driver may add that after its probe. */
+static bool looks_complete(const struct scan *scan, const char *driver)
+{
+	size_t interfaces = scan->items[SMARTIO_LEASE_INTERFACE].count;
+	size_t nodes = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
+	uint32_t base_class = sio_class_of(scan->address) >> 16;
+
+	if (!*driver || sio_is_vfio(driver))
+		return true;
+	if (base_class == BASE_CLASS_STORAGE)
+		return scan->items[SMARTIO_LEASE_DISK].count;
+	if (base_class == BASE_CLASS_NETWORK || !strcmp(driver, "virtio-pci"))
+		return nodes || interfaces;
+	return true;
+}
+
+static void settle(struct scan *scan)
+{
+	char driver[DRIVER_SIZE];
+	size_t before = SIZE_MAX;
+
+	/* This fails, but only after a probe that is under way has finished. */
+	if (sio_driver_of(scan->address, driver))
+		sio_write(scan->address, PCI_DRIVERS "/%s/bind", driver);
+
+	for (int polls = SETTLE_POLLS; polls && !scan->no_memory; polls--) {
+		look(scan);
+		if (scan->items[SMARTIO_LEASE_DEVICE_NODE].count == before && !scan->unfinished &&
+		    looks_complete(scan, driver))
+			return;
+		before = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
+		usleep(SETTLE_POLL_US);
+	}
+}
+
+static int gather(struct smartio_ctx *ctx, struct scan *scan, void (*fill)(struct scan *scan),
+		  struct names items[LEASE_ITEMS])
+{
+	scan->udev = udev_new();
+	scan->no_memory = !scan->udev;
+	if (scan->udev)
+		fill(scan);
+	for (size_t item = 0; item < LEASE_ITEMS; item++)
+		for (size_t i = 0; i < scan->items[item].count; i++)
+			scan->no_memory |= !sio_names_add(&items[item], scan->items[item].names[i]);
+	sio_items_clear(scan->items);
+	udev_unref(scan->udev);
+	return scan->no_memory ? sio_no_memory(ctx) : 0;
+}
+
+/* Adds the nodes and interfaces that the device has now to @items. */
+int sio_nodes_look(struct smartio_ctx *ctx, const char *local, struct names items[LEASE_ITEMS])
+{
+	struct scan scan = { .address = local };
+
+	return gather(ctx, &scan, look, items);
+}
+
+/* The same for a function that has just got its driver, once they are there. */
+int sio_nodes_await(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS])
+{
+	struct scan scan = { .address = address, .udev_runs = sio_exists("/run/udev/control") };
+
+	return gather(ctx, &scan, settle, items);
+}
+
+/* Without memory, as many as can be. */
+size_t sio_count_disks(const char *address)
+{
+	struct names items[LEASE_ITEMS] = {};
+	struct smartio_ctx quiet = {};
+	size_t count = sio_nodes_look(&quiet, address, items) ? SIZE_MAX :
+								items[SMARTIO_LEASE_DISK].count;
+
+	sio_items_clear(items);
+	return count;
+}

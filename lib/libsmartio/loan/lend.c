@@ -1,0 +1,484 @@
+// SPDX-License-Identifier: LGPL-2.1-or-later
+/* Lend, stop and reclaim. */
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "core/netlink.h"
+#include "host/nodes.h"
+#include "host/scratch.h"
+#include "host/serial.h"
+#include "loan/lend.h"
+
+/* How long a driver gets to let go: of a device that is known to be in use, and of any. */
+#define UNBIND_FORCED_MS	10000
+#define UNBIND_MS		180000
+
+static const struct smartio_lend_options defaults;
+
+/* What one of the three commands holds between begin() and finish(). */
+struct job {
+	struct smartio_ctx *ctx;
+	const char *device;
+	char address[SMARTIO_ADDRESS_SIZE];
+	struct group group;
+	int lock;
+	char user[MESSAGE_SIZE];	/* That force has overridden, or empty. */
+	bool abandoned;			/* To a driver that has yet to let go. */
+	bool withdrawn;			/* Its offer has been. */
+	const struct smartio_lend_options *options;
+	bool signals_held;
+	sigset_t old_mask;
+};
+
+struct smartio_lend_options *smartio_lend_options_new(void)
+{
+	return calloc(1, sizeof(struct smartio_lend_options));
+}
+
+void smartio_lend_options_free(struct smartio_lend_options *options)
+{
+	if (!options)
+		return;
+	free(options->nodes);
+	free(options);
+}
+
+int smartio_lend_options_add_node(struct smartio_lend_options *options, const char *node)
+{
+	char (*nodes)[SMARTIO_NODE_SIZE];
+
+	if (!*node || strlen(node) >= SMARTIO_NODE_SIZE)
+		return -EINVAL;
+	for (size_t i = 0; i < options->node_count; i++)
+		if (!strcmp(options->nodes[i], node))
+			return 0;
+	nodes = reallocarray(options->nodes, options->node_count + 1, sizeof(*nodes));
+	if (!nodes)
+		return -ENOMEM;
+	options->nodes = nodes;
+	sio_copy(nodes[options->node_count++], SMARTIO_NODE_SIZE, node);
+	return 0;
+}
+
+void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force)
+{
+	options->accept = force ? ACCEPT_ALL : 0;
+}
+
+void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share)
+{
+	options->share = share;
+}
+
+void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow)
+{
+	options->vendor_config = allow;
+}
+
+void smartio_lend_options_set_direct_path(struct smartio_lend_options *options, bool direct)
+{
+	options->direct_path = direct;
+}
+
+void smartio_lend_options_set_erase(struct smartio_lend_options *options, bool erase)
+{
+	options->erase = erase;
+}
+
+int smartio_lend_options_set_reserved_for(struct smartio_lend_options *options, const char *node)
+{
+	if (node && strlen(node) >= SMARTIO_NODE_SIZE)
+		return -EINVAL;
+	sio_copy(options->reserved_for, SMARTIO_NODE_SIZE, node);
+	return 0;
+}
+
+int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
+					   const char *driver)
+{
+	if (driver && strlen(driver) >= DRIVER_SIZE)
+		return -EINVAL;
+	sio_copy(options->former_driver, DRIVER_SIZE, driver);
+	return 0;
+}
+
+static int begin(struct job *job, struct smartio_ctx *ctx, const char *device)
+{
+	*job = (struct job){ .ctx = ctx, .device = device, .lock = -1 };
+	return sio_resolve_whole(ctx, device, job->address);
+}
+
+static int lock_group(struct job *job)
+{
+	job->lock = sio_group_lock(job->ctx, job->address);
+	return job->lock < 0 ? job->lock : 0;
+}
+
+/* The former drivers' names are in this process alone until the work is done. */
+static void hold_signals(struct job *job)
+{
+	sigset_t mask;
+
+	sigemptyset(&mask);
+	sigaddset(&mask, SIGHUP);
+	sigaddset(&mask, SIGINT);
+	sigaddset(&mask, SIGQUIT);
+	sigaddset(&mask, SIGTERM);
+	job->signals_held = !pthread_sigmask(SIG_BLOCK, &mask, &job->old_mask);
+}
+
+static int finish(struct job *job, int err)
+{
+	char address[SMARTIO_ADDRESS_SIZE];
+
+	if (job->lock >= 0)
+		sio_group_unlock(job->lock, job->address, job->abandoned);
+
+	/* Only now, since the configuration's lock comes before a group's. */
+	if (job->withdrawn)
+		sio_record_withdrawal(job->ctx, &job->group);
+	free(job->group.functions);
+	if (job->signals_held)
+		pthread_sigmask(SIG_SETMASK, &job->old_mask, NULL);
+
+	if (!err || sio_scan_address(job->device, address))
+		return sio_blame(job->ctx, err, job->address);
+	return sio_fail(job->ctx, err, "%s (%s): %s", job->device, job->address, job->ctx->error);
+}
+
+static bool is_peer(const struct smartio_list *links, const char *name)
+{
+	for (size_t i = 0; i < smartio_list_get_count(links); i++) {
+		const char *node = smartio_link_get_node(smartio_list_get_link(links, i));
+
+		if (node && !strcmp(node, name))
+			return true;
+	}
+	return false;
+}
+
+static int check_nodes(struct smartio_ctx *ctx, const struct smartio_lend_options *options)
+{
+	struct smartio_list *links;
+	int err = smartio_list_links(ctx, &links);
+
+	if (err)
+		return err;
+	for (size_t i = 0; !err && i < options->node_count; i++)
+		if (!is_peer(links, options->nodes[i]))
+			err = sio_fail(ctx, -ENXIO,
+				       "no link leads to a node called %s; see smartio-borrow links, or use --force",
+				       options->nodes[i]);
+	smartio_list_free(links);
+	return err;
+}
+
+static int check_users(struct job *job)
+{
+	struct smartio_ctx *ctx = job->ctx;
+	int err = 0;
+
+	for (size_t i = 0; !err && i < job->group.count; i++) {
+		const char *address = job->group.functions[i].address;
+
+		err = sio_check_users(ctx, address);
+		if (err == -EBUSY && i)
+			sio_set_error(ctx, "%s is in its IOMMU group and would go with it: %s",
+				      address, ctx->error);
+	}
+	if (err != -EBUSY)
+		return err;
+	if (!(job->options->accept & ACCEPT_USERS))
+		return sio_fail(ctx, err, "%s%s", ctx->error,
+				job->options->configured ? "" : ", or use --force");
+	sio_override_user(ctx, job->user);
+	return 0;
+}
+
+/* Force is for the drive that was named, and not for one that goes with it. */
+static int check_erasable(struct job *job)
+{
+	struct smartio_ctx *ctx = job->ctx;
+
+	for (size_t i = job->options->accept & ACCEPT_SIGNATURE ? 1 : 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+		int err = sio_scratch_check(ctx, function);
+
+		if (err == -ENOTEMPTY && i)
+			return sio_fail(ctx, err,
+					"%s is in its IOMMU group and would be erased with it: %s; wipe that drive first",
+					function->address, ctx->error);
+		if (err == -ENOTEMPTY && job->options->configured)
+			return sio_fail(ctx, err,
+					"%s; if it is the right drive, run smartio-lend %s --erase --force once",
+					ctx->error, job->address);
+		if (err == -ENOTEMPTY)
+			return sio_fail(ctx, err, "%s; to destroy that, use --force", ctx->error);
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+/* Without a driver, a USB, Fibre Channel or SD controller does not show whether it has any. */
+static bool may_have_disks(const struct function *function)
+{
+	uint32_t subclass = sio_class_of(function->address) >> 8;
+
+	if (*function->driver && strcmp(function->driver, ANY_DRIVER) != 0)
+		return sio_count_disks(function->address);
+	return subclass == 0x0c03 || subclass == 0x0c04 || subclass == 0x0805;
+}
+
+static bool was_kept(const struct function *function, const char *former)
+{
+	return *former && (!*function->driver || !strcmp(function->driver, ANY_DRIVER));
+}
+
+static bool put_function(struct nl_msg *msg, const struct function *function, const char *former)
+{
+	bool kept = was_kept(function, former);
+	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LEND_A_OFFER_FUNCTION | NLA_F_NESTED);
+
+	return nest && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, function->address) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_DRIVER,
+			    kept ? former : function->driver) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE,
+			    kept ? "" : function->override) &&
+	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_SERIAL, function->serial) &&
+	       sio_put_flag(msg, SMARTIO_LEND_A_OFFER_HAD_DISKS, function->had_disks) &&
+	       !nla_nest_end(msg, nest);
+}
+
+static int offer_add(struct job *job, bool dry_run)
+{
+	const struct smartio_lend_options *options = job->options;
+	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_ADD);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_SHARE, options->share) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->accept & ACCEPT_NO_RESET) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DEFER, options->configured) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DIRECT_PATH, options->direct_path) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_ERASE, options->erase) &&
+		  sio_put_text(msg, SMARTIO_LEND_A_OFFER_RESERVED_FOR, options->reserved_for) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRY_RUN, dry_run);
+
+	for (size_t i = 0; ok && i < options->node_count; i++)
+		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
+	for (size_t i = 0; ok && i < job->group.count; i++)
+		ok = put_function(msg, &job->group.functions[i], options->former_driver);
+	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
+}
+
+/* What the kernel would say to such an offer. @options may be NULL. */
+int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
+		     const struct smartio_lend_options *options)
+{
+	struct job job = { .ctx = ctx, .options = options ? options : &defaults };
+
+	sio_copy(job.address, sizeof(job.address), address);
+	return offer_add(&job, true);
+}
+
+static int offer_command(struct job *job, uint8_t cmd, unsigned int flags)
+{
+	struct nl_msg *msg = sio_request(&sio_offers, cmd);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, flags & SMARTIO_FORCE) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_NOW, flags & SMARTIO_NOW);
+
+	return sio_command_about(job->ctx, job->address, &sio_offers, msg, ok);
+}
+
+static int unbind(struct smartio_ctx *ctx, void *data)
+{
+	struct job *job = data;
+
+	return sio_group_unbind(ctx, &job->group);
+}
+
+static int rebind(struct smartio_ctx *ctx, void *data)
+{
+	struct job *job = data;
+
+	/* No driver may see what has been kept from it. */
+	for (size_t i = 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+
+		if (!*function->driver || !was_kept(function, job->options->former_driver))
+			continue;
+		function->driver[0] = '\0';
+		sio_copy(function->override, DRIVER_SIZE, LENDER_DRIVER);
+	}
+	return sio_group_give_back(ctx, &job->group);
+}
+
+static void roll_back(struct job *job)
+{
+	struct smartio_ctx *ctx = job->ctx;
+	char cause[MESSAGE_SIZE];
+
+	sio_copy(cause, sizeof(cause), ctx->error);
+	if (rebind(ctx, job))
+		sio_set_error(ctx, "%s; and afterwards %s", cause, ctx->error);
+	else
+		sio_set_error(ctx, "%s", cause);
+}
+
+/* Some drivers wait until their nodes are closed. If that is too late, they get the device again. */
+static int take(struct job *job)
+{
+	const struct detached task = {
+		.work = unbind,
+		.undo = rebind,
+		.data = job,
+		.keep = job->lock,
+		.timeout_ms = *job->user ? UNBIND_FORCED_MS : UNBIND_MS,
+	};
+	struct smartio_ctx *ctx = job->ctx;
+	int err = sio_detach(ctx, &task);
+
+	job->abandoned = err == -ETIMEDOUT;
+	if (!job->abandoned)
+		return err ? err : sio_group_bind(ctx, &job->group);
+	return sio_fail(ctx, -EBUSY,
+			"its driver has not let go within %d s%s%s; end that use, after which the driver has it again",
+			task.timeout_ms / 1000, *job->user ? ", since " : "", job->user);
+}
+
+static int check_all(struct job *job)
+{
+	const struct smartio_lend_options *options = job->options;
+	struct smartio_ctx *ctx = job->ctx;
+	int err = lock_group(job);
+
+	if (!err && !(options->accept & ACCEPT_UNSEEN_NODES) && options->node_count)
+		err = check_nodes(ctx, options);
+	if (!err)
+		err = offer_add(job, true);
+	if (!err)
+		err = options->direct_path ? sio_group_to_lend(ctx, job->address, &job->group) :
+					     sio_group_from_sysfs(ctx, job->address, &job->group);
+	if (!err)
+		err = check_users(job);
+	if (err)
+		return err;
+
+	hold_signals(job);
+	for (size_t i = 0; i < job->group.count; i++) {
+		struct function *function = &job->group.functions[i];
+
+		sio_serial(function->address, function->serial);
+		function->had_disks = may_have_disks(function);
+	}
+	return options->erase ? check_erasable(job) : sio_scratch_forget(ctx, &job->group);
+}
+
+/* Reading a claimed drive shows its disks for a moment. The lock keeps udev's rules from them. */
+static int check_undisturbed(struct job *job)
+{
+	int err, lock;
+
+	if (!job->options->erase || job->options->configured || !sio_is_claimed(job->address))
+		return check_all(job);
+	lock = sio_lock_config(job->ctx);
+	if (lock < 0)
+		return lock;
+	err = check_all(job);
+	close(lock);
+	return err;
+}
+
+static int lend(struct job *job, const struct smartio_lend_options *options)
+{
+	int err;
+
+	job->options = options;
+	err = check_undisturbed(job);
+	if (err)
+		return err;
+
+	err = take(job);
+	if (!err)
+		err = offer_add(job, false);
+	if (err && !job->abandoned)
+		roll_back(job);
+	if (!err && *job->user)
+		sio_warn(job->ctx, "%s: taken by force, although %s", job->address, job->user);
+	if (!err && options->erase && !options->configured)
+		sio_scratch_remember(job->ctx, &job->group);
+	return err;
+}
+
+int smartio_lend(struct smartio_ctx *ctx, const char *device,
+		 const struct smartio_lend_options *options)
+{
+	struct job job;
+	int err = begin(&job, ctx, device);
+
+	return err ? err : finish(&job, lend(&job, options ? options : &defaults));
+}
+
+static int stop_abandoned(struct job *job)
+{
+	int err = sio_group_from_sysfs(job->ctx, job->address, &job->group);
+
+	if (err)
+		return err;
+	sio_group_keep_abandoned(&job->group);
+	if (!job->group.count)
+		return sio_fail(job->ctx, -ENOENT, "not on offer; see smartio-lend list");
+	err = sio_scratch_forget(job->ctx, &job->group);
+	return err ? err : sio_group_give_back(job->ctx, &job->group);
+}
+
+static int stop(struct job *job, unsigned int flags)
+{
+	struct smartio_ctx *ctx = job->ctx;
+	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE | SMARTIO_NOW);
+
+	if (!err)
+		err = lock_group(job);
+	if (!err)
+		err = sio_group_from_offer(ctx, job->address, &job->group);
+	if (err)
+		return err;
+
+	hold_signals(job);
+	if (!job->group.count)
+		return stop_abandoned(job);
+	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags);
+	if (err)
+		return err;
+	job->withdrawn = true;
+	err = sio_scratch_forget(ctx, &job->group);
+	if (!err)
+		err = sio_group_give_back(ctx, &job->group);
+	return err ? sio_fail(ctx, err, "the offer is withdrawn, but %s", ctx->error) : 0;
+}
+
+int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags)
+{
+	struct job job;
+	int err = begin(&job, ctx, device);
+
+	return err ? err : finish(&job, stop(&job, flags));
+}
+
+int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags)
+{
+	struct job job;
+	int err = begin(&job, ctx, device);
+
+	if (err)
+		return err;
+	err = sio_check_flags(ctx, flags, SMARTIO_NOW);
+	if (!err)
+		err = sio_check_privilege(ctx);
+	if (!err)
+		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, flags);
+	return finish(&job, err);
+}

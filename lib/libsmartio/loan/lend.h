@@ -1,0 +1,40 @@
+/* SPDX-License-Identifier: LGPL-2.1-or-later */
+/* The terms of an offer, of which a configuration file sets more than a caller can. */
+#ifndef SMARTIO_LEND_H
+#define SMARTIO_LEND_H
+
+#include "core/internal.h"
+
+/* The refusals that force overrides. */
+enum {
+	ACCEPT_USERS = 1 << 0,
+	ACCEPT_NO_RESET = 1 << 1,
+	ACCEPT_UNSEEN_NODES = 1 << 2,
+	ACCEPT_SIGNATURE = 1 << 3,
+	ACCEPT_ALL = (1 << 4) - 1,
+};
+
+struct smartio_lend_options {
+	char (*nodes)[SMARTIO_NODE_SIZE];
+	size_t node_count;
+	unsigned int accept;
+	bool share;
+	bool vendor_config;
+	bool direct_path;
+	bool erase;
+	char reserved_for[SMARTIO_NODE_SIZE];
+	char former_driver[DRIVER_SIZE];
+
+	/* The caller has sio_lock_config(), and will have the drive erased and recorded itself. */
+	bool configured;
+};
+
+/* lend.c */
+int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
+		     const struct smartio_lend_options *options);
+
+/* config/reserve.c */
+struct group;
+void sio_record_withdrawal(struct smartio_ctx *ctx, const struct group *group);
+
+#endif /* SMARTIO_LEND_H */

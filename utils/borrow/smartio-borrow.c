@@ -1,0 +1,293 @@
+// SPDX-License-Identifier: GPL-2.0
+/* smartio-borrow: use the PCI devices that peers offer. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/check.h"
+#include "common/describe.h"
+#include "common/graph.h"
+#include "common/monitor.h"
+#include "common/output.h"
+#include "common/run.h"
+
+enum {
+	OPT_COUNT, OPT_WAIT, OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_READ_ONLY, OPT_QUEUES,
+	OPT_PERSISTENT, OPT_FORCE, OPT_JSON, OPT_DOT,
+};
+
+static const struct cli_option options[] = {
+	[OPT_COUNT] = { "count", "N" },
+	[OPT_WAIT] = { "wait", "SECONDS" },
+	[OPT_DRIVER] = { "driver", "NAME" },
+	[OPT_DMA_WINDOW] = { "dma-window", "SIZE" },
+	[OPT_INTERRUPTS] = { "interrupts", "direct|relayed" },
+	[OPT_READ_ONLY] = { "read-only", NULL },
+	[OPT_QUEUES] = { "queues", "N" },
+	[OPT_PERSISTENT] = { "persistent", NULL },
+	[OPT_FORCE] = { "force", NULL },
+	[OPT_JSON] = { "json", NULL },
+	[OPT_DOT] = { "dot", NULL },
+};
+
+/* Malformed text is misuse, unlike the failures that come later. */
+static int check_operand(const struct cli_call *call, const char *operand, bool may_be_local)
+{
+	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
+	int err;
+
+	if (may_be_local && !strncmp(operand, "/dev/", strlen("/dev/")))
+		return EXIT_SUCCESS;
+	if (may_be_local && !strchr(operand, '/'))
+		err = smartio_parse_address(call->ctx, operand, address);
+	else
+		err = smartio_parse_remote(call->ctx, operand, node, address);
+	return cli_parse_result(call, err);
+}
+
+static int set_dma_window(const struct cli_call *call, struct smartio_borrow_options *borrow)
+{
+	const char *text = call->options[OPT_DMA_WINDOW];
+	uint64_t size;
+
+	if (smartio_parse_size(call->ctx, text, &size))
+		return cli_error(EXIT_MISUSE, "--dma-window %s", smartio_ctx_get_error(call->ctx));
+	if (!size)
+		return cli_error(EXIT_MISUSE,
+				 "--dma-window %s: the window cannot be empty; give a size such as 256M",
+				 text);
+	smartio_borrow_options_set_dma_window(borrow, size);
+	return EXIT_SUCCESS;
+}
+
+static int set_interrupts(const char *text, struct smartio_borrow_options *borrow)
+{
+	for (int mode = SMARTIO_INTERRUPTS_DIRECT; mode <= SMARTIO_INTERRUPTS_RELAYED; mode++)
+		if (!strcmp(text, smartio_interrupts_name(mode)) &&
+		    !smartio_borrow_options_set_interrupts(borrow, mode))
+			return EXIT_SUCCESS;
+	return cli_error(EXIT_MISUSE, "--interrupts %s: no such mode; give direct or relayed",
+			 text);
+}
+
+static int set_queues(const char *text, struct smartio_borrow_options *borrow)
+{
+	char *end;
+	unsigned long count = strtoul(text, &end, 10);
+
+	if (*text < '1' || *text > '9' || *end || count > UINT16_MAX)
+		return cli_error(EXIT_MISUSE, "--queues %s: not a count; give one such as 2", text);
+	smartio_borrow_options_set_queues(borrow, count);
+	return EXIT_SUCCESS;
+}
+
+static int set_options(const struct cli_call *call, struct smartio_borrow_options *borrow)
+{
+	int status = EXIT_SUCCESS;
+
+	smartio_borrow_options_set_persistent(borrow, call->options[OPT_PERSISTENT]);
+	if (smartio_borrow_options_set_driver(borrow, call->options[OPT_DRIVER]))
+		status = cli_error(EXIT_MISUSE,
+				   "--driver '%s': not a driver's name; give one such as vfio-pci, or none",
+				   call->options[OPT_DRIVER]);
+	if (!status && call->options[OPT_DMA_WINDOW])
+		status = set_dma_window(call, borrow);
+	smartio_borrow_options_set_read_only(borrow, call->options[OPT_READ_ONLY]);
+	if (!status && call->options[OPT_QUEUES])
+		status = set_queues(call->options[OPT_QUEUES], borrow);
+	if (!status && call->options[OPT_INTERRUPTS])
+		status = set_interrupts(call->options[OPT_INTERRUPTS], borrow);
+	return status;
+}
+
+static int run_borrow(const struct cli_call *call)
+{
+	struct smartio_borrow_options *borrow = need(smartio_borrow_options_new());
+	struct smartio_loan *loan = NULL;
+	int status = check_operand(call, call->operand, false);
+
+	if (!status)
+		status = set_options(call, borrow);
+	if (!status)
+		status = cli_result(call, smartio_borrow(call->ctx, call->operand, borrow, &loan));
+	if (!status)
+		puts(smartio_loan_get_local_address(loan));
+	smartio_loan_free(loan);
+	smartio_borrow_options_free(borrow);
+	return status;
+}
+
+static int run_run(const struct cli_call *call)
+{
+	struct smartio_borrow_options *borrow = need(smartio_borrow_options_new());
+	int status = set_options(call, borrow);
+	unsigned int count = 1;
+	uint64_t wait_ms = 0;
+
+	if (!status)
+		status = run_parse_count(call->options[OPT_COUNT], &count);
+	if (!status)
+		status = run_parse_wait(call->options[OPT_WAIT], &wait_ms);
+	if (!status)
+		status = run_with_devices(call, count, wait_ms, borrow);
+	smartio_borrow_options_free(borrow);
+	return status;
+}
+
+static int run_return(const struct cli_call *call)
+{
+	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
+	int status = check_operand(call, call->operand, true);
+
+	return status ? status : cli_result(call, smartio_return(call->ctx, call->operand, flags));
+}
+
+static int run_unmount(const struct cli_call *call)
+{
+	int status = EXIT_SUCCESS;
+
+	for (char **operand = call->operands; !status && *operand; operand++)
+		status = check_operand(call, *operand, true);
+	if (status)
+		return status;
+	return cli_result(call, smartio_unmount(call->ctx, (const char * const *)call->operands));
+}
+
+static int run_list(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "DEVICE", "device", COLUMN_TEXT },
+		{ "ID", "vendor_id", COLUMN_IDS },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "LOCAL", "local_address", COLUMN_TEXT },
+		{ "HOLDER", "holder", COLUMN_TEXT },
+		{ "SINCE", "since", COLUMN_TIME },
+		{ "NAME", "device_name", COLUMN_NAME },
+		{}
+	};
+
+	return describe_list(call, smartio_list_devices, columns, call->options[OPT_JSON]);
+}
+
+static int run_links(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "NODE", "node", COLUMN_TEXT },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "NTB", "ntb", COLUMN_TEXT },
+		{ "PORT", "port", COLUMN_TEXT },
+		{ "WINDOW", "window_size", COLUMN_SIZE },
+		{ "USED", "window_used", COLUMN_SIZE },
+		{ "FREE", "window_free", COLUMN_SIZE },
+		{ "REASON", "reason", COLUMN_TEXT },
+		{}
+	};
+
+	if (call->options[OPT_DOT] && call->options[OPT_JSON])
+		return cli_error(EXIT_MISUSE, "--dot and --json exclude each other; give one");
+	if (call->options[OPT_DOT])
+		return graph_cluster(call);
+	return describe_list(call, smartio_list_links, columns, call->options[OPT_JSON]);
+}
+
+static int run_monitor(const struct cli_call *call)
+{
+	return monitor_events(call, call->options[OPT_JSON]);
+}
+
+static int run_check(const struct cli_call *call)
+{
+	return check_and_print(call, smartio_check_borrow, call->options[OPT_JSON]);
+}
+
+static const struct cli_verb verbs[] = {
+	{
+		.operand = "NODE/ADDRESS",
+		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS) |
+			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_PERSISTENT),
+		.summary = "Borrow a device, wait for its driver, and print its local address.",
+		.details =
+		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n"
+		"A shared drive comes as block devices, and the first one's path is printed.\n\n"
+		"  --driver NAME      bind this driver instead of the usual one; none binds none\n"
+		"  --dma-window SIZE  how much memory it can have mapped at once, such as 256M\n"
+		"  --interrupts MODE  direct from the device, or relayed by the lender\n"
+		"  --read-only        have a shared drive's block devices refuse writes\n"
+		"  --queues N         take this many of a shared drive's I/O queues\n"
+		"  --persistent       if the loan is lost, have it reserved for this host\n",
+		.run = run_borrow,
+	}, {
+		.name = "return",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS",
+		.options = BIT(OPT_FORCE),
+		.summary = "Give a device back, and wait until it can be borrowed again.",
+		.details = "  --force  even if it is in use or its driver holds on\n",
+		.run = run_return,
+	}, {
+		.name = "unmount",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS...",
+		.takes_several = true,
+		.summary = "Sync and take down the mounts, swap and volumes on borrowed devices.",
+		.details =
+		"A volume that has other members too is left as it is. The kernel runs this when a\n"
+		"lender asks for a device, and when the holder of a lease has died.\n",
+		.run = run_unmount,
+	}, {
+		.name = "run",
+		.operand = "NODE/ADDRESS|CLASS|VENDOR:DEVICE",
+		.options = BIT(OPT_COUNT) | BIT(OPT_WAIT) | BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) |
+			   BIT(OPT_INTERRUPTS),
+		.runs_command = true,
+		.summary = "Run a command with free devices from any lender, then return them.",
+		.details =
+		"CLASS is gpu, nvme or net. Several kinds can be given, with commas between.\n"
+		"Storage that is not asked for by name must have been lent with --erase.\n"
+		"The command gets all of the devices or does not run, and its status is passed on.\n"
+		"It finds them in SMARTIO_DEVICES, SMARTIO_ADDRESSES, SMARTIO_DEVICE_NODES,\n"
+		"SMARTIO_DISKS and SMARTIO_INTERFACES.\n\n"
+		"  --count N       this many of each kind, from one lender if one has enough\n"
+		"  --wait SECONDS  wait in line for that long, or forever\n\n"
+		"The other options are those of a borrow.\n",
+		.run = run_run,
+	}, {
+		.name = "list",
+		.options = BIT(OPT_JSON),
+		.summary = "Show the devices that peers offer to this host, and who has them.",
+		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
+		.run = run_list,
+	}, {
+		.name = "links",
+		.options = BIT(OPT_JSON) | BIT(OPT_DOT),
+		.summary = "Show the peers, the state of each link, and its window space.",
+		.details =
+		"  --json  print an array of objects, with versions and counters too\n"
+		"  --dot   draw the links and the loans, for Graphviz's dot\n",
+		.run = run_links,
+	}, {
+		.name = "monitor",
+		.options = BIT(OPT_JSON),
+		.summary = "Print a line whenever a link, a device or an offer changes.",
+		.details = "  --json  print each event as an object\n",
+		.run = run_monitor,
+	}, {
+		.name = "check",
+		.operand = "[NODE/ADDRESS]",
+		.options = BIT(OPT_JSON),
+		.summary = "Tell whether this host can borrow, or borrow that, and what to change.",
+		.details = CHECK_DETAILS,
+		.run = run_check,
+	},
+};
+
+int main(int argc, char **argv)
+{
+	static const struct cli_tool tool = {
+		.name = "smartio-borrow",
+		.purpose = "Use another host's PCI devices as if they were plugged into this one.",
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.verbs = verbs,
+		.verb_count = ARRAY_SIZE(verbs),
+	};
+
+	return cli_main(&tool, argc, argv);
+}

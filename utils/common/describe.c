@@ -1,0 +1,195 @@
+// SPDX-License-Identifier: GPL-2.0
+#include <stdlib.h>
+
+#include "common/describe.h"
+#include "common/output.h"
+
+static void add(struct json_object *object, const char *key, struct json_object *value)
+{
+	if (json_object_object_add(object, key, value))
+		need(NULL);
+}
+
+void describe_append(struct json_object *array, struct json_object *value)
+{
+	if (json_object_array_add(array, value))
+		need(NULL);
+}
+
+void describe_text(struct json_object *object, const char *key, const char *text)
+{
+	add(object, key, output_string(text));
+}
+
+static void add_number(struct json_object *object, const char *key, uint64_t number)
+{
+	add(object, key, need(json_object_new_uint64(number)));
+}
+
+static void add_flag(struct json_object *object, const char *key, bool flag)
+{
+	add(object, key, need(json_object_new_boolean(flag)));
+}
+
+/* For the values that the library gives as 0 when there is none. */
+static void add_nonzero(struct json_object *object, const char *key, uint64_t number)
+{
+	if (number)
+		add_number(object, key, number);
+	else
+		add(object, key, NULL);
+}
+
+static void add_nodes(struct json_object *object, const char *key,
+		      const struct smartio_offer *offer,
+		      const char *(*get)(const struct smartio_offer *offer, size_t index))
+{
+	struct json_object *nodes = need(json_object_new_array());
+
+	for (size_t i = 0; get(offer, i); i++)
+		describe_append(nodes, output_string(get(offer, i)));
+	add(object, key, nodes);
+}
+
+static void add_sharing(struct json_object *object, const struct smartio_device *device)
+{
+	struct json_object *disks = need(json_object_new_array());
+
+	for (size_t i = 0; smartio_device_get_disk(device, i); i++)
+		describe_append(disks, output_string(smartio_device_get_disk(device, i)));
+	add_flag(object, "shared", smartio_device_get_shared(device));
+	add(object, "disks", disks);
+	add_flag(object, "read_only", smartio_device_get_read_only(device));
+	add_nonzero(object, "queues", smartio_device_get_queues(device));
+}
+
+static void add_identity(struct json_object *object, struct smartio_ctx *ctx, uint32_t vendor_id,
+			 uint32_t device_id, uint32_t class_code)
+{
+	add_number(object, "vendor_id", vendor_id);
+	add_number(object, "device_id", device_id);
+	add_number(object, "class", class_code);
+	describe_text(object, "vendor_name", smartio_lookup_vendor(ctx, vendor_id));
+	describe_text(object, "device_name", smartio_lookup_model(ctx, vendor_id, device_id));
+	describe_text(object, "class_name", smartio_lookup_class(ctx, class_code));
+}
+
+void describe_link(struct json_object *object, const struct smartio_link *link)
+{
+	uint64_t size = smartio_link_get_window_size(link);
+	uint64_t used = smartio_link_get_window_used(link);
+
+	describe_text(object, "ntb", smartio_link_get_ntb(link));
+	add_number(object, "port", smartio_link_get_port(link));
+	describe_text(object, "node", smartio_link_get_node(link));
+	describe_text(object, "state", smartio_link_state_name(smartio_link_get_state(link)));
+	describe_text(object, "reason", smartio_link_get_reason(link));
+	add_nonzero(object, "version", smartio_link_get_version(link));
+	add_nonzero(object, "peer_version_min", smartio_link_get_peer_version_min(link));
+	add_nonzero(object, "peer_version_max", smartio_link_get_peer_version_max(link));
+	add_number(object, "window_size", size);
+	add_number(object, "window_used", used);
+	add_number(object, "window_free", size - used);
+	add_number(object, "connections", smartio_link_get_connections(link));
+	add_number(object, "messages_sent", smartio_link_get_messages_sent(link));
+	add_number(object, "messages_received", smartio_link_get_messages_received(link));
+	add_number(object, "heartbeats_sent", smartio_link_get_heartbeats_sent(link));
+	add_number(object, "heartbeats_received", smartio_link_get_heartbeats_received(link));
+}
+
+void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
+		    const struct smartio_offer *offer)
+{
+	describe_text(object, "address", smartio_offer_get_address(offer));
+	add_identity(object, ctx, smartio_offer_get_vendor_id(offer),
+		     smartio_offer_get_device_id(offer), smartio_offer_get_class(offer));
+	describe_text(object, "serial", smartio_offer_get_serial(offer));
+	describe_text(object, "state", smartio_offer_state_name(smartio_offer_get_state(offer)));
+	add_nodes(object, "borrowers", offer, smartio_offer_get_borrower);
+	describe_text(object, "reserved_for", smartio_offer_get_reserved_for(offer));
+	add_nodes(object, "to", offer, smartio_offer_get_allowed_node);
+	add_number(object, "group", smartio_offer_get_group(offer));
+	describe_text(object, "former_driver", smartio_offer_get_former_driver(offer));
+	add_flag(object, "vendor_config", smartio_offer_get_vendor_config(offer));
+	add_flag(object, "direct_path", smartio_offer_get_direct_path(offer));
+	add_flag(object, "erase", smartio_offer_get_erase(offer));
+	describe_text(object, "reason", smartio_offer_get_reason(offer));
+	add_nonzero(object, "since", smartio_offer_get_since(offer));
+	add_number(object, "loans", smartio_offer_get_loans(offer));
+	add_number(object, "resets", smartio_offer_get_resets(offer));
+	add_number(object, "config_reads", smartio_offer_get_config_reads(offer));
+	add_number(object, "config_writes", smartio_offer_get_config_writes(offer));
+	add_number(object, "relayed_interrupts", smartio_offer_get_relayed_interrupts(offer));
+}
+
+void describe_device(struct json_object *object, struct smartio_ctx *ctx,
+		     const struct smartio_device *device)
+{
+	enum smartio_interrupts interrupts = smartio_device_get_interrupts(device);
+	const char *address = smartio_device_get_address(device);
+	const char *node = smartio_device_get_node(device);
+	char name[SMARTIO_NODE_SIZE + SMARTIO_ADDRESS_SIZE];
+
+	snprintf(name, sizeof(name), "%s/%s", node, address);
+	describe_text(object, "device", name);
+	describe_text(object, "node", node);
+	describe_text(object, "address", address);
+	add_identity(object, ctx, smartio_device_get_vendor_id(device),
+		     smartio_device_get_device_id(device), smartio_device_get_class(device));
+	describe_text(object, "serial", smartio_device_get_serial(device));
+	describe_text(object, "state", smartio_device_state_name(smartio_device_get_state(device)));
+	describe_text(object, "local_address", smartio_device_get_local_address(device));
+	describe_text(object, "holder", smartio_device_get_holder(device));
+	add_number(object, "group", smartio_device_get_group(device));
+	add_sharing(object, device);
+	add_nonzero(object, "dma_window", smartio_device_get_dma_window(device));
+	describe_text(object, "interrupts",
+		      interrupts ? smartio_interrupts_name(interrupts) : NULL);
+	add_flag(object, "erase", smartio_device_get_erase(device));
+	add_flag(object, "persistent", smartio_device_get_persistent(device));
+	add_flag(object, "reserved", smartio_device_get_reserved(device));
+	add_nonzero(object, "since", smartio_device_get_since(device));
+	add_number(object, "config_reads", smartio_device_get_config_reads(device));
+	add_number(object, "config_writes", smartio_device_get_config_writes(device));
+	add_number(object, "relayed_interrupts", smartio_device_get_relayed_interrupts(device));
+}
+
+int describe_rows(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows)
+{
+	struct smartio_list *list;
+	int err = fetch(ctx, &list);
+
+	if (err)
+		return err;
+
+	*rows = need(json_object_new_array());
+	for (size_t i = 0; i < smartio_list_get_count(list); i++) {
+		struct json_object *row = need(json_object_new_object());
+
+		if (smartio_list_get_link(list, i))
+			describe_link(row, smartio_list_get_link(list, i));
+		else if (smartio_list_get_offer(list, i))
+			describe_offer(row, ctx, smartio_list_get_offer(list, i));
+		else
+			describe_device(row, ctx, smartio_list_get_device(list, i));
+		describe_append(*rows, row);
+	}
+	smartio_list_free(list);
+	return 0;
+}
+
+int describe_list(const struct cli_call *call, describe_fetch *fetch, const struct column *columns,
+		  bool json)
+{
+	struct json_object *rows;
+	int err = describe_rows(call->ctx, fetch, &rows);
+
+	if (err)
+		return cli_result(call, err);
+	if (json)
+		output_json(rows, false);
+	else
+		output_table(rows, columns);
+	json_object_put(rows);
+	return EXIT_SUCCESS;
+}

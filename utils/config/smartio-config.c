@@ -1,0 +1,125 @@
+// SPDX-License-Identifier: GPL-2.0
+/* smartio-config: check smartio.conf, apply it, and keep it applied. */
+#include <errno.h>
+#include <stdlib.h>
+
+#include "config/show.h"
+#include "config/watch.h"
+
+enum { OPT_FILE, OPT_JSON };
+
+static const struct cli_option options[] = {
+	[OPT_FILE] = { "file", "FILE" },
+	[OPT_JSON] = { "json", NULL },
+};
+
+static int run_verify(const struct cli_call *call)
+{
+	struct smartio_config *config;
+	int err = smartio_config_read(call->ctx, call->operand, &config);
+
+	if (err)
+		return cli_result(call, err);
+	config_show(config, call->options[OPT_JSON]);
+	smartio_config_free(config);
+	return EXIT_SUCCESS;
+}
+
+static int run_apply(const struct cli_call *call)
+{
+	struct smartio_config *config;
+	int err = smartio_config_read(call->ctx, call->operand, &config);
+
+	if (err)
+		return cli_result(call, err);
+	err = smartio_config_apply(call->ctx, config);
+	if (!err || err == -EREMOTE)
+		config_show_states(config, call->options[OPT_JSON]);
+	smartio_config_free(config);
+	return cli_result(call, err);
+}
+
+static int run_watch(const struct cli_call *call)
+{
+	return config_watch(call, call->operand);
+}
+
+static int run_claim(const struct cli_call *call)
+{
+	char address[SMARTIO_ADDRESS_SIZE];
+	struct smartio_config *config;
+	int status, err = call->operand ? smartio_resolve(call->ctx, call->operand, address) : 0;
+
+	if (err)
+		return cli_parse_result(call, err);
+	err = smartio_config_read(call->ctx, call->options[OPT_FILE], &config);
+	status = cli_result(call, err);
+	if (err && (err != -EINVAL || smartio_config_salvage(call->ctx, call->options[OPT_FILE], &config)))
+		return status;
+	err = smartio_config_claim(call->ctx, config, call->operand);
+	config_show_states(config, false);
+	smartio_config_free(config);
+	return status ? status : cli_result(call, err);
+}
+
+static int run_record(const struct cli_call *call)
+{
+	return cli_result(call, smartio_config_record(call->ctx));
+}
+
+#define ABOUT_FILE	"FILE is " SMARTIO_CONFIG_PATH " unless given; see smartio.conf(5).\n"
+
+static const struct cli_verb verbs[] = {
+	{
+		.name = "verify",
+		.operand = "[FILE]",
+		.options = BIT(OPT_JSON),
+		.summary = "Check a file, and print it as it is understood.",
+		.details = ABOUT_FILE "The host is neither examined nor changed.\n\n"
+		"  --json  print an array with an object for each section\n",
+		.run = run_verify,
+	}, {
+		.name = "apply",
+		.operand = "[FILE]",
+		.options = BIT(OPT_JSON),
+		.summary = "Load the modules, then lend and borrow as the file says.",
+		.details = ABOUT_FILE
+		"Live loans, and whatever the file does not mention, stay as they are.\n\n"
+		"  --json  print how each section stands as an array of objects\n",
+		.run = run_apply,
+	}, {
+		.name = "watch",
+		.operand = "[FILE]",
+		.summary = "Apply, and again whenever a peer, an offer or a device comes back.",
+		.details = ABOUT_FILE
+		"SIGHUP reads it again. SIGTERM ends the watch, and no loan.\n",
+		.run = run_watch,
+	}, {
+		.name = "claim",
+		.operand = "[DEVICE]",
+		.options = BIT(OPT_FILE),
+		.summary = "Keep the devices that are to be lent from their drivers.",
+		.details = "This runs early in boot, and from udev for each new DEVICE.\n\n"
+		"  --file FILE  read this instead of " SMARTIO_CONFIG_PATH "\n",
+		.run = run_claim,
+	}, {
+		.name = "record",
+		.summary = "Write down who has each persistent loan or reservation.",
+		.details = "The kernel runs this whenever that changes.\n",
+		.run = run_record,
+	},
+};
+
+int main(int argc, char **argv)
+{
+	static const struct cli_tool tool = {
+		.name = "smartio-config",
+		.purpose = "Lend and borrow as " SMARTIO_CONFIG_PATH " says, across reboots.",
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.verbs = verbs,
+		.verb_count = ARRAY_SIZE(verbs),
+	};
+
+	return cli_main(&tool, argc, argv);
+}

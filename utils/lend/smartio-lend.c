@@ -1,0 +1,196 @@
+// SPDX-License-Identifier: GPL-2.0
+/* smartio-lend: offer this host's PCI devices to its peers. */
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/check.h"
+#include "common/describe.h"
+#include "common/output.h"
+
+enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_NOW, OPT_JSON };
+
+static const struct cli_option options[] = {
+	[OPT_TO] = { "to", "NODE[,NODE]" },
+	[OPT_FORCE] = { "force", NULL },
+	[OPT_VENDOR_CONFIG] = { "allow-vendor-config", NULL },
+	[OPT_DIRECT_PATH] = { "direct-path", NULL },
+	[OPT_ERASE] = { "erase", NULL },
+	[OPT_NOW] = { "now", NULL },
+	[OPT_JSON] = { "json", NULL },
+};
+
+/* Tells text that names no device at all, which is misuse, from a failure. */
+static int check_operand(const struct cli_call *call)
+{
+	char address[SMARTIO_ADDRESS_SIZE];
+
+	return cli_parse_result(call, smartio_resolve(call->ctx, call->operand, address));
+}
+
+static int add_nodes(struct smartio_lend_options *lend, const char *list)
+{
+	char *copy = need(strdup(list)), *rest = copy;
+	int err = 0;
+
+	while (!err && rest)
+		err = smartio_lend_options_add_node(lend, strsep(&rest, ","));
+	free(copy);
+	if (err == -ENOMEM)
+		need(NULL);
+	if (err)
+		return cli_error(EXIT_MISUSE,
+				 "--to '%s': not a list of nodes; give names of 1 to %d bytes, with commas between",
+				 list, SMARTIO_NODE_SIZE - 1);
+	return EXIT_SUCCESS;
+}
+
+static int make_offer(const struct cli_call *call, bool share)
+{
+	struct smartio_lend_options *lend = need(smartio_lend_options_new());
+	int status = EXIT_SUCCESS;
+
+	smartio_lend_options_set_share(lend, share);
+	smartio_lend_options_set_force(lend, call->options[OPT_FORCE]);
+	smartio_lend_options_set_vendor_config(lend, call->options[OPT_VENDOR_CONFIG]);
+	smartio_lend_options_set_direct_path(lend, call->options[OPT_DIRECT_PATH]);
+	smartio_lend_options_set_erase(lend, call->options[OPT_ERASE]);
+	if (call->options[OPT_TO])
+		status = add_nodes(lend, call->options[OPT_TO]);
+	if (!status)
+		status = check_operand(call);
+	if (!status)
+		status = cli_result(call, smartio_lend(call->ctx, call->operand, lend));
+	smartio_lend_options_free(lend);
+	return status;
+}
+
+static int run_lend(const struct cli_call *call)
+{
+	return make_offer(call, false);
+}
+
+static int run_share(const struct cli_call *call)
+{
+	return make_offer(call, true);
+}
+
+static unsigned int flags_of(const struct cli_call *call)
+{
+	return (call->options[OPT_FORCE] ? SMARTIO_FORCE : 0) |
+	       (call->options[OPT_NOW] ? SMARTIO_NOW : 0);
+}
+
+static int run_stop(const struct cli_call *call)
+{
+	int status = check_operand(call);
+
+	return status ? status :
+			cli_result(call, smartio_stop(call->ctx, call->operand, flags_of(call)));
+}
+
+static int run_reclaim(const struct cli_call *call)
+{
+	int status = check_operand(call);
+
+	return status ? status :
+			cli_result(call, smartio_reclaim(call->ctx, call->operand, flags_of(call)));
+}
+
+static int run_list(const struct cli_call *call)
+{
+	static const struct column columns[] = {
+		{ "ADDRESS", "address", COLUMN_TEXT },
+		{ "ID", "vendor_id", COLUMN_IDS },
+		{ "STATE", "state", COLUMN_TEXT },
+		{ "BORROWERS", "borrowers", COLUMN_TEXT },
+		{ "ONLY-TO", "to", COLUMN_TEXT },
+		{ "SINCE", "since", COLUMN_TIME },
+		{ "NAME", "device_name", COLUMN_NAME },
+		{}
+	};
+
+	return describe_list(call, smartio_list_offers, columns, call->options[OPT_JSON]);
+}
+
+static int run_check(const struct cli_call *call)
+{
+	return check_and_print(call, smartio_check_lend, call->options[OPT_JSON]);
+}
+
+#define NOW_DETAILS	"  --now    cut the borrower off at once; it loses what it has not yet written\n"
+
+static const struct cli_verb verbs[] = {
+	{
+		.operand = "DEVICE",
+		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_VENDOR_CONFIG) |
+			   BIT(OPT_DIRECT_PATH) | BIT(OPT_ERASE),
+		.summary = "Take a device from its driver and offer it.",
+		.details =
+		"DEVICE is a PCI address (03:00.0), a device node (/dev/nvme0n1) or a network\n"
+		"interface (eth1). The rest of its IOMMU group is offered with it.\n\n"
+		"  --to NODE[,NODE]       only these nodes may see and borrow it\n"
+		"  --force                even if it is in use, has no reset or holds data to be\n"
+		"                         erased, or NODE is unknown\n"
+		"  --allow-vendor-config  let borrowers use vendor-specific config space\n"
+		"  --direct-path          route its DMA across its switch, past the IOMMU\n"
+		"  --erase                erase an NVMe drive now and after each loan, for the pool\n",
+		.run = run_lend,
+	}, {
+		.name = "share",
+		.operand = "DEVICE",
+		.options = BIT(OPT_TO) | BIT(OPT_FORCE),
+		.summary = "Take an NVMe drive from its driver and offer it to many nodes at once.",
+		.details =
+		"Each borrower, this host too, gets its namespaces as block devices. They must\n"
+		"trust each other. An ordinary file system mounts on one, or read-only on many.\n\n"
+		"  --to NODE[,NODE]  only these nodes, and this one, may see and borrow it\n"
+		"  --force           even if it is in use or has no reset, or NODE is unknown\n",
+		.run = run_share,
+	}, {
+		.name = "stop",
+		.operand = "DEVICE",
+		.options = BIT(OPT_FORCE) | BIT(OPT_NOW),
+		.summary = "Withdraw an offer and give the device back to its former driver.",
+		.details =
+		"  --force  even if it is lent; the borrower is asked to sync, unmount and return it\n"
+		NOW_DETAILS,
+		.run = run_stop,
+	}, {
+		.name = "reclaim",
+		.operand = "DEVICE",
+		.options = BIT(OPT_NOW),
+		.summary = "Free a device that is lent, reserved or quarantined; keep it on offer.",
+		.details =
+		"The borrower is asked to sync, unmount and return it, and cut off after a minute.\n\n"
+		NOW_DETAILS,
+		.run = run_reclaim,
+	}, {
+		.name = "list",
+		.options = BIT(OPT_JSON),
+		.summary = "Show what this host offers, and who has it.",
+		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
+		.run = run_list,
+	}, {
+		.name = "check",
+		.operand = "[DEVICE]",
+		.options = BIT(OPT_JSON),
+		.summary = "Tell whether this host can lend, or lend DEVICE, and what to change.",
+		.details = CHECK_DETAILS,
+		.run = run_check,
+	},
+};
+
+int main(int argc, char **argv)
+{
+	static const struct cli_tool tool = {
+		.name = "smartio-lend",
+		.purpose = "Offer this host's PCI devices to the hosts that share an NTB with it.",
+		.options = options,
+		.option_count = ARRAY_SIZE(options),
+		.verbs = verbs,
+		.verb_count = ARRAY_SIZE(verbs),
+	};
+
+	return cli_main(&tool, argc, argv);
+}

@@ -74,5 +74,5 @@ static void __exit borrower_exit(void)
 module_exit(borrower_exit);
 
 MODULE_DESCRIPTION("Borrow PCI devices from other hosts over NTBs");
-MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
+MODULE_IMPORT_NS(SMARTIO_NS);
 MODULE_LICENSE("GPL");

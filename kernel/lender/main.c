@@ -102,5 +102,5 @@ static void __exit lender_exit(void)
 module_exit(lender_exit);
 
 MODULE_DESCRIPTION("Lend PCI devices to other hosts over NTBs");
-MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
+MODULE_IMPORT_NS(SMARTIO_NS);
 MODULE_LICENSE("GPL");

@@ -12,7 +12,7 @@ const char *smartio_cause(enum smartio_reason reason)
 
 	return causes[reason < SMARTIO_REASON_COUNT ? reason : SMARTIO_REASON_NONE];
 }
-EXPORT_SYMBOL_GPL(smartio_cause);
+EXPORT_SYMBOL_NS_GPL(smartio_cause, SMARTIO_NS);
 
 struct smartio_words smartio_words(const struct smartio_error *error)
 {
@@ -35,4 +35,4 @@ struct smartio_words smartio_words(const struct smartio_error *error)
 	}
 	return words;
 }
-EXPORT_SYMBOL_GPL(smartio_words);
+EXPORT_SYMBOL_NS_GPL(smartio_words, SMARTIO_NS);

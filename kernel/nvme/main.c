@@ -70,5 +70,5 @@ static void __exit share_exit(void)
 module_exit(share_exit);
 
 MODULE_DESCRIPTION("Share NVMe drives among hosts that are joined by NTBs");
-MODULE_IMPORT_NS(DEFAULT_SYMBOL_NAMESPACE);
+MODULE_IMPORT_NS(SMARTIO_NS);
 MODULE_LICENSE("GPL");

@@ -136,4 +136,4 @@ void smartio_recall_own(u64 id)
 	guard(mutex)(&borrower_lock);
 	recall_receive(NULL, id);
 }
-EXPORT_SYMBOL_GPL(smartio_recall_own);
+EXPORT_SYMBOL_NS_GPL(smartio_recall_own, SMARTIO_NS);

@@ -15,21 +15,21 @@ void smartio_client_register(const struct smartio_client_ops *ops)
 	guard(mutex)(&borrower_lock);
 	client_ops = ops;
 }
-EXPORT_SYMBOL_GPL(smartio_client_register);
+EXPORT_SYMBOL_NS_GPL(smartio_client_register, SMARTIO_NS);
 
 int smartio_catalog_add_own(const struct wire_offer *offer)
 {
 	guard(mutex)(&borrower_lock);
 	return catalog_offer(NULL, offer);
 }
-EXPORT_SYMBOL_GPL(smartio_catalog_add_own);
+EXPORT_SYMBOL_NS_GPL(smartio_catalog_add_own, SMARTIO_NS);
 
 void smartio_catalog_del_own(u64 address)
 {
 	guard(mutex)(&borrower_lock);
 	catalog_withdraw(NULL, address);
 }
-EXPORT_SYMBOL_GPL(smartio_catalog_del_own);
+EXPORT_SYMBOL_NS_GPL(smartio_catalog_del_own, SMARTIO_NS);
 
 static struct borrower_loan *loan_of(struct smartio_shared_loan *shared)
 {
@@ -46,7 +46,7 @@ int smartio_shared_prepare(struct smartio_shared_loan *shared, u64 *window_offse
 	*window_offset = loan->slice.range.window_offset;
 	return err ?: shadow_msi_create(loan, loan->core.peer->ntb, error);
 }
-EXPORT_SYMBOL_GPL(smartio_shared_prepare);
+EXPORT_SYMBOL_NS_GPL(smartio_shared_prepare, SMARTIO_NS);
 
 /*
  * Make @dma_dev, whose slice the drive finds at @device_addr. This node's own drive,
@@ -83,7 +83,7 @@ int smartio_shared_attach(struct smartio_shared_loan *shared, u64 device_addr, s
 	shared->dma_dev = &pdev->dev;
 	return shadow_iommu_owns(&pdev->dev) ? 0 : smartio_fail(error, -EIO, NO_DMA);
 }
-EXPORT_SYMBOL_GPL(smartio_shared_attach);
+EXPORT_SYMBOL_NS_GPL(smartio_shared_attach, SMARTIO_NS);
 
 /* Return an IRQ, and in @msi the message that raises it, which never changes. */
 int smartio_shared_request_irq(struct smartio_shared_loan *shared, irq_handler_t handler,
@@ -98,14 +98,14 @@ int smartio_shared_request_irq(struct smartio_shared_loan *shared, irq_handler_t
 		irq_dispose_mapping(irq);
 	return err ?: irq;
 }
-EXPORT_SYMBOL_GPL(smartio_shared_request_irq);
+EXPORT_SYMBOL_NS_GPL(smartio_shared_request_irq, SMARTIO_NS);
 
 void smartio_shared_free_irq(int irq, void *data)
 {
 	free_irq(irq, data);
 	irq_dispose_mapping(irq);
 }
-EXPORT_SYMBOL_GPL(smartio_shared_free_irq);
+EXPORT_SYMBOL_NS_GPL(smartio_shared_free_irq, SMARTIO_NS);
 
 /* The lender has ended it. Afterwards the drive reaches nothing of this node. */
 void smartio_shared_ended(struct smartio_shared_loan *shared, enum smartio_reason why)
@@ -118,7 +118,7 @@ void smartio_shared_ended(struct smartio_shared_loan *shared, enum smartio_reaso
 	else
 		slice_fence(loan);
 }
-EXPORT_SYMBOL_GPL(smartio_shared_ended);
+EXPORT_SYMBOL_NS_GPL(smartio_shared_ended, SMARTIO_NS);
 
 static int shared_open(struct borrower_loan *loan, struct smartio_error *error)
 {

@@ -6,17 +6,9 @@
 #ifndef SMARTIO_COMPAT_H
 #define SMARTIO_COMPAT_H
 
-#include <linux/version.h>
-
-/* Of all exports. Ahead of export.h, which looks for it. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
-#define DEFAULT_SYMBOL_NAMESPACE	"SMARTIO"
-#else
-#define DEFAULT_SYMBOL_NAMESPACE	SMARTIO
-#endif
-
 #include <linux/device.h>
 #include <linux/pci.h>
+#include <linux/version.h>
 
 #if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
 #error "Linux 6.12 or later is needed"
@@ -24,6 +16,13 @@
 
 #if !defined(CONFIG_64BIT) || !defined(CONFIG_IOMMU_DMA) || !defined(CONFIG_PCI_MSI)
 #error "A 64-bit kernel with CONFIG_IOMMU_DMA and CONFIG_PCI_MSI is needed"
+#endif
+
+/* The symbol namespace of all exports. */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
+#define SMARTIO_NS	"SMARTIO"
+#else
+#define SMARTIO_NS	SMARTIO
 #endif
 
 /* Stable kernels gained this at different points, so Kbuild looks for it. */

@@ -15,7 +15,7 @@ void smartio_manager_register(const struct smartio_manager_ops *ops)
 	guard(mutex)(&manager_ops_lock);
 	manager_ops = ops;
 }
-EXPORT_SYMBOL_GPL(smartio_manager_register);
+EXPORT_SYMBOL_NS_GPL(smartio_manager_register, SMARTIO_NS);
 
 static struct lender_offer *offer_of(struct smartio_share *share)
 {
@@ -103,7 +103,7 @@ int smartio_share_check(struct smartio_share *share, struct ntb_map_peer *peer,
 	guard(mutex)(&lender_lock);
 	return check_joining(offer_of(share), peer, error);
 }
-EXPORT_SYMBOL_GPL(smartio_share_check);
+EXPORT_SYMBOL_NS_GPL(smartio_share_check, SMARTIO_NS);
 
 /* List a loan, if its borrower may have one. */
 int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
@@ -125,7 +125,7 @@ int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
 	lender_notify(offer);
 	return 0;
 }
-EXPORT_SYMBOL_GPL(smartio_share_enter);
+EXPORT_SYMBOL_NS_GPL(smartio_share_enter, SMARTIO_NS);
 
 /* The loan has been fenced. It is to be freed after an RCU grace period. */
 void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan)
@@ -137,7 +137,7 @@ void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan)
 	if (!offer_of(share)->withdrawn)
 		lender_notify(offer_of(share));
 }
-EXPORT_SYMBOL_GPL(smartio_share_exit);
+EXPORT_SYMBOL_NS_GPL(smartio_share_exit, SMARTIO_NS);
 
 /* How many nodes may be expected to join, this one among them. */
 unsigned int smartio_share_audience(struct smartio_share *share)
@@ -145,14 +145,14 @@ unsigned int smartio_share_audience(struct smartio_share *share)
 	guard(mutex)(&lender_lock);
 	return 1 + (offer_of(share)->allowed_count ?: lender_subscriber_count());
 }
-EXPORT_SYMBOL_GPL(smartio_share_audience);
+EXPORT_SYMBOL_NS_GPL(smartio_share_audience, SMARTIO_NS);
 
 /* Reset it as a PCI function. Its MSI-X vectors survive, as far as the PCI core knows them. */
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error)
 {
 	return lender_reset_function(offer_of(share)->functions[0], false, error);
 }
-EXPORT_SYMBOL_GPL(smartio_share_reset);
+EXPORT_SYMBOL_NS_GPL(smartio_share_reset, SMARTIO_NS);
 
 /* The manager has reset the device. A @failure that is not empty quarantines it. */
 void smartio_share_recovered(struct smartio_share *share, const struct smartio_error *failure)
@@ -167,4 +167,4 @@ void smartio_share_recovered(struct smartio_share *share, const struct smartio_e
 	if (!offer->withdrawn)
 		lender_offer_set_state(offer, OFFER_SHARED);
 }
-EXPORT_SYMBOL_GPL(smartio_share_recovered);
+EXPORT_SYMBOL_NS_GPL(smartio_share_recovered, SMARTIO_NS);

@@ -132,7 +132,7 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 
 	return -ETIMEDOUT;
 }
-EXPORT_SYMBOL_GPL(ntb_map_ask);
+EXPORT_SYMBOL_NS_GPL(ntb_map_ask, SMARTIO_NS);
 
 /*
  * Before this CPU spins for a peer's worker. Nodes can wait for each other in a

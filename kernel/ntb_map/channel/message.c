@@ -44,7 +44,7 @@ void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
 	ntb_map_ring_send(ntb_map_private(peer)->link, ntb_map_private(peer)->epoch,
 			  service, type, 0, body, size);
 }
-EXPORT_SYMBOL_GPL(ntb_map_send);
+EXPORT_SYMBOL_NS_GPL(ntb_map_send, SMARTIO_NS);
 
 static int call_start(struct ntb_map_peer *peer, struct call *call, u8 service, u8 type,
 		      const void *body, size_t size)
@@ -100,7 +100,7 @@ int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
 		return ntb_map_peer_lost(peer, error);
 	return err;
 }
-EXPORT_SYMBOL_GPL(ntb_map_call);
+EXPORT_SYMBOL_NS_GPL(ntb_map_call, SMARTIO_NS);
 
 /* Give the peer a moment to handle all that was sent to it. */
 void ntb_map_flush(struct ntb_map_peer *peer)
@@ -109,7 +109,7 @@ void ntb_map_flush(struct ntb_map_peer *peer)
 
 	call_peer(peer, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL, 0, FLUSH_TIMEOUT, &error);
 }
-EXPORT_SYMBOL_GPL(ntb_map_flush);
+EXPORT_SYMBOL_NS_GPL(ntb_map_flush, SMARTIO_NS);
 
 static void call_complete(struct call *call, int result)
 {
@@ -188,7 +188,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 		return smartio_fail(error, err, NO_REPLY, peer->name);
 	return err;
 }
-EXPORT_SYMBOL_GPL(ntb_map_call_atomic);
+EXPORT_SYMBOL_NS_GPL(ntb_map_call_atomic, SMARTIO_NS);
 
 static int dispatch(struct ntb_map_link *link, u64 epoch, const struct wire_message *message,
 		    struct smartio_error *error)

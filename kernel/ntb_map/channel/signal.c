@@ -18,7 +18,7 @@ int ntb_map_signal_alloc(struct ntb_map_peer *peer, struct ntb_map_signal *signa
 		ntb_map_peer_get(peer);
 	return err;
 }
-EXPORT_SYMBOL_GPL(ntb_map_signal_alloc);
+EXPORT_SYMBOL_NS_GPL(ntb_map_signal_alloc, SMARTIO_NS);
 
 /* Waits for the handler. Harmless on a signal that is not allocated. */
 void ntb_map_signal_free(struct ntb_map_signal *signal)
@@ -30,7 +30,7 @@ void ntb_map_signal_free(struct ntb_map_signal *signal)
 	ntb_map_peer_put(signal->peer);
 	signal->peer = NULL;
 }
-EXPORT_SYMBOL_GPL(ntb_map_signal_free);
+EXPORT_SYMBOL_NS_GPL(ntb_map_signal_free, SMARTIO_NS);
 
 /* Works in any context. */
 void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number)
@@ -43,7 +43,7 @@ void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number)
 	writel(1, &link->out.control->signals[number]);
 	ntb_map_doorbell(link, WIRE_DOORBELL_SIGNAL);
 }
-EXPORT_SYMBOL_GPL(ntb_map_signal_raise);
+EXPORT_SYMBOL_NS_GPL(ntb_map_signal_raise, SMARTIO_NS);
 
 void ntb_map_signals_dispatch(struct ntb_map_link *link)
 {

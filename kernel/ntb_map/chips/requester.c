@@ -104,7 +104,7 @@ int ntb_map_admit(struct ntb_map_peer *peer, struct pci_dev *pdev, struct smarti
 		requesters_put(link, ids, taken);
 	return err;
 }
-EXPORT_SYMBOL_GPL(ntb_map_admit);
+EXPORT_SYMBOL_NS_GPL(ntb_map_admit, SMARTIO_NS);
 
 void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev)
 {
@@ -120,7 +120,7 @@ void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev)
 	requesters_put(link, ids, requester_ids(pdev, ids));
 	drop_former_requesters(link);
 }
-EXPORT_SYMBOL_GPL(ntb_map_expel);
+EXPORT_SYMBOL_NS_GPL(ntb_map_expel, SMARTIO_NS);
 
 /* The epoch is over. */
 void ntb_map_requesters_clear(struct ntb_map_link *link)

@@ -34,7 +34,7 @@ bool ntb_map_peer_is_up(struct ntb_map_peer *peer)
 {
 	return ntb_map_epoch(ntb_map_private(peer)->link) == ntb_map_private(peer)->epoch;
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_is_up);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_is_up, SMARTIO_NS);
 
 /* End a peer's epoch. @reason is only logged, since its module may go before the link. */
 void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason)
@@ -44,4 +44,4 @@ void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason)
 	ntb_map_link_fail(ntb_map_private(peer)->link, ntb_map_private(peer)->epoch,
 			  SMARTIO_REASON_PEER_DROPPED);
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_drop);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_drop, SMARTIO_NS);

@@ -158,7 +158,7 @@ struct ntb_map_peer *ntb_map_peer_get(struct ntb_map_peer *peer)
 	kref_get(&ntb_map_private(peer)->ref);
 	return peer;
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_get);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_get, SMARTIO_NS);
 
 static void peer_release(struct kref *ref)
 {
@@ -177,7 +177,7 @@ void ntb_map_peer_put(struct ntb_map_peer *peer)
 	if (peer)
 		kref_put(&ntb_map_private(peer)->ref, peer_release);
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_put);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_put, SMARTIO_NS);
 
 /* Return a reference to a peer of the node with that name, on a link that is up. */
 struct ntb_map_peer *ntb_map_peer_find(const char *name, struct smartio_error *error)
@@ -198,4 +198,4 @@ struct ntb_map_peer *ntb_map_peer_find(const char *name, struct smartio_error *e
 	}
 	return ERR_PTR(smartio_fail(error, -ENOLINK, LINK_NOT_UP));
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_find);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_find, SMARTIO_NS);

@@ -92,7 +92,7 @@ void ntb_map_register(const struct ntb_map_client *client)
 		if (peer_of(link) && client->peer_up)
 			client->peer_up(peer_of(link));
 }
-EXPORT_SYMBOL_GPL(ntb_map_register);
+EXPORT_SYMBOL_NS_GPL(ntb_map_register, SMARTIO_NS);
 
 void ntb_map_unregister(const struct ntb_map_client *client)
 {
@@ -106,4 +106,4 @@ void ntb_map_unregister(const struct ntb_map_client *client)
 	}
 	synchronize_rcu();
 }
-EXPORT_SYMBOL_GPL(ntb_map_unregister);
+EXPORT_SYMBOL_NS_GPL(ntb_map_unregister, SMARTIO_NS);

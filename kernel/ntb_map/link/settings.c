@@ -30,7 +30,7 @@ void ntb_map_name_copy(char name[WIRE_NAME_SIZE])
 	guard(mutex)(&settings_lock);
 	memcpy(name, ntb_map_node_name, WIRE_NAME_SIZE);
 }
-EXPORT_SYMBOL_GPL(ntb_map_name_copy);
+EXPORT_SYMBOL_NS_GPL(ntb_map_name_copy, SMARTIO_NS);
 
 static bool carries_loans(struct ntb_map_link *link)
 {

@@ -94,7 +94,7 @@ bool ntb_map_peer_is_readable(struct ntb_map_peer *peer)
 	return ntb_map_peer_is_up(peer) &&
 	       !PCI_POSSIBLE_ERROR(readq(&ntb_map_private(peer)->link->out.control->produced_stamp));
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_is_readable);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_is_readable, SMARTIO_NS);
 
 /*
  * Most hardware drivers mark their window BARs busy, after which no driver can

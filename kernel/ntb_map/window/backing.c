@@ -27,7 +27,7 @@ bool ntb_map_allows_unsafe_dma(void)
 {
 	return READ_ONCE(allow_unsafe_dma);
 }
-EXPORT_SYMBOL_GPL(ntb_map_allows_unsafe_dma);
+EXPORT_SYMBOL_NS_GPL(ntb_map_allows_unsafe_dma, SMARTIO_NS);
 
 /*
  * Take a range of IOVAs out of the NTB's default domain, by mapping a

@@ -48,7 +48,7 @@ int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range,
 	range->iova = link->in.iova + range->window_offset;
 	return 0;
 }
-EXPORT_SYMBOL_GPL(ntb_map_range_alloc);
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_alloc, SMARTIO_NS);
 
 /* Fill the range with memory from vmalloc(). Nothing stays mapped after a failure. */
 int ntb_map_range_map_vmalloc(struct ntb_map_range *range, void *memory, int prot)
@@ -67,7 +67,7 @@ int ntb_map_range_map_vmalloc(struct ntb_map_range *range, void *memory, int pro
 	}
 	return 0;
 }
-EXPORT_SYMBOL_GPL(ntb_map_range_map_vmalloc);
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_map_vmalloc, SMARTIO_NS);
 
 /* The peer reaches it already, if it ever can. */
 static int expose_physical(struct ntb_map_peer *peer, struct ntb_map_range *range,
@@ -103,7 +103,7 @@ int ntb_map_expose(struct ntb_map_peer *peer, struct ntb_map_range *range, phys_
 		ntb_map_range_free(range);
 	return err;
 }
-EXPORT_SYMBOL_GPL(ntb_map_expose);
+EXPORT_SYMBOL_NS_GPL(ntb_map_expose, SMARTIO_NS);
 
 /* Unmap a range that is mapped throughout. It stays allocated. */
 void ntb_map_conceal(struct ntb_map_range *range)
@@ -112,7 +112,7 @@ void ntb_map_conceal(struct ntb_map_range *range)
 		WARN_ON(iommu_unmap(range->domain, range->iova, range->size) !=
 			range->size);
 }
-EXPORT_SYMBOL_GPL(ntb_map_conceal);
+EXPORT_SYMBOL_NS_GPL(ntb_map_conceal, SMARTIO_NS);
 
 /* Undo ntb_map_conceal(). */
 int ntb_map_reveal(struct ntb_map_range *range, phys_addr_t phys, int prot)
@@ -121,7 +121,7 @@ int ntb_map_reveal(struct ntb_map_range *range, phys_addr_t phys, int prot)
 		return 0;
 	return iommu_map(range->domain, range->iova, phys, range->size, prot, GFP_KERNEL);
 }
-EXPORT_SYMBOL_GPL(ntb_map_reveal);
+EXPORT_SYMBOL_NS_GPL(ntb_map_reveal, SMARTIO_NS);
 
 static void tell_peer(struct ntb_map_link *link, u8 type, const struct ntb_map_range *range)
 {
@@ -163,7 +163,7 @@ int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range,
 	tell_peer(link, WIRE_LINK_IMPORT, range);
 	return 0;
 }
-EXPORT_SYMBOL_GPL(ntb_map_range_import);
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_import, SMARTIO_NS);
 
 /* Nothing may be mapped in it. Harmless on a range that is free. */
 void ntb_map_range_free(struct ntb_map_range *range)
@@ -186,7 +186,7 @@ void ntb_map_range_free(struct ntb_map_range *range)
 	ntb_map_peer_put(range->peer);
 	range->peer = NULL;
 }
-EXPORT_SYMBOL_GPL(ntb_map_range_free);
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_free, SMARTIO_NS);
 
 void ntb_map_imports_announce(struct ntb_map_link *link, u64 epoch)
 {

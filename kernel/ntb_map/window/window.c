@@ -170,7 +170,7 @@ void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 			  SMARTIO_REASON_SHUT_OUT);
 	ntb_map_window_close(link);
 }
-EXPORT_SYMBOL_GPL(ntb_map_peer_shut_out);
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_shut_out, SMARTIO_NS);
 
 /*
  * Let the peer's devices raise interrupts here, under the NTB's requester ID,
@@ -194,7 +194,7 @@ int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
 	in->msi_open = true;
 	return 0;
 }
-EXPORT_SYMBOL_GPL(ntb_map_msi_open);
+EXPORT_SYMBOL_NS_GPL(ntb_map_msi_open, SMARTIO_NS);
 
 void ntb_map_msi_close(struct ntb_map_link *link)
 {

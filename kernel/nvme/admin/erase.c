@@ -184,4 +184,4 @@ int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group, enum smar
 	iommu_domain_free(domain);
 	return err;
 }
-EXPORT_SYMBOL_GPL(smartio_drive_run);
+EXPORT_SYMBOL_NS_GPL(smartio_drive_run, SMARTIO_NS);

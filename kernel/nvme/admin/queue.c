@@ -16,7 +16,7 @@ bool smartio_admin_is_ready(struct smartio_admin *admin)
 
 	return (status & (NVME_CSTS_RDY | NVME_CSTS_CFS)) == NVME_CSTS_RDY;
 }
-EXPORT_SYMBOL_GPL(smartio_admin_is_ready);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_is_ready, SMARTIO_NS);
 
 int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *command,
 			  unsigned long timeout, u32 *result)
@@ -50,7 +50,7 @@ int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *comm
 	writel(next, doorbells + cq_doorbell_offset(0, admin->stride));
 	return status;
 }
-EXPORT_SYMBOL_GPL(smartio_admin_execute);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_execute, SMARTIO_NS);
 
 /* The answer is in the memory's data page. */
 int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid)
@@ -65,7 +65,7 @@ int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid)
 	memset(admin->memory->data, 0, sizeof(admin->memory->data));
 	return smartio_admin_execute(admin, &command, ADMIN_TIMEOUT, NULL);
 }
-EXPORT_SYMBOL_GPL(smartio_admin_identify);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_identify, SMARTIO_NS);
 
 /* All-ones is waited out too, since someone else may be resetting the function. */
 static int wait_for_status(struct smartio_admin *admin, u32 mask, u32 value, unsigned int ms)
@@ -112,7 +112,7 @@ int smartio_admin_restart(struct smartio_admin *admin, u32 sets, struct smartio_
 		return smartio_fail(error, -EIO, CONTROLLER_NOT_READY, readl(regs + NVME_REG_CSTS));
 	return 0;
 }
-EXPORT_SYMBOL_GPL(smartio_admin_restart);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_restart, SMARTIO_NS);
 
 static int map_memory(struct smartio_admin *admin)
 {
@@ -159,7 +159,7 @@ int smartio_admin_open(struct smartio_admin *admin, struct pci_dev *pdev,
 		pci_iounmap(pdev, admin->regs);
 	return err;
 }
-EXPORT_SYMBOL_GPL(smartio_admin_open);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_open, SMARTIO_NS);
 
 /* Have it write its cache back. Disabling the controller afterwards would undo that. */
 void smartio_admin_close(struct smartio_admin *admin)
@@ -186,4 +186,4 @@ void smartio_admin_close(struct smartio_admin *admin)
 	}
 	pci_iounmap(admin->pdev, admin->regs);
 }
-EXPORT_SYMBOL_GPL(smartio_admin_close);
+EXPORT_SYMBOL_NS_GPL(smartio_admin_close, SMARTIO_NS);

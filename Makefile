@@ -12,7 +12,7 @@ all: modules tools
 help:
 	@echo 'make demo       lend a drive between two emulated hosts'
 	@echo 'make cluster    leave two emulated hosts running'
-	@echo 'make test       run the selftests (test-all adds the long ones)'
+	@echo 'make test       run the main tests (test-all runs them all)'
 	@echo 'make bench      measure a borrowed device against a local one'
 	@echo 'make lint       run the linters and type checkers'
 	@echo 'make modules    build the modules against KDIR, into BUILD'
@@ -49,7 +49,7 @@ test:
 # The time-out is for install.sh, in which emulated CPUs compile the modules.
 test-all:
 	@scripts/install-deps test-all
-	@selftests/run --tier test-all --timeout 5400
+	@selftests/run --tier test-all --timeout 5400 --journal '$(BUILD)/selftests/journal'
 
 bench:
 	@scripts/install-deps bench

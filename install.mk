@@ -1,6 +1,6 @@
 # SPDX-License-Identifier: GPL-2.0
 #
-# Installation and packages: see Documentation/install.rst.
+# Installation and packages: see Documentation/admin/install.rst.
 
 PREFIX ?= /usr/local
 BINDIR ?= $(PREFIX)/bin

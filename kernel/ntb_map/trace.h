@@ -18,13 +18,14 @@
 	{ 0x108, "VECTOR_ADD" }, { 0x109, "VECTOR_DEL" }, { 0x10a, "ROUTE" }, \
 	{ 0x10b, "UNROUTE" }, { 0x10c, "PROBE" }, { 0x10d, "EXPORT" }, { 0x10e, "UNEXPORT" }, \
 	{ 0x10f, "EXPORTED" }, { 0x110, "REVOKED" }, { 0x111, "DROPPED" }, \
-	{ 0x112, "CLAIM" }, \
+	{ 0x112, "PLACE" }, { 0x113, "PERSIST" }, \
 	{ 0x201, "OFFER" }, { 0x202, "WITHDRAW" }, { 0x203, "GRANT" }, { 0x204, "FUNCTION" }, \
-	{ 0x205, "CONFIG" }, { 0x206, "RESERVED" }, { 0x207, "FENCED" }, { 0x208, "SETTLED" }, \
-	{ 0x209, "RECOVERY" }, { 0x20a, "MESSAGE" }, \
+	{ 0x205, "CONFIG" }, { 0x206, "HOLE" }, { 0x207, "FENCED" }, { 0x208, "SETTLED" }, \
+	{ 0x209, "RECOVERY" }, { 0x20a, "MESSAGE" }, { 0x20b, "RECALL" }, \
 	{ 0x301, "JOIN" }, { 0x302, "QUEUE" }, { 0x303, "START" }, { 0x304, "STOP" }, \
 	{ 0x305, "LEAVE" }, { 0x306, "WELCOME" }, { 0x307, "NAMESPACE" }, { 0x308, "STARTED" }, \
-	{ 0x309, "PAUSE" }, { 0x30a, "STOPPED" }, { 0x30b, "ENDED" })
+	{ 0x309, "PAUSE" }, { 0x30a, "STOPPED" }, { 0x30b, "ENDED" }, { 0x30c, "REVIEW" }, \
+	{ 0x30d, "LOCK" }, { 0x30e, "REVIEWED" })
 
 DECLARE_EVENT_CLASS(ntb_map_message,
 	TP_PROTO(struct ntb_map_link *link, const struct wire_message *message),

@@ -20,7 +20,7 @@ ACPI_HOT_PLUG = "-global ICH9-LPC.acpi-pci-hotplug-with-bridge-support=on"
 
 def _start(host: Host) -> None:
     command = output(
-        *library("guest_lib.sh", "prepare_guests >&2; qemu_line bench 256"),
+        *library("guest.sh", "prepare_guests >&2; qemu_line bench 256"),
         SMARTIO_BORROWER=host.login)
     host("shell", "modprobe vfio-pci")
     host("guest_start", f"{command} {ACPI_HOT_PLUG}", "/tmp/bench")

@@ -37,14 +37,14 @@ def output(*command: str | Path, **environment: str) -> str:
 
 def library(name: str, line: str) -> list[str]:
     """A command that runs a line with one of the selftests' libraries."""
-    return ["bash", "-ec", f'. "$0"; {line}', str(HERE.parent / name)]
+    return ["bash", "-ec", f'. "$0"; {line}', str(HERE.parent / "lib" / name)]
 
 
 def _payload() -> bytes:
     archive = io.BytesIO()
     with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path in (HERE / "agent.py", HERE.parent / "node_agent.py",
-                     BUILD / "load"):
+        for path in (HERE / "agent.py", BUILD / "load",
+                     HERE.parent / "helpers/node_agent.py"):
             tar.add(path, path.name)
     return archive.getvalue()
 
@@ -59,7 +59,7 @@ class Host:
         self.login = login
         # In a session of its own, so that it can clean up after Ctrl-C.
         self._agent = subprocess.Popen(
-            [*library("lib.sh", 'ON_TIMEOUT=0 feed "$@"'), login, line],
+            [*library("base.sh", 'ON_TIMEOUT=0 feed "$@"'), login, line],
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             start_new_session=True)
         self._owed = 0

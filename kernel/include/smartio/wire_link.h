@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The wire protocol, lower half: scratchpads, the control area and the messages
- * that set up a link. Documentation/protocol.rst gives the rules.
+ * that set up a link. Documentation/internals/protocol.rst gives the rules.
  */
 #ifndef SMARTIO_WIRE_LINK_H
 #define SMARTIO_WIRE_LINK_H

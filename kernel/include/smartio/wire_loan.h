@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * The wire protocol, upper half: what a lender and a borrower say to each
- * other. Documentation/protocol.rst gives the rules.
+ * other. Documentation/internals/protocol.rst gives the rules.
  */
 #ifndef SMARTIO_WIRE_LOAN_H
 #define SMARTIO_WIRE_LOAN_H

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Which NTBs can carry loans. Documentation/support.rst goes through the drivers. */
+/* Which NTBs can carry loans. Documentation/admin/support.rst goes through the drivers. */
 #include <smartio/arch.h>
 
 #include "link/link.h"

@@ -46,15 +46,6 @@ unsigned int smartio_config_section_get_line(const struct smartio_config_section
 	return section->line;
 }
 
-const char *smartio_config_section_get_key(const struct smartio_config_section *section,
-					   size_t index)
-{
-	for (enum key key = 0; key < KEYS; key++)
-		if (section->values[key] && !index--)
-			return sio_key_name(key);
-	return NULL;
-}
-
 const char *smartio_config_section_get_value(const struct smartio_config_section *section,
 					     const char *key)
 {

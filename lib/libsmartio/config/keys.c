@@ -263,6 +263,15 @@ int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section,
 	return section->values[key] ? 0 : sio_no_memory(ctx);
 }
 
+const char *smartio_config_section_get_key(const struct smartio_config_section *section,
+					   size_t index)
+{
+	for (enum key key = 0; key < KEYS; key++)
+		if (section->values[key] && !index--)
+			return sio_key_name(key);
+	return NULL;
+}
+
 int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_section *section)
 {
 	char * const *values = section->values;

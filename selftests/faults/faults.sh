@@ -1,0 +1,253 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# Loans that end without the borrower's consent, and stalls that must not end them.
+
+# shellcheck source=selftests/lib/fault.sh
+. "$(dirname "$0")/../lib/fault.sh"
+
+# taken_under_io NODE COMMAND_LINE [REMEDY]: I/O fails, and both nodes carry on.
+taken_under_io()
+{
+	borrow_drive
+	write_flushed
+	start_io "$BORROWER" "$DISK"
+	on "$1" "$2"
+	wait_for 20 io_has_ended "$BORROWER"
+	wait_for 20 on "$BORROWER" "! test -e $PCI/devices/$SHADOW"
+	[[ -z ${3:-} ]] || on "$1" "$3"
+	works_again
+}
+
+# The lender must give back its vectors, too.
+relayed_interrupts()
+{
+	local vectors="grep -c MSIX.*smartio_lender /proc/interrupts || :"
+
+	lend "$DEVICE"
+	SHADOW=$(borrow "$DEVICE" "--interrupts relayed")
+	DISK=$(disk_of "$BORROWER" "$SHADOW")
+	write_flushed
+	start_io "$BORROWER" "$DISK"
+	on "$BORROWER" "echo 1 >$PCI/devices/$SHADOW/nvme/$(basename "${DISK%n*}")/reset_controller"
+	io_goes_on "$BORROWER" "$DISK"
+	assert_match "$(on "$LENDER" "$vectors")" "^[1-9]"
+	on "$LENDER" smartio-lend reclaim "$DEVICE"
+	assert_eq "$(on "$LENDER" "$vectors")" 0
+	wait_for 20 io_has_ended "$BORROWER"
+	works_again
+}
+
+short_stall()
+{
+	local node
+
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	for node in "$LENDER" "$BORROWER"; do
+		cluster freeze "$node"
+		sleep 0.5
+		cluster thaw "$node"
+		io_goes_on "$BORROWER" "$DISK"
+	done
+	stop_io "$BORROWER"
+	assert_eq "$(devices '.[0].state')" borrowed
+}
+
+# For longer than the heartbeat time-out, on every CPU.
+busy_peer()
+{
+	borrow_drive
+	on "$LENDER" "for cpu in \$(seq 0 \$((\$(nproc) - 1))); do
+			timeout 7 taskset -c \$cpu sh -c 'while :; do :; done' &
+		done; wait"
+	round_trip "$BORROWER" "$DISK"
+}
+
+flapping_link()
+{
+	borrow_drive
+	write_flushed
+	for _ in {1..20}; do
+		cluster cut "$LENDER" "$BORROWER"
+		cluster mend "$LENDER" "$BORROWER"
+	done
+	works_again
+}
+
+# Only the loan ends: the lender is back before its heartbeats are missed.
+config_deadline()
+{
+	local position timeout=/sys/module/ntb_map/parameters/heartbeat_timeout_ms
+
+	undo "$BORROWER" "echo $HEARTBEAT_TIMEOUT_MS >$timeout"
+	on "$BORROWER" "echo 60000 >$timeout"
+	borrow_drive
+	write_flushed
+	position=$(log_position "$BORROWER")
+	cluster freeze "$LENDER"
+	trap 'cluster thaw "$LENDER"' EXIT
+	assert_eq "$(on "$BORROWER" setpci -s "$SHADOW" COMMAND)" ffff
+	wait_for 10 holds devices '.[0].state == "lost"'
+	trap - EXIT
+	cluster thaw "$LENDER"
+	works_again
+	not logged "$BORROWER" "$position" "is down"
+}
+
+reclaim_first()
+{
+	on "$LENDER" smartio-lend reclaim "$FIRST" --now
+}
+
+stubborn_driver()
+{
+	lose_one reclaim_first
+	assert_eq "$(offers '.[0].state')" offered
+	one_error 1 "edu_test driver has not let go" "$BORROWER" "smartio-borrow return $STALE"
+
+	# Neither other loans nor local hot-plug wait for it.
+	borrow_drive
+	round_trip "$BORROWER" "$DISK"
+	on "$BORROWER" "smartio-borrow return $REMOTE &&
+		echo 1 >$PCI/devices/0000:00:10.0/remove && echo 1 >$PCI/rescan"
+
+	on "$BORROWER" "echo 0 >$HOLD"
+	wait_for 30 available "$FIRST"
+	wait_for 30 nothing_is_held
+}
+
+force_first()
+{
+	on "$BORROWER" smartio-borrow return "$STALE" --force
+	assert_eq "$(offers '.[0].state')" offered
+}
+
+forced_return()
+{
+	lose_one force_first
+}
+
+# edu's register 4 reads as the complement of what was last written to it.
+stale_writes()
+{
+	local slot
+
+	lose_one "$@"
+	wait_for 60 link_is up
+	slot=$(on "$BORROWER" head -n 1 "$PCI/devices/$STALE/resource")
+	take "$SECOND" "" "--driver none"
+	[[ $(on "$BORROWER" head -n 1 "$PCI/devices/$SHADOW/resource") != "$slot" ]]
+	peek "$BORROWER" "$SHADOW" 0 4=0x11111111 4
+
+	assert_eq "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" ffffffff
+	assert_eq "$(peek "$BORROWER" "$SHADOW" 0 4)" eeeeeeee
+	[[ $(peek "$LENDER" "$FIRST" 0 4) != dddddddd ]]
+}
+
+# The lender forgets everything, so only the borrower's record protects the slot.
+reload_lender()
+{
+	on "$LENDER" "smartio-lend stop $FIRST --force && rmmod smartio_lender smartio_borrower ntb_map &&
+		modprobe -a smartio_lender smartio_borrower"
+}
+
+# The device outlives its hung host, and can still be made to write.
+hung_lenders_device()
+{
+	local address position device_addr write
+
+	address=$(find_device "$EDU")
+	load_edu "$BORROWER"
+	take "$address"
+	undo "$BORROWER" "echo 0 >$HOLD"
+	on "$BORROWER" "echo 1 >$HOLD"
+	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$SHADOW/page")
+	edu "$BORROWER" "$SHADOW" page stale
+	edu "$BORROWER" "$SHADOW" dma "read $device_addr"
+	edu "$BORROWER" "$SHADOW" page fresh
+	write="0x80=0x40000 0x88=$device_addr 0x90=64 0x98=3 0"
+	peek "$BORROWER" "$SHADOW" 0 "$write"
+	wait_for 10 on "$BORROWER" grep -q stale "$PCI/devices/$SHADOW/page"
+
+	# The driver still has the page mapped.
+	cluster freeze "$LENDER"
+	trap 'cluster thaw "$LENDER"' EXIT
+	wait_for 30 holds devices 'any(.state == "lost")'
+	position=$(log_position "$BORROWER")
+	peek "$BORROWER" "$SHADOW" 0 "$write"
+	wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
+}
+
+# Not a drive: nvme's handlers upset lockdep, since they freeze and thaw in different tasks.
+nic_recovers()
+{
+	local nic eeprom
+
+	take "$(find_device 8086:10d3)"
+	nic=$(wait_for 30 below "$BORROWER" "$SHADOW" net)
+	eeprom=$(on "$BORROWER" "ip link set $nic up && ethtool -e $nic length 16")
+	assert_match "$eeprom" "52 54 00"
+	recovers port3 DLP "reports a fatal error"
+	assert_eq "$(on "$BORROWER" "ethtool -e $nic length 16")" "$eeprom"
+}
+
+# edu_test has no error handlers.
+aer_without_handlers()
+{
+	local address
+
+	address=$(find_device "$EDU")
+	load_edu "$BORROWER"
+	take "$address"
+	monitor_command "pcie_aer_inject_error port1 DLP"
+	wait_for 60 available "$address"
+	SHADOW=$(borrow "$address")
+	edu "$BORROWER" "$SHADOW" copies
+}
+
+# With its slot's power off, behind the hot-plug driver's back, the drive answers nothing.
+# The power indicator stays on, or QEMU would eject it.
+quarantine()
+{
+	local port
+
+	borrow_drive
+	port=$(on "$LENDER" "basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))")
+	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/unbind"
+	undo "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700"
+	on "$LENDER" setpci -s "$port" CAP_EXP+18.w=500:700
+
+	one_error 1 "quarantined" "$BORROWER" "smartio-borrow return $REMOTE"
+	assert_eq "$(offers '.[0].state')" quarantined
+	one_error 1 "quarantined.*does not answer" "$BORROWER" "smartio-borrow $REMOTE"
+
+	on "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700 && smartio-lend reclaim $DEVICE"
+	borrow_again
+	round_trip "$BORROWER" "$DISK"
+}
+
+scenario "a stall of 500 ms ends nothing" short_stall
+scenario "nor does a busy peer" busy_peer
+scenario "twenty flaps of the link" flapping_link
+scenario "an unanswered config access ends the loan on both nodes" config_deadline
+scenario "reclaim under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE"
+main scenario "reclaim --now under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE --now"
+scenario "and with relayed interrupts" relayed_interrupts
+scenario "stop --force under I/O" taken_under_io "$LENDER" "smartio-lend stop $DEVICE --force --now"
+scenario "the real device is removed under I/O" taken_under_io "$LENDER" \
+	"echo 1 >$PCI/devices/$DEVICE/remove" "echo 1 >$PCI/rescan"
+for node in "$LENDER" "$BORROWER"; do
+	scenario "$node's NTB driver is unloaded under I/O" taken_under_io "$node" \
+		"rmmod ntb_hw_intel" "modprobe ntb_hw_intel"
+done
+main scenario "a driver that will not let go blocks nothing else" stubborn_driver
+scenario "return --force frees the device from it" forced_return
+scenario "a thawed node's stale writes reach nothing" stale_writes outlast_heartbeats
+scenario "nor after the lender has lost its records" stale_writes reload_lender
+scenario "a hung lender's device is fenced off" hung_lenders_device
+main scenario "a non-fatal AER error reaches the driver" \
+	drive_recovers COMP_ABORT "reports a non-fatal error"
+scenario "a fatal AER error is recovered from" nic_recovers
+scenario "a driver without error handlers loses the loan" aer_without_handlers
+main scenario "a device that does not come back is quarantined" quarantine
+finish

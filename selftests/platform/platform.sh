@@ -1,0 +1,126 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# The core of lending in both directions, on whatever chip, IOMMUs and kernels the
+# nodes have. Each needs a drive, and an edu device that can name any address.
+
+# shellcheck source=selftests/lib/sharing.sh
+. "$(dirname "$0")/../lib/sharing.sh"
+
+# Its kernel, IOMMU, the mode for the NTB, remapping, APIC and NTB driver.
+platform_of()
+{
+	on "$1" "cd $PCI/devices/\$(ls /sys/bus/ntb/devices)
+		uname -r
+		ls /sys/class/iommu | grep -v smartio || echo no-iommu
+		cat iommu_group/type 2>/dev/null
+		grep -q IR- /proc/interrupts && echo remapped || echo unremapped
+		dmesg | grep -E 'APIC routing to:' | tail -n 1 | grep -o x2apic || echo xapic
+		basename \$(readlink driver)" | xargs
+}
+
+declare -A PLATFORM=([$LENDER]=$(platform_of "$LENDER") [$BORROWER]=$(platform_of "$BORROWER"))
+
+has()
+{
+	[[ " ${PLATFORM[$1]} " == *" $2 "* ]]
+}
+
+# A row of the table of suites must get what it asks for.
+as_asked()
+{
+	local node word asked=$SMARTIO_CLUSTER/config.json
+	local -A shows=([intel]=dmar0 [amd]=ivhd0 [none]=no-iommu)
+
+	for node in "$LENDER" "$BORROWER"; do
+		assert_eq "$(kernel_of "$node")" "$(jq -r ".kernels.$node" "$asked")"
+		has "$node" "${shows[$(jq -r ".iommus.$node" "$asked")]}"
+		has "$node" "ntb_hw_$(jq -r .ntb "$asked")" || has "$node" "$(jq -r .ntb "$asked")"
+		for word in $(on "$node" cat /proc/cmdline); do
+			case $word in
+			iommu=pt) has "$node" identity ;;
+			iommu.strict=1) has "$node" DMA ;;
+			iommu.strict=0) has "$node" DMA-FQ ;;
+			intremap=off) has "$node" unremapped ;;
+			x2apic_phys) has "$node" x2apic ;;
+			nox2apic) has "$node" xapic ;;
+			esac
+		done
+	done
+}
+
+drive()
+{
+	survives cut "" under_io
+	(($(interrupts "$BORROWER" "$SHADOW.*q[1-9]\$") > 0))
+	(($(on "$BORROWER" nproc) == 1)) || affinity_follows
+	give_back "$DEVICE"
+	on "$LENDER" "dd if=$(disk_of "$LENDER" "$DEVICE") bs=1M count=1 iflag=direct status=none |
+		sha256sum" | diff - "$SCRATCH/flushed"
+}
+
+shared_drive()
+{
+	local node
+	local -a clients=()
+
+	if has "$LENDER" no-iommu; then
+		errors 1 "sharing needs .* an IOMMU" "$LENDER" "smartio-lend share $DEVICE"
+		return
+	fi
+	share
+	for node in "$LENDER" "$BORROWER"; do
+		if has "$node" no-iommu; then
+			errors 1 "shared drive needs an IOMMU" "$node" "smartio-borrow $REMOTE"
+		elif has "$node" unremapped; then
+			errors 1 "shared drive needs interrupt remapping" "$node" "smartio-borrow $REMOTE"
+		else
+			enlist "$node"
+			clients+=("$node")
+		fi
+	done
+	((${#clients[@]})) || return 0
+
+	# Sooner than a time-out, which would hide a lost interrupt.
+	ON_TIMEOUT=25 break_controller read_each_other "${clients[@]}"
+}
+
+# The message and the device addresses differ with the IOMMUs, and so does what is possible.
+edu_device()
+{
+	local address remote
+
+	address=$(find_device "$EDU") remote=$LENDER_NAME/$address
+	load_edu "$BORROWER" dma_bits=64
+	take "$address"
+	edu "$BORROWER" "$SHADOW" copies
+	edu "$BORROWER" "$SHADOW" interrupts 20
+	! has "$BORROWER" DMA || edu "$BORROWER" "$SHADOW" stops_at_unmap
+	on "$BORROWER" smartio-borrow return "$remote"
+
+	if has "$LENDER" unremapped; then
+		errors 1 "cannot relay MSIs" "$BORROWER" "smartio-borrow $remote --interrupts relayed"
+	else
+		SHADOW=$(borrow "$address" "--interrupts relayed")
+		edu "$BORROWER" "$SHADOW" interrupts 20
+		on "$BORROWER" smartio-borrow return "$remote"
+	fi
+
+	if has "$LENDER" no-iommu || has "$BORROWER" no-iommu; then
+		errors 1 "VFIO needs" "$BORROWER" "smartio-borrow $remote --driver vfio-pci --interrupts direct"
+	elif has "$LENDER" remapped; then
+		vfio_user "$BORROWER" edu "$(borrow "$address" "--driver vfio-pci")"
+	fi
+}
+
+note "emulated: $LENDER: ${PLATFORM[$LENDER]}"
+note "emulated: $BORROWER: ${PLATFORM[$BORROWER]}"
+check "the nodes are as the table of suites says" as_asked
+scenario "a drive: verified I/O, a pulled cable, and the data on the lender" drive
+scenario "a shared drive, or its refusal" shared_drive
+scenario "DMA, direct and relayed MSIs, and VFIO" edu_device
+if [[ ${PLATFORM[$LENDER]} != "${PLATFORM[$BORROWER]}" ]]; then
+	scenario "a drive, the other way" swapped drive
+	scenario "a shared drive, the other way" swapped shared_drive
+	scenario "DMA, MSIs and VFIO, the other way" swapped edu_device
+fi
+finish

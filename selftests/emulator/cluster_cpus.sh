@@ -16,5 +16,13 @@ accesses_keep_their_device()
 		<"$HELPERS/map_change.py")" "$EDU_ID"
 }
 
+# With an xAPIC, setting the timer is such an access. A tickless CPU sets it only once.
+timers_keep_running()
+{
+	ON_TIMEOUT=60 feed node0 "python3 -S - /sys/bus/pci/devices/0000:0{1,2}:00.0 3000 sleep" \
+		<"$HELPERS/map_change.py"
+}
+
 check "a CPU reaches the right device while another switches a BAR" accesses_keep_their_device
+check "nor does it lose its timer" timers_keep_running
 finish

@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Read an edu device's ID on one CPU while another switches a BAR on and off.
 
-usage: map_change.py DEVICE DEVICE COUNT
+usage: map_change.py DEVICE DEVICE COUNT [sleep]
 
-It prints each value that was read.
+It prints each value that was read. With "sleep", it sleeps between the reads.
 """
 
 import ctypes
@@ -11,6 +11,7 @@ import mmap
 import os
 import random
 import sys
+import time
 
 COMMAND, MEMORY = 4, 2
 
@@ -43,5 +44,7 @@ while not (ended := os.waitpid(child, os.WNOHANG))[0]:
     seen.add(register.value)
     # A CPU that is already waiting for QEMU's lock would miss the change.
     sum(range(random.randrange(2000)))
+    if sys.argv[4:]:
+        time.sleep(1e-4)
 print(*(f"{value:08x}" for value in sorted(seen)))
 sys.exit(os.waitstatus_to_exitcode(ended[1]))

@@ -87,7 +87,8 @@ load_module()
 	build=$(cd "$SELFTESTS/.." && pwd)/build/$2-$kernel
 	mkdir -p "$build"
 	ln -sf "$HELPERS/$2"/* "$build"
-	make -s -C "$(cluster path --kernel "$kernel" kdir)" M="$build" W=1 KCFLAGS=-Werror modules
+	make -s -C "$(cluster path --kernel "$kernel" kdir)" M="$build" W=1 KCFLAGS=-Werror \
+		TOP="${SELFTESTS%/*}" KBUILD_EXTRA_SYMBOLS="${build%/*}/modules-$kernel/Module.symvers" modules
 
 	# Not from the host's root, where a node may see an older copy.
 	feed "$1" "cat >/tmp/$3.ko && insmod /tmp/$3.ko ${4:-}" <"$build/$3.ko"

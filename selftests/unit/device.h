@@ -5,7 +5,7 @@
 
 #include "unit.h"
 
-#include <lender/filter.h>
+#include <config/filter.h>
 
 #define DWORDS		1024
 #define MSI_WINDOW	0xfe000000U

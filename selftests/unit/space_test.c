@@ -2,7 +2,7 @@
 /* The window allocator, against a model that counts the ranges over each unit. */
 #include "unit.h"
 
-#include <ntb_map/space.h>
+#include <window/space.h>
 
 #define UNITS	256
 #define SLOTS	48
@@ -87,7 +87,7 @@ static void hold(struct model *model, struct ntb_map_range *range, u64 start, u6
 
 static void release(struct model *model, struct ntb_map_range *range)
 {
-	ntb_map_space_remove(range);
+	list_del(&range->node);
 	count(model, range, -1);
 	range->size = 0;
 }

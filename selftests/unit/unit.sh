@@ -1,8 +1,9 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 #
-# The kernel's parsers, config filter and window allocator, in user space under
-# ASan and UBSan.  Every run with the same $UNIT_SEED tries the same inputs, and
+# The parsers, the config filter, the window allocator, the states of a loan and the
+# wording of reasons, in user space under ASan and UBSan.
+# Every run with the same $UNIT_SEED tries the same inputs, and
 # $UNIT_SCALE multiplies their number.  A fuzzer saves a failing input in
 # build/unit/; give that file to the fuzzer to repeat the failure.
 
@@ -34,6 +35,14 @@ fuzz()
 		-artifact_prefix="$OUT/$1-"
 }
 
+# The manual's table has a row for each state, which ends with the states that may follow.
+states_as_documented()
+{
+	"$OUT/loan_test" | diff -u - <(sed -n 's/^   \([a-z]*\), ".*", "\([a-z, ]*\)"$/\1 \2/p' \
+		"$SELFTESTS/../Documentation/internals/loans.rst" | tr -d , |
+		awk '{ for (i = 2; i <= NF; i++) print $1, $i }')
+}
+
 main
 always check "the kernel's files build in user space" build
 ((_failures == 0)) || finish
@@ -44,6 +53,8 @@ for name in "${names[@]}"; do
 	check "the filter $name" "$OUT/filter_test" "$name"
 done
 check "the allocator agrees with its model" "$OUT/space_test" "$SEED" $((300 * SCALE))
+check "a loan's states are sound, and as the manual has them" states_as_documented
+check "every reason is worded, with its values" "$OUT/reason_test"
 check "the wire parsers accept only what is sound" fuzz wire_fuzz 150000
 check "no borrower gets past the filter" fuzz filter_fuzz 8000
 finish

@@ -5,8 +5,9 @@
  */
 #include "unit.h"
 
-#include <borrower/description.h>
-#include <ntb_map/parse.h>
+#include <core/reason.h>
+#include <link/parse.h>
+#include <loan/description.h>
 
 /* The kinds below these go to description_add() as types. */
 enum { HELLO = WIRE_SETTLED + 1, REPLY, ERROR, RANGE, TEXT, TOGGLE_MEMORY, KINDS };
@@ -32,23 +33,29 @@ static void check_text(const char *to, size_t to_size, const char *from, size_t 
 static void try_hello(const struct wire_hello *hello)
 {
 	struct smartio_error error = {};
-	struct ntb_map_peer peer;
-	int version, common = 0;
+	char name[WIRE_NAME_SIZE];
+	int err;
 
-	for (int i = WIRE_VERSION_MIN; i <= WIRE_VERSION_MAX; i++)
-		if (i >= hello->version_min && i <= hello->version_max)
-			common = i;
+	memset(name, 0xff, sizeof(name));
+	err = ntb_map_parse_hello(hello, "node", name, &error);
+	check_text(name, sizeof(name), hello->name, sizeof(hello->name), "/, ");
+	if (hello->version[1] == WIRE_VERSION && name[0] && strcmp(name, "node") != 0)
+		EXPECT(!err);
+	else
+		EXPECT(err < 0 && smartio_reason(&error));
+}
 
-	memset(&peer, 0xff, sizeof(peer));
-	version = ntb_map_parse_hello(hello, "node", &peer, &error);
-	if (!common || !hello->name[0] || !strncmp(hello->name, "node", sizeof(hello->name))) {
-		EXPECT(version < 0 && error.text[0]);
-		return;
-	}
-	EXPECT(version == common);
-	check_text(peer.name, sizeof(peer.name), hello->name, sizeof(hello->name), "/, ");
-	EXPECT(peer.boot_id == le64toh(hello->boot_id));
-	EXPECT(!(peer.features & ~WIRE_FEATURES));
+/* Whatever a peer gave as its reasons, they can be logged and shown. */
+static void check_wording(const struct smartio_error *error, size_t size)
+{
+	struct smartio_words logged = smartio_words(error);
+	char *shown = malloc(size);
+
+	EXPECT(shown);
+	sio_word_error(error, shown, size);
+	check_text(shown, size, shown, size, "");
+	check_text(logged.text, sizeof(logged.text), logged.text, sizeof(logged.text), "");
+	free(shown);
 }
 
 static void try_reply(const struct wire_reply *reply)
@@ -63,7 +70,11 @@ static void try_reply(const struct wire_reply *reply)
 	EXPECT(status == WIRE_OK ? !err : err < 0);
 	/* A client that passed this one on would drop an innocent peer. */
 	EXPECT(err != -EPROTO);
-	check_text(error.text, sizeof(error.text), reply->text, sizeof(reply->text), "");
+	check_wording(&error, 2 + (status >> 8) % 512);
+	if (err) {
+		err = smartio_wrap(&error, err, NEEDS_IOMMU, error.values);
+		check_wording(&error, 1024);
+	}
 
 	ntb_map_build_reply(&again, err, &error);
 	EXPECT(le32toh(again.status) == (status < WIRE_STATUS_COUNT ? status : WIRE_FAILED));
@@ -74,20 +85,14 @@ static void try_error(const u8 *body)
 	struct smartio_error error = {};
 	struct wire_reply reply;
 	int err = -body[0];
-	size_t length;
 
-	memcpy(error.text, body + 1, WIRE_BODY_SIZE - 1);
 	memset(&reply, 0xff, sizeof(reply));
 	ntb_map_build_reply(&reply, err, &error);
 	EXPECT(le32toh(reply.status) < WIRE_STATUS_COUNT);
 	EXPECT(!reply.status == !err);
-
-	length = strnlen(reply.text, sizeof(reply.text));
-	EXPECT(length < sizeof(reply.text) && !length == !err);
-	EXPECT(!strncmp(reply.text, error.text, length));
-	/* Anything else would be the sender's stack. */
-	while (length < sizeof(reply.text))
-		EXPECT(!reply.text[length++]);
+	EXPECT(!smartio_reason(&reply.error) == !err);
+	/* That would be the sender's stack. */
+	EXPECT(!memchr(reply.error.values, 0xff, sizeof(reply.error.values)));
 }
 
 static void try_range(const __le64 *words)
@@ -153,9 +158,9 @@ static void check_description(const struct description *description)
 		EXPECT(description_find(description, description->functions[i]->devfn) == i);
 	}
 
-	EXPECT(description->reserved_count <= WIRE_RESERVED_MAX);
-	for (unsigned int i = 0; i < description->reserved_count; i++) {
-		const struct described_range *range = &description->reserved[i];
+	EXPECT(description->hole_count <= WIRE_HOLES_MAX);
+	for (unsigned int i = 0; i < description->hole_count; i++) {
+		const struct described_hole *range = &description->holes[i];
 
 		EXPECT(range->size && range->device_addr + range->size - 1 >= range->device_addr);
 	}
@@ -189,7 +194,7 @@ static int try_description(struct description *description, u8 type, const void 
 
 	check_description(description);
 	EXPECT(description->function_count == old.function_count + (!err && type == WIRE_FUNCTION));
-	EXPECT(description->reserved_count == old.reserved_count + (!err && type == WIRE_RESERVED));
+	EXPECT(description->hole_count == old.hole_count + (!err && type == WIRE_HOLE));
 	if (!err && type == WIRE_GRANT)
 		EXPECT(!old.expected && description->expected);
 	else
@@ -280,7 +285,7 @@ static void put_function(struct seed *seed, u8 devfn, unsigned int order)
 static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 {
 	struct wire_grant grant = { .msi_device_addr = htole64(0xfff00000), .functions = count };
-	struct wire_reserved reserved = {
+	struct wire_hole hole = {
 		.device_addr = htole64(U64_MAX - 4095), .size = htole64(4096),
 	};
 	struct wire_config beyond = { .count = 1, .dwords[0].index = htole16(WIRE_CONFIG_DWORDS) };
@@ -289,7 +294,7 @@ static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 	put_message(seed, WIRE_GRANT, &grant, sizeof(grant));
 	for (unsigned int i = 0; i < count; i++) {
 		put_function(seed, i, order);
-		put_message(seed, WIRE_RESERVED, &reserved, sizeof(reserved));
+		put_message(seed, WIRE_HOLE, &hole, sizeof(hole));
 	}
 	/* A parser that refused everything would keep every invariant. */
 	EXPECT(run((struct input){ seed->data, seed->size }));
@@ -299,25 +304,25 @@ static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 	put_message(seed, WIRE_CONFIG, &overfull, sizeof(overfull));
 	if (count == WIRE_FUNCTIONS_MAX) {
 		put_function(seed, count, order);
-		put_message(seed, WIRE_RESERVED, &reserved, sizeof(reserved));
+		put_message(seed, WIRE_HOLE, &hole, sizeof(hole));
 	}
 }
 
 void make_seed(struct seed *seed, unsigned int number)
 {
-	struct wire_hello hello = {
-		.version_min = WIRE_VERSION_MIN, .version_max = WIRE_VERSION_MAX, .name = "a/b, c\033"
-	};
+	struct wire_hello hello = { .version[1] = WIRE_VERSION, .name = "a/b, c\033" };
 	u64 offset = WIRE_CONTROL_SIZE - (number & 16 ? SZ_4K : 0);
 	u64 size = number & 8 ? -offset : SZ_1M - offset;
 	__le64 range[] = { htole64(offset), htole64(size), htole64(SZ_1M) };
-	struct wire_reply reply = { htole32(number / 8 + 2), "busy\n" };
+	struct wire_reply reply = {
+		htole32(number / 8 + 2), { { htole16(number), htole16(2 * number) }, "busy\n" }
+	};
 	u8 text[WIRE_BODY_SIZE];
 
 	memset(text, '~', sizeof(text));
 	if (number & 8) {
 		memset(hello.name, 'x', sizeof(hello.name));
-		memset(reply.text, 'x', sizeof(reply.text));
+		memset(reply.error.values, 'x', sizeof(reply.error.values));
 	}
 
 	if (number % 8 == 0) {

@@ -20,12 +20,12 @@ static inline enum smartio_reason smartio_reason(const struct smartio_error *err
 }
 
 /* An error without values. It lasts until the end of the enclosing block. */
-#define smartio_error_of(reason)	(&(struct smartio_error) { { cpu_to_le16(reason) } })
+#define smartio_error_of(reason)	(&(struct smartio_error) { .reasons[0] = cpu_to_le16(reason) })
 
 static noinline __maybe_unused __printf(4, 5) void
 __smartio_fail(struct smartio_error *error, bool wrap, u16 reason, const char *cause, ...)
 {
-	struct smartio_error new = { { cpu_to_le16(reason) } };
+	struct smartio_error new = { .reasons[0] = cpu_to_le16(reason) };
 	char *at = new.values, *end = at + sizeof(new.values) - 1;
 	va_list args;
 

@@ -58,7 +58,7 @@ struct ntb_map_outbound {
 	u64 msi_bus_addr;
 	phys_addr_t control_aperture;
 	struct wire_control __iomem *control;
-	const char *claims[PCI_STD_NUM_BARS];	/* the hardware driver's, by name */
+	const char *region_names[PCI_STD_NUM_BARS];	/* that the hardware driver had */
 };
 
 struct ntb_map_ring {

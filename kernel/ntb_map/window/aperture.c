@@ -98,11 +98,11 @@ EXPORT_SYMBOL_NS_GPL(ntb_map_peer_is_readable, SMARTIO_NS);
 
 /*
  * Most hardware drivers mark their window BARs busy, after which no driver can
- * claim a BAR that appears inside one. Lift that claim while the link exists.
+ * request a BAR that appears inside one. Release that region while the link exists.
  */
 void ntb_map_apertures_init(struct ntb_map_link *link)
 {
-	struct resource *bar, *claim;
+	struct resource *bar, *region;
 	resource_size_t size;
 	phys_addr_t aperture;
 	int i, number;
@@ -112,11 +112,11 @@ void ntb_map_apertures_init(struct ntb_map_link *link)
 		if (number < 0)
 			continue;
 		bar = &link->pdev->resource[number];
-		claim = bar->child;
-		if (!claim || !(claim->flags & IORESOURCE_BUSY) ||
-		    claim->start != bar->start || claim->end != bar->end)
+		region = bar->child;
+		if (!region || !(region->flags & IORESOURCE_BUSY) ||
+		    region->start != bar->start || region->end != bar->end)
 			continue;
-		link->out.claims[number] = claim->name;
+		link->out.region_names[number] = region->name;
 		release_mem_region(bar->start, resource_size(bar));
 	}
 }
@@ -128,8 +128,8 @@ void ntb_map_apertures_exit(struct ntb_map_link *link)
 	if (link->out.control)
 		iounmap(link->out.control);
 	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++)
-		if (link->out.claims[bar] &&
+		if (link->out.region_names[bar] &&
 		    !request_mem_region(pci_resource_start(link->pdev, bar),
-					pci_resource_len(link->pdev, bar), link->out.claims[bar]))
+					pci_resource_len(link->pdev, bar), link->out.region_names[bar]))
 			pci_warn(link->pdev, "BAR %d is still in use by a lost device\n", bar);
 }

@@ -283,7 +283,7 @@ static struct partition_lock *lacking(struct namespace *ns, struct request *rq)
 	return lock;
 }
 
-/* Return whether the request has been set aside, until the manager has answered. */
+/* Return whether the request has been put off until the manager has answered. */
 bool locks_park(struct namespace *ns, struct request *rq)
 {
 	struct command *command = blk_mq_rq_to_pdu(rq);

@@ -86,7 +86,7 @@ static void check_sibling(struct check_run *run, const char *address, const char
 	char driver[DRIVER_SIZE];
 
 	if (!sio_pci_same_bus(address, sibling))
-		sio_failed(run, "it shares its group with %s, on another bus; move it to a slot with ACS",
+		sio_failed(run, "it shares its group with %s, on another bus; move it to a slot with ACS, or if it is behind Intel VMD, turn that off in the firmware",
 			   sibling);
 	else if (check_kind(run->ctx, sibling) || check_resources(run->ctx, sibling))
 		sio_failed(run, "%s is in its group and cannot be lent: %s", sibling,

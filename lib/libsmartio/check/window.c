@@ -5,7 +5,7 @@
 
 #include "check/check.h"
 
-/* These follow ntb_map and smartio_borrower; architecture.rst explains them. */
+/* These follow ntb_map and smartio_borrower; admin/devices.rst in the manual explains them. */
 #define WINDOW_MIN	(16 * MIB)
 #define PHYSICAL_MIN	(4096 * MIB)
 #define CONTROL_SIZE	(64 * KIB)

@@ -49,7 +49,8 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_BAR_SHARES_PAGE] = "boot with pci=resource_alignment=$2",
 	[SMARTIO_REASON_GROUP_NOT_PCI] = "choose another device",
 	[SMARTIO_REASON_GROUP_TOO_LARGE] = "move it to a slot with ACS",
-	[SMARTIO_REASON_GROUP_SPANS_BUSES] = "move it to a slot with ACS",
+	[SMARTIO_REASON_GROUP_SPANS_BUSES] =
+		"move it to a slot with ACS, or if it is behind Intel VMD, turn that off in the firmware",
 	[SMARTIO_REASON_GROUP_IN_USE] = "unbind that first",
 	[SMARTIO_REASON_NO_IOMMU] =
 		"enable it in the firmware and boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",

@@ -25,3 +25,14 @@ unsigned long find_next_bit(const unsigned long *map, unsigned long size, unsign
 		bit++;
 	return min(bit, size);
 }
+
+int scnprintf(char *to, size_t size, const char *format, ...)
+{
+	va_list args;
+	size_t length;
+
+	va_start(args, format);
+	length = vsnprintf(to, size, format, args);
+	va_end(args);
+	return size ? (int)min(length, size - 1) : 0;
+}

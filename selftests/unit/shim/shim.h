@@ -11,6 +11,7 @@
 #include <errno.h>
 #include <linux/pci_regs.h>
 #include <linux/types.h>
+#include <stdarg.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdio.h>
@@ -44,6 +45,7 @@ typedef __u64 u64;
 #define le16_to_cpu	le16toh
 #define le32_to_cpu	le32toh
 #define le64_to_cpu	le64toh
+#define cpu_to_le16	htole16
 #define cpu_to_le32	htole32
 
 #define min(a, b)		({ __auto_type _a = (a); __auto_type _b = (b); _a < _b ? _a : _b; })
@@ -113,6 +115,17 @@ static inline void list_del(struct list_head *node)
 }
 
 #define strscpy(to, from, size)	snprintf(to, size, "%.*s", (int)(size) - 1, from)
+
+#define noinline		__attribute__((__noinline__))
+#define __maybe_unused		__attribute__((__unused__))
+#define __printf(text, first)	__attribute__((__format__(printf, text, first)))
+#define EXPORT_SYMBOL_NS_GPL(symbol, namespace)
+
+int scnprintf(char *to, size_t size, const char *format, ...) __printf(3, 4);
+
+struct kref {
+	int count;
+};
 
 #define GFP_KERNEL	0
 

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Hand messages to this node's handlers as if a peer had sent them. Over the link,
+ * the first wrong one would drop the peer, and a fuzzer would get no further.
+ *
+ * Write each struct wire_message to debugfs's wire_feed. Reading that gives the
+ * number of loans, and for each type how often it was accepted, refused, found
+ * wrong, and about nothing that exists.
+ */
+#include <linux/debugfs.h>
+#include <linux/module.h>
+#include <linux/seq_file.h>
+#include <smartio/loan.h>
+
+#include "window/window.h"
+
+#define TYPES		32
+#define MAILBOX		0		/* as a type: the body is a question's two words */
+#define LIVE		(U64_MAX - 15)	/* as a loan: this plus n is the nth that exists */
+
+static char *node;
+module_param(node, charp, 0400);
+MODULE_PARM_DESC(node, "The peer");
+
+static unsigned long symbols[4];
+module_param_array(symbols, ulong, NULL, 0400);
+MODULE_PARM_DESC(symbols, "Where ntb_map has its sem, clients, peer_import_add and peer_import_del");
+
+enum outcome { ACCEPTED, REFUSED, WRONG, UNKNOWN, OUTCOMES };
+
+static unsigned int counts[WIRE_SERVICE_COUNT][TYPES][OUTCOMES];
+static struct dentry *entry;
+
+static unsigned int list_loans(struct ntb_map_peer *peer, u64 *ids, unsigned int size)
+{
+	struct smartio_loan *loan;
+	unsigned int count = 0, end;
+
+	guard(rcu)();
+	for (end = 0; end < WIRE_SERVICE_COUNT; end++)
+		list_for_each_entry_rcu(loan, &peer->session->loans[end], session_node)
+			if (count < size)
+				ids[count++] = loan->id;
+	return count;
+}
+
+static void name_loan(struct ntb_map_peer *peer, __le64 *loan)
+{
+	u64 ids[16], wanted = le64_to_cpu(*loan);
+	unsigned int count = list_loans(peer, ids, ARRAY_SIZE(ids));
+
+	if (wanted >= LIVE && count)
+		*loan = cpu_to_le64(ids[(wanted - LIVE) % count]);
+}
+
+static int deliver(struct ntb_map_peer *peer, struct wire_message *message)
+{
+	const struct ntb_map_client *client = ((struct ntb_map_client **)symbols[1])[message->service];
+	struct smartio_error error = {};
+	__le64 *words = (void *)message->body;
+	typeof(ntb_map_peer_import_add) *change;
+	int err;
+
+	if (message->service == WIRE_SERVICE_LINK) {
+		change = (void *)symbols[message->type == WIRE_LINK_IMPORT ? 2 : 3];
+		return change(ntb_map_private(peer)->link, (void *)words);
+	}
+
+	name_loan(peer, words);
+	if (!client || (message->type == MAILBOX && !client->serve))
+		return -ENODEV;
+	if (message->type == MAILBOX) {
+		guard(rcu)();
+		guard(irqsave)();
+		return client->serve(peer, le64_to_cpu(words[0]), le64_to_cpu(words[1])) ==
+		       WIRE_ANSWER_NONE ? -ENODEV : 0;
+	}
+	err = client->receive(peer, message->type, message->body, &error);
+	pr_debug("%s\n", smartio_why(&error, err));
+	return err;
+}
+
+static ssize_t feed_write(struct file *file, const char __user *from, size_t size, loff_t *pos)
+{
+	struct smartio_error error = {};
+	struct wire_message message;
+	struct ntb_map_peer *peer;
+	int err = -ENODEV;
+
+	if (size < sizeof(message) || copy_from_user(&message, from, sizeof(message)) ||
+	    message.service >= WIRE_SERVICE_COUNT || message.type >= TYPES)
+		return -EINVAL;
+
+	/* Its answer to an earlier message may have cost this node the link. */
+	peer = ntb_map_peer_find(node, &error);
+	if (IS_ERR(peer))
+		return sizeof(message);
+
+	/* This keeps the link's worker out of the handlers, as one message does the next. */
+	scoped_guard(rwsem_write, (struct rw_semaphore *)symbols[0])
+		if (ntb_map_peer_is_up(peer))
+			err = deliver(peer, &message);
+	ntb_map_peer_put(peer);
+
+	counts[message.service][message.type][!err ? ACCEPTED : err == -EPROTO ? WRONG :
+					      err == -ENODEV ? UNKNOWN : REFUSED]++;
+	return sizeof(message);
+}
+
+static int feed_show(struct seq_file *out, void *unused)
+{
+	struct smartio_error error = {};
+	struct ntb_map_peer *peer = ntb_map_peer_find(node, &error);
+	unsigned int service, type, *count;
+	u64 ids[16];
+
+	if (!IS_ERR(peer)) {
+		seq_printf(out, "loans %u\n", list_loans(peer, ids, ARRAY_SIZE(ids)));
+		ntb_map_peer_put(peer);
+	}
+	for (service = 0; service < WIRE_SERVICE_COUNT; service++) {
+		for (type = 0; type < TYPES; type++) {
+			count = counts[service][type];
+			seq_printf(out, "%u %u %u %u %u %u\n", service, type, count[ACCEPTED],
+				   count[REFUSED], count[WRONG], count[UNKNOWN]);
+		}
+	}
+	return 0;
+}
+DEFINE_SHOW_STORE_ATTRIBUTE(feed);
+
+static int __init feed_init(void)
+{
+	entry = debugfs_create_file(KBUILD_MODNAME, 0600, NULL, NULL, &feed_fops);
+	return PTR_ERR_OR_ZERO(entry);
+}
+module_init(feed_init);
+
+static void __exit feed_exit(void)
+{
+	debugfs_remove(entry);
+}
+module_exit(feed_exit);
+
+MODULE_DESCRIPTION("Feed the wire protocol's handlers, for the selftests");
+MODULE_IMPORT_NS(SMARTIO_NS);
+MODULE_LICENSE("GPL");

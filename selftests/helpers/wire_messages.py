@@ -1,0 +1,149 @@
+# SPDX-License-Identifier: GPL-2.0
+"""Make messages for wire_feed, and judge how far they got.
+
+usage: wire_messages.py make SEED COUNT SERVICE... [ADDRESS...]
+       wire_messages.py judge <COUNTS
+
+The types and their layouts are read from the kernel's headers, so a new message
+is fuzzed as soon as it exists. Most fields are plausible, by their names, so that
+a message passes all checks but one or two.
+"""
+
+import collections
+import random
+import re
+import struct
+import sys
+from pathlib import Path
+
+HEADERS = Path(__file__).resolve().parents[2] / "kernel/include/smartio"
+TEXT = "".join(path.read_text() for path in sorted(HEADERS.glob("wire_*.h")))
+SERVICES = ["link", "lender", "borrower", "nvme"]
+WIDTHS = {"u8": 1, "char": 1, "__le16": 2, "__le32": 4, "__le64": 8}
+LIVE = 2**64 - 16
+KIB, MIB, GIB = 2**10, 2**20, 2**30
+
+# unit/wire_fuzz.c has the rest of the link's own.
+LINK_TYPES = {"IMPORT", "RELEASE"}
+# These leave no loan for the others to be about, so they come last.
+ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "RECOVERY", "LEAVE",
+           "ENDED"}
+# No fuzzed message can be right where these are: see judge().
+NEVER_RIGHT = {"STARTED"}
+
+PLAUSIBLE = {
+    "loan": [LIVE, LIVE + 1, LIVE + 2],
+    "device_addr|bus_addr": [2 * MIB, 4 * MIB, 6 * MIB, 4 * GIB],
+    "window_offset|doorbells_offset": [64 * MIB, 66 * MIB, 128 * MIB],
+    "size": [4 * KIB, 64 * KIB, MIB, 2 * MIB],
+    ".*offset": [0, 0, 64 * KIB],
+    "doorbells_size|max_transfer|blocks|sectors": [4 * KIB, 128 * KIB],
+    "doorbell_stride|entries": [4, 64],
+    "block_shift": [9, 12],
+    "devfn|bar|probe_bar|reserved.*": [0],
+    "key|index|signal|partition|msi_count": [0, 0, 1, 2],
+    "queues|queue_ids|functions|count|namespace|access": [1, 1, 2],
+    "ticket|id": range(1, 9),
+    ".*": range(4),
+}
+
+
+def read_types():
+    types = {}
+    for number, service in enumerate(SERVICES):
+        body = re.search(rf"enum wire_{service}_type {{(.*?)}}", TEXT, re.S)
+        lines = re.findall(r"^\tWIRE_(?:LINK_|NVME_)?(\w+)(.*)", body[1], re.M)
+        for code, (name, rest) in enumerate(lines, 1):
+            layout = re.search(r"struct (\w+)", rest)
+            if service != "link" or name in LINK_TYPES:
+                types[number, code] = name, layout and layout[1]
+    types[SERVICES.index("lender"), 0] = "MAILBOX", None
+    return types
+
+
+def constant(word):
+    return int(word if word.isdigit() else
+               re.search(rf"#define {word}\s+(\d+)", TEXT)[1])
+
+
+def read_layouts():
+    """Each struct as a list of (name, width in bytes)."""
+    layouts = {"smartio_error": [("reason", 2)] * 4 + [("value", 1)] * 216}
+    for name, body in re.findall(r"^struct (\w+) {(.*?)}", TEXT, re.M | re.S):
+        if name in ("wire_control", "wire_message"):
+            continue
+        layouts[name] = [
+            each for kind, field, count in re.findall(
+                r"^\t(?:struct )?(\w+) (\w+)(?:\[(\w+)\])?;", body, re.M)
+            for each in (layouts.get(kind) or [(field, WIDTHS[kind])])
+            * constant(count or "1")]
+    return layouts
+
+
+TYPES, LAYOUTS = read_types(), read_layouts()
+
+
+def odd_value(width):
+    bit = 1 << random.randrange(8 * width)
+    return random.choice([0, bit, bit - 1, bit + 1, -bit, -1,
+                          random.getrandbits(64)]) % 256**width
+
+
+def message(service, code, addresses, odds, **given):
+    name, layout = TYPES[service, code]
+    fields = LAYOUTS.get(layout, [])
+    if name == "MAILBOX":
+        fields = [("loan", 8), ("value", 4), ("where", 2), ("devfn", 2)]
+        given["where"] = random.choice([1, 2, 4, 9, 10, 12]) << 12 | \
+            random.randrange(0, 256, 4)
+    elif name in ("BORROW", "JOIN"):
+        given.setdefault("loan", random.randrange(1000, 1100))
+    given.setdefault("address", random.choice(addresses))
+
+    odd = random.sample(range(len(fields)), min(len(fields), odds))
+    body = b"".join(
+        (odd_value(width) if index in odd else given[field] if field in given
+         else random.choice(next(values for names, values in PLAUSIBLE.items()
+                                 if re.fullmatch(names, field)))
+         ).to_bytes(width, "little")
+        for index, (field, width) in enumerate(fields))
+    return struct.pack("17xBB5x232s", service, code, body)
+
+
+def make(seed, count, *words):
+    random.seed(seed)
+    services = [SERVICES.index(word) for word in words if word in SERVICES]
+    addresses = [int(word[5:7], 16) << 8 for word in words if ":" in word]
+    codes = {name: key for key, (name, _) in TYPES.items()}
+    chosen = [key for key in TYPES if key[0] in services]
+    lasting = [key for key in chosen if TYPES[key][0] not in ENDINGS]
+    write = sys.stdout.buffer.write
+
+    if addresses:
+        write(message(*codes["BORROW"], addresses[:1], 0, ticket=0,
+                      flags=random.choice([0, 4]) if int(seed) > 1 else 4))
+        write(message(*codes["JOIN"], addresses[1:], 0, size=2 * MIB, flags=0,
+                      loan=999))
+    for left in range(int(count), 0, -1):
+        key = random.choice(lasting if left > 2 * len(chosen) else chosen)
+        write(message(*key, addresses or [0x100], random.choice([0, 0, 1, 2])))
+
+
+def judge():
+    """Each type must have been accepted, or the fuzzer is not getting in."""
+    totals = collections.defaultdict(lambda: [0] * 4)
+    for line in sys.stdin:
+        service, code, *counts = map(int, line.split())
+        totals[service, code] = [sum(pair) for pair in
+                                 zip(totals[service, code], counts)]
+    missed = []
+    for key, (name, _) in TYPES.items():
+        print(SERVICES[key[0]], name, *totals[key])
+        if not totals[key][2 if name in NEVER_RIGHT else 0]:
+            missed.append(name)
+    print("result:", sum(map(sum, totals.values())), "messages of",
+          len(TYPES), "types")
+    sys.exit(f"never accepted: {' '.join(missed)}" if missed else 0)
+
+
+{"make": make, "judge": judge}[sys.argv[1]](*sys.argv[2:])

@@ -64,13 +64,16 @@ static int fill_loan(struct sk_buff *skb, struct borrower_loan *loan, u64 addres
 	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE, loan->end_reason ?
 			   SMARTIO_BORROW_STATE_LOST : SMARTIO_BORROW_STATE_BORROWED) ||
 	       (terms->persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
-	       (terms->lease && smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_LEASE, terms->lease)) ||
+	       (terms->lease &&
+		smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_LEASE, terms->lease)) ||
 	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS, terms->relayed ?
 			   SMARTIO_BORROW_INTERRUPTS_RELAYED : SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, terms->for_vfio ?
-			       terms->dma_window ?: loan->core.peer->window_size : loan->slice.range.size) ||
+			       terms->dma_window ?: loan->core.peer->window_size :
+			       loan->slice.range.size) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since) ||
-	       (loan->core.shared ? fill_shared(skb, &loan->shared) : fill_shadow(skb, loan, address));
+	       (loan->core.shared ? fill_shared(skb, &loan->shared) :
+		fill_shadow(skb, loan, address));
 }
 
 static int fill_offer(struct sk_buff *skb, const struct catalog_entry *entry)
@@ -131,7 +134,7 @@ int smartio_borrow_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_call
 }
 
 int smartio_borrow_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *skb,
-				 struct genl_info *info)
+			       struct genl_info *info)
 {
 	return smartio_genl_permit(skb, info);
 }
@@ -143,8 +146,7 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 {
 	const struct nlattr *interrupts = ATTR(INTERRUPTS), *owner = ATTR(OWNER);
 
-	if (ATTR(DRIVER))
-		nla_strscpy(terms->driver, ATTR(DRIVER), sizeof(terms->driver));
+	smartio_get_text(terms->driver, ATTR(DRIVER));
 	terms->queues = ATTR(QUEUES) ? nla_get_u32(ATTR(QUEUES)) : 0;
 	terms->lease = ATTR(LEASE) ? nla_get_u64(ATTR(LEASE)) : 0;
 	terms->dma_window = ATTR(DMA_WINDOW) ? nla_get_u64(ATTR(DMA_WINDOW)) ?: 1 : 0;
@@ -165,7 +167,8 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 
 static int parse_target(struct genl_info *info, struct return_target *target)
 {
-	const struct nlattr *local = ATTR(LOCAL_ADDRESS), *address = ATTR(ADDRESS), *node = ATTR(NODE);
+	const struct nlattr *local = ATTR(LOCAL_ADDRESS), *address = ATTR(ADDRESS);
+	const struct nlattr *node = ATTR(NODE);
 
 	if (local ? node || address : !node || !address) {
 		GENL_SET_ERR_MSG(info, "give either a node and an address, or a local address");
@@ -175,8 +178,7 @@ static int parse_target(struct genl_info *info, struct return_target *target)
 	target->force = ATTR(FORCE);
 	target->undo = ATTR(UNDO);
 	target->local = local;
-	if (node)
-		nla_strscpy(target->lender, node, sizeof(target->lender));
+	smartio_get_text(target->lender, node);
 	return smartio_address_get(local ?: address, &target->address, info->extack);
 }
 
@@ -234,9 +236,8 @@ static int run_borrow(struct command *command, struct smartio_error *error)
 	ntb_map_name_copy(own);
 	err = strcmp(command->target.lender, own) ? find_peer(command, error) : 0;
 	err = err ?: borrower_borrow(command->peer, terms, name, error);
-	WARN_ON(!err &&
-		nla_put_string(command->request.result, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS, name));
-	return err;
+	return err ?: nla_put_string(command->request.result, SMARTIO_BORROW_A_RESULT_LOCAL_ADDRESS,
+				     name);
 }
 
 int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
@@ -247,7 +248,8 @@ int smartio_borrow_nl_borrow_doit(struct sk_buff *skb, struct genl_info *info)
 static int run_persist(struct command *command, struct smartio_error *error)
 {
 	return find_peer(command, error) ?:
-	       borrower_persist(command->peer, command->terms.address, command->terms.persistent, error);
+	       borrower_persist(command->peer, command->terms.address, command->terms.persistent,
+				error);
 }
 
 int smartio_borrow_nl_persist_doit(struct sk_buff *skb, struct genl_info *info)

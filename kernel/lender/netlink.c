@@ -31,7 +31,8 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 		return SMARTIO_LEND_STATE_ERASING;
 	if (offer->state != OFFER_FREE)
 		return SMARTIO_LEND_STATE_QUARANTINED;
-	return offer->reservation.name[0] ? SMARTIO_LEND_STATE_RESERVED : SMARTIO_LEND_STATE_OFFERED;
+	return offer->reservation.name[0] ? SMARTIO_LEND_STATE_RESERVED :
+	       SMARTIO_LEND_STATE_OFFERED;
 }
 
 static int fill_counters(struct sk_buff *skb, const struct lender_function *function)
@@ -140,7 +141,7 @@ int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb, struct netlink_callbac
 }
 
 int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops, struct sk_buff *skb,
-			       struct genl_info *info)
+			     struct genl_info *info)
 {
 	return smartio_genl_permit(skb, info);
 }
@@ -158,15 +159,9 @@ static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
 	if (NL_REQ_ATTR_CHECK(extack, nest, attrs, SMARTIO_LEND_A_OFFER_ADDRESS))
 		return -EINVAL;
 
-	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER])
-		nla_strscpy(notes->driver, attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER],
-			    sizeof(notes->driver));
-	if (attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE])
-		nla_strscpy(notes->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE],
-			    sizeof(notes->override));
-	if (attrs[SMARTIO_LEND_A_OFFER_SERIAL])
-		nla_strscpy(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL],
-			    sizeof(notes->serial));
+	smartio_get_text(notes->driver, attrs[SMARTIO_LEND_A_OFFER_FORMER_DRIVER]);
+	smartio_get_text(notes->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE]);
+	smartio_get_text(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL]);
 	notes->had_disks = nla_get_flag(attrs[SMARTIO_LEND_A_OFFER_HAD_DISKS]);
 	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &notes->address, extack);
 }
@@ -211,18 +206,20 @@ static void run_command(struct work_struct *work)
 	kvfree(command);
 }
 
+#define FLAG(name)	nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_##name)
+
 static void parse_flags(const struct nlmsghdr *request, struct lender_terms *terms)
 {
-	terms->share = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_SHARE);
-	terms->force = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_FORCE);
-	terms->now = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_NOW);
-	terms->undo = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_UNDO);
-	terms->defer = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DEFER);
-	terms->wait = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_WAIT);
-	terms->erase = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_ERASE);
-	terms->dry_run = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DRY_RUN);
-	terms->vendor_config = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG);
-	terms->direct_path = nlmsg_find_attr(request, GENL_HDRLEN, SMARTIO_LEND_A_OFFER_DIRECT_PATH);
+	terms->share = FLAG(SHARE);
+	terms->force = FLAG(FORCE);
+	terms->now = FLAG(NOW);
+	terms->undo = FLAG(UNDO);
+	terms->defer = FLAG(DEFER);
+	terms->wait = FLAG(WAIT);
+	terms->erase = FLAG(ERASE);
+	terms->dry_run = FLAG(DRY_RUN);
+	terms->vendor_config = FLAG(VENDOR_CONFIG);
+	terms->direct_path = FLAG(DIRECT_PATH);
 }
 
 /* Each command's policy has already turned away the attributes that are not its own. */

@@ -5,7 +5,7 @@
 #include "netlink.h"
 #include "netlink_gen.h"
 
-static_assert(WIRE_NAME_SIZE == NTB_MAP_NAME_MAX + 1);
+static_assert(NTB_MAP_NAME_MAX + 1 == WIRE_NAME_SIZE);
 static_assert(NTB_MAP_A_LINK_PAD == SMARTIO_A_PAD);
 
 static int fill_counters(struct sk_buff *skb, struct ntb_map_link *link)

@@ -46,7 +46,8 @@ static inline bool wwids_clash(const struct wire_nvme_welcome *drive_a,
 			       const struct wire_nvme_namespace *b)
 {
 	return a->wwid[0] && !strncmp(a->wwid, b->wwid, sizeof(a->wwid)) &&
-	       (a->id != b->id || memcmp(drive_a->serial, drive_b->serial, sizeof(drive_a->serial)) ||
+	       (a->id != b->id || memcmp(drive_a->serial, drive_b->serial,
+					 sizeof(drive_a->serial)) ||
 		memcmp(drive_a->model, drive_b->model, sizeof(drive_a->model)));
 }
 

@@ -32,6 +32,6 @@ run_as_shown()
 	((count >= 10))
 }
 
-main
+all_main
 scenario "the README's examples run as shown" run_as_shown
 finish

@@ -232,7 +232,7 @@ command_line()
 	assert_error 2 "not a PCI address" "$TOOL" claim what
 }
 
-main
+all_main
 always check "the tool builds" build
 check "a clean file is printed as it is" reads_clean cat
 check "JSON has numbers, booleans and lists" json_has_types

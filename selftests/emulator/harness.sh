@@ -36,7 +36,7 @@ verdict()
 {
 	local output status=0
 
-	printf '#!/bin/bash\n. %q\n%s\n%s\n' "$SELFTESTS/lib/base.sh" "${MARK-main}" "$3" \
+	printf '#!/bin/bash\n. %q\n%s\n%s\n' "$SELFTESTS/lib/base.sh" "${MARK-all_main}" "$3" \
 		>"$SCRATCH/case.sh"
 	chmod +x "$SCRATCH/case.sh"
 	printf '%s\n' "quick | test | ${OPTIONS--} | case.sh" \
@@ -105,7 +105,7 @@ over_ssh()
 		NODES=(); finish' --tier test-all --ssh a b 05:00.0
 }
 
-main
+all_main
 check "bad options of up are refused" bad_options
 check "a pass is a pass" verdict "1 passed, 0 failed" 0 'check a true; finish'
 check "a failure in mid-case fails" verdict "1 passed, 1 failed" 1 \

@@ -73,7 +73,8 @@ def vector(kind, signal):
 
 def queue(index):
     shared = last_body(NVME, JOIN)[:8]
-    return message(NVME, QUEUE, shared + struct.pack("QQIIH", 0, 0, 0, 0, index))
+    return message(NVME, QUEUE,
+                   shared + struct.pack("QQIIH", 0, 0, 0, 0, index))
 
 
 wrong = {
@@ -81,7 +82,8 @@ wrong = {
     "replayed": lambda: last,
     "type": lambda: message(LENDER, 99),
     "second-hello": lambda: message(LINK, HELLO),
-    "import-control": lambda: message(LINK, IMPORT, struct.pack("QQ", 0, 4096)),
+    "import-control": lambda: message(LINK, IMPORT,
+                                      struct.pack("QQ", 0, 4096)),
     "release-other": lambda: message(LINK, RELEASE,
                                      struct.pack("QQ", 1 << 30, 4096)),
     "offer-address": lambda: message(BORROWER, OFFER,

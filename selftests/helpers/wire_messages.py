@@ -4,9 +4,9 @@
 usage: wire_messages.py make SEED COUNT SERVICE... [ADDRESS...]
        wire_messages.py judge <COUNTS
 
-The types and their layouts are read from the kernel's headers, so a new message
-is fuzzed as soon as it exists. Most fields are plausible, by their names, so that
-a message passes all checks but one or two.
+The types and their layouts are read from the kernel's headers, so a new
+message is fuzzed as soon as it exists. Most fields are plausible, by their
+names, so that a message passes all checks but one or two.
 """
 
 import collections

@@ -94,7 +94,7 @@ own_prefix()
 	assert_eq "$(find "$prefix" ! -type d)" ""
 }
 
-main
+all_main
 check "every file is installed under DESTDIR, whatever the umask" everything_is_there
 check "no installed file refers to the build or to DESTDIR" no_trace_of_the_build
 check "an edited configuration outlasts install and uninstall" configuration_stays

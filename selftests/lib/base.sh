@@ -123,10 +123,15 @@ _result()
 }
 
 # main CASE: it covers a feature's main path or main fault, so 'make test' runs it too.
-# With no arguments, all the cases that follow are such.
 main()
 {
-	if (($#)); then _MAIN=yes "$@"; else _MAIN=yes; fi
+	_MAIN=yes "$@"
+}
+
+# So do all the cases that follow.
+all_main()
+{
+	_MAIN=yes
 }
 
 # always CASE: later cases build on it, so it runs whichever of them are chosen.

@@ -16,8 +16,8 @@ class Program:
     only_main: bool = False
 
     def has_main(self) -> bool:
-        return bool(re.search(r"^\s*(always )?main\b", self.path.read_text(),
-                              re.MULTILINE))
+        return bool(re.search(r"^\s*(always |all_)?main\b",
+                              self.path.read_text(), re.MULTILINE))
 
 
 @dataclasses.dataclass

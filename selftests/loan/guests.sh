@@ -224,7 +224,7 @@ does_not_start()
 
 too_large()
 {
-	does_not_start "--dma-window 64M" "it was borrowed with --dma-window 64 MiB"
+	does_not_start "--dma-window 64M" "it was borrowed with a DMA window of 64 MiB"
 	take "$(find_device "$EDU")" "" "--driver none --dma-window 16200M"
 	does_not_start "" ".*NTB window, which has .* free"
 }

@@ -21,7 +21,7 @@ invalidations()
 }
 
 require_emulated
-main
+all_main
 always check "the counts are taken" \
 	"$SELFTESTS/bench/bench" --attach --rounds 1 --output "$SCRATCH" crossings invalidations
 check "an I/O costs the lender no interrupt" holds "Lender interrupts" .met

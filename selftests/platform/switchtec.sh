@@ -74,7 +74,7 @@ one_entry()
 	entry_is 0100
 }
 
-main
+all_main
 scenario "verified I/O, a pulled cable, and I/O again" io_and_link_loss
 scenario "DMA fails without its entry, and a full table is reported" one_entry
 finish

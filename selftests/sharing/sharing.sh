@@ -29,7 +29,7 @@ four_clients()
 	each reads_all_signatures "${SURVIVORS[@]}"
 }
 
-main
+all_main
 scenario "four nodes verify their I/O and read each other's, and three outlive the fourth" \
 	four_clients
 NODES=("${SURVIVORS[@]}")

@@ -37,7 +37,7 @@ $(OUT)/%.o: %.c Makefile
 
 $(OUT)/%.o: $(KERNEL)/%.c Makefile
 	@mkdir -p $(@D)
-	$(CLANG) $(flags) $(coverage) -include shim/shim.h -c -o $@ $<
+	$(CLANG) $(flags) $(coverage) -include shim/shim.h '-DEXPORT_SYMBOL_NS_GPL(...)=' -c -o $@ $<
 
 $(OUT)/%.o: $(LIBRARY)/%.c Makefile
 	@mkdir -p $(@D)

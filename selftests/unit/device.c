@@ -121,7 +121,8 @@ static void survey_ext_cap(struct device *device, unsigned int cap)
 		cover(device, cap, max(device->config[cap / 4 + 1] >> 20, 8U), VENDOR, NULL);
 		device->dwords[cap / 4 + 1].guarded = ~0U;
 	} else {
-		cover(device, cap, max(room, id < ARRAY_SIZE(least) ? least[id] : 0U), HIDDEN, NULL);
+		cover(device, cap, max(room, id < ARRAY_SIZE(least) ? least[id] : 0U), HIDDEN,
+		      NULL);
 	}
 }
 

@@ -43,7 +43,7 @@ states_as_documented()
 		awk '{ for (i = 2; i <= NF; i++) print $1, $i }')
 }
 
-main
+all_main
 always check "the kernel's files build in user space" build
 ((_failures == 0)) || finish
 

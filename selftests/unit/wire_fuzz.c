@@ -102,7 +102,7 @@ static void try_range(const __le64 *words)
 	bool pages = size && offset % 4096 == 0 && size % 4096 == 0;
 
 	EXPECT(ntb_map_range_is_valid(offset, size, window) ==
-	       (inside && pages && offset >= WIRE_CONTROL_SIZE));
+	       (inside && pages && offset >= SMARTIO_CONTROL_SIZE));
 }
 
 /* Buffers of the exact size, for ASan to guard. */
@@ -311,7 +311,7 @@ static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 void make_seed(struct seed *seed, unsigned int number)
 {
 	struct wire_hello hello = { .version[1] = WIRE_VERSION, .name = "a/b, c\033" };
-	u64 offset = WIRE_CONTROL_SIZE - (number & 16 ? SZ_4K : 0);
+	u64 offset = SMARTIO_CONTROL_SIZE - (number & 16 ? SZ_4K : 0);
 	u64 size = number & 8 ? -offset : SZ_1M - offset;
 	__le64 range[] = { htole64(offset), htole64(size), htole64(SZ_1M) };
 	struct wire_reply reply = {

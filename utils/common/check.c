@@ -39,7 +39,8 @@ int check_and_print(const struct cli_call *call,
 		return status;
 	rows = need(json_object_new_array());
 	for (size_t i = 0; i < smartio_check_report_get_count(report); i++)
-		describe_append(rows, describe_finding(smartio_check_report_get_finding(report, i)));
+		describe_append(rows,
+				describe_finding(smartio_check_report_get_finding(report, i)));
 	if (json)
 		output_json(rows, false);
 	else

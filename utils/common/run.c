@@ -96,7 +96,8 @@ static bool may_exist(const char *program)
 	for (;;) {
 		int length = (int)strcspn(folder, ":");
 
-		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "", program);
+		snprintf(path, sizeof(path), "%.*s%s%s", length, folder, length ? "/" : "",
+			 program);
 		if (!access(path, F_OK))
 			return true;
 		if (!folder[length])
@@ -148,7 +149,8 @@ static int supervise(pid_t child, const sigset_t *signals)
 			continue;
 
 		/* A key's signal reaches the whole process group, and must not come twice. */
-		if (info.si_code != SI_KERNEL || (info.si_signo != SIGINT && info.si_signo != SIGQUIT) ||
+		if (info.si_code != SI_KERNEL ||
+		    (info.si_signo != SIGINT && info.si_signo != SIGQUIT) ||
 		    getpgid(child) != getpgrp())
 			kill(child, info.si_signo);
 	}

@@ -54,7 +54,8 @@ static int run_claim(const struct cli_call *call)
 		return cli_parse_result(call, err);
 	err = smartio_config_read(call->ctx, call->options[OPT_FILE], &config);
 	status = cli_result(call, err);
-	if (err && (err != -EINVAL || smartio_config_salvage(call->ctx, call->options[OPT_FILE], &config)))
+	if (err && (err != -EINVAL || smartio_config_salvage(call->ctx, call->options[OPT_FILE],
+							     &config)))
 		return status;
 	err = smartio_config_claim(call->ctx, config, call->operand);
 	config_show_states(config, false);

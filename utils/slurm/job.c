@@ -99,7 +99,8 @@ enum slurm_answer slurm_job_licences(const char *job, const char *node, char **l
 	if (asked && strstr(asked, LICENCE_PREFIX)) {
 		first = first_node(job);
 		if (first && !strcmp(first, node))
-			*licences = strchr(asked, '|') ? granted_licences(job) : need(strdup(asked));
+			*licences = strchr(asked, '|') ? granted_licences(job) :
+				need(strdup(asked));
 		if (!first || !strcmp(first, node))
 			answer = *licences ? SLURM_DEVICES : SLURM_UNCLEAR;
 	}

@@ -12,7 +12,10 @@ enum slurm_answer {
 	SLURM_SILENT,		/* Slurm does not say whether it does. */
 };
 
-/* With SLURM_DEVICES, @licences are those that it has been granted. The caller frees them anyway. */
+/*
+ * With SLURM_DEVICES, @licences are those that it has been granted. The caller
+ * frees them anyway.
+ */
 enum slurm_answer slurm_job_licences(const char *job, const char *node, char **licences);
 
 /* Takes the next pooled licence from a list. Returns its kind of device, or NULL. */

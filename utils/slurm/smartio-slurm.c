@@ -95,7 +95,8 @@ static const char *get_devices(const struct job *job, struct smartio_lease *leas
 		if (smartio_lease_add(lease, name, count))
 			return smartio_ctx_get_error(job->ctx);
 	smartio_lease_set_owner(lease, job->user);
-	return smartio_lease_acquire(lease, NULL, job->wait_ms) ? smartio_ctx_get_error(job->ctx) : NULL;
+	return smartio_lease_acquire(lease, NULL, job->wait_ms) ?
+	       smartio_ctx_get_error(job->ctx) : NULL;
 }
 
 /* For the job's output. @kind is FAILURE or NOTICE. */

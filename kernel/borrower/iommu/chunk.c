@@ -28,7 +28,8 @@ void chunk_account(struct shadow_domain *shadow, unsigned long device_addr, long
 }
 
 /* The lender's import keeps the range from being reused before it has heard. */
-static void chunk_free(struct shadow_domain *shadow, struct borrower_loan *loan, unsigned long index)
+static void chunk_free(struct shadow_domain *shadow, struct borrower_loan *loan,
+		       unsigned long index)
 {
 	struct chunk *chunk = xa_erase(&shadow->chunks, index);
 
@@ -72,8 +73,9 @@ static void free_empty_chunks(struct shadow_domain *shadow, struct borrower_loan
 }
 
 /* Return 1 with the chunk's place, or 0 if the domain has been parked. */
-static int chunk_alloc(struct shadow_domain *shadow, struct borrower_loan *loan, unsigned long index,
-		       struct ntb_map_range *range, struct smartio_error *error)
+static int chunk_alloc(struct shadow_domain *shadow, struct borrower_loan *loan,
+		       unsigned long index, struct ntb_map_range *range,
+		       struct smartio_error *error)
 {
 	struct chunk *chunk;
 	int err;
@@ -86,7 +88,7 @@ static int chunk_alloc(struct shadow_domain *shadow, struct borrower_loan *loan,
 	if (!chunk)
 		return -ENOMEM;
 	err = ntb_map_range_alloc(loan->core.peer, &chunk->range, BIT(shadow->chunk_shift),
-				   WIRE_LARGE_PAGE, error) ?:
+				  WIRE_LARGE_PAGE, error) ?:
 	      xa_err(xa_store(&shadow->chunks, index, chunk, GFP_KERNEL_ACCOUNT));
 	if (err) {
 		ntb_map_range_free(&chunk->range);

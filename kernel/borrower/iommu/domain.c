@@ -119,9 +119,8 @@ static noinline int map_any(struct shadow_domain *shadow, unsigned long device_a
 	}
 }
 
-int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr,
-			   phys_addr_t phys, size_t page_size, size_t count, int prot, gfp_t gfp,
-			   size_t *mapped)
+int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,
+		     size_t page_size, size_t count, int prot, gfp_t gfp, size_t *mapped)
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 	size_t size = count * page_size;
@@ -215,8 +214,8 @@ static noinline size_t unmap_any(struct shadow_domain *shadow, unsigned long dev
 	return size;
 }
 
-size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr,
-				size_t page_size, size_t count, struct iommu_iotlb_gather *gather)
+size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr, size_t page_size,
+			  size_t count, struct iommu_iotlb_gather *gather)
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 	size_t size = count * page_size;

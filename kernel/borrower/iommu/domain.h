@@ -115,18 +115,18 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t *size);
 int routes_confirm(struct shadow_domain *shadow);
 phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr);
-int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys, int prot);
+int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
+		      int prot);
 void routes_revoke(struct shadow_domain *shadow);
 void routes_free(struct shadow_domain *shadow);
 
 /* domain.c */
-int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr,
-			   phys_addr_t phys, size_t page_size, size_t count, int prot, gfp_t gfp,
-			   size_t *mapped);
+int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,
+		     size_t page_size, size_t count, int prot, gfp_t gfp, size_t *mapped);
 phys_addr_t domain_backing_phys(struct shadow_domain *shadow, unsigned long device_addr);
 void domain_evict(struct shadow_domain *shadow, unsigned long start, unsigned long end);
-size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr,
-				size_t page_size, size_t count, struct iommu_iotlb_gather *gather);
+size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr, size_t page_size,
+			  size_t count, struct iommu_iotlb_gather *gather);
 phys_addr_t domain_iova_to_phys(struct iommu_domain *domain, dma_addr_t device_addr);
 void domain_flush_iotlb_all(struct iommu_domain *domain);
 

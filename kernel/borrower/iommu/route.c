@@ -84,8 +84,8 @@ static void unexport(const struct route *route)
 				     sizeof(body));
 }
 
-static int export(struct borrower_loan *target, struct borrower_loan *loan, const struct wire_route *route,
-		  struct smartio_error *error)
+static int export(struct borrower_loan *target, struct borrower_loan *loan,
+		  const struct wire_route *route, struct smartio_error *error)
 {
 	struct wire_export body = {
 		.target = route->target,
@@ -102,15 +102,16 @@ static int export(struct borrower_loan *target, struct borrower_loan *loan, cons
 static int call_lender(struct borrower_loan *loan, u8 type, const void *body, size_t size,
 		       struct smartio_error *error)
 {
-	int err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, type, body, size, error);
+	int err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, type, body, size,
+				      error);
 
 	if (err == -ETIMEDOUT)
 		loan_fail(loan);
 	return err;
 }
 
-static int request_route(struct borrower_loan *loan, struct borrower_loan *target, struct route *route,
-			 struct wire_route *body, struct smartio_error *error)
+static int request_route(struct borrower_loan *loan, struct borrower_loan *target,
+			 struct route *route, struct wire_route *body, struct smartio_error *error)
 {
 	u64 deadline;
 	int err;
@@ -243,7 +244,10 @@ bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t
 	return true;
 }
 
-/* Under RCU, for a live domain. Wait until the lender has removed the routes that it was told to. */
+/*
+ * Under RCU, for a live domain. Wait until the lender has removed the routes that
+ * it was told to.
+ */
 int routes_confirm(struct shadow_domain *shadow)
 {
 	int err, count = atomic_read(&shadow->unconfirmed);
@@ -251,8 +255,8 @@ int routes_confirm(struct shadow_domain *shadow)
 
 	if (!count)
 		return 0;
-	err = ntb_map_call_atomic(shadow->loan->core.peer, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL, 0,
-				  &error);
+	err = ntb_map_call_atomic(shadow->loan->core.peer, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL,
+				  0, &error);
 	if (err == -EDEADLK)
 		return err;
 	if (err)
@@ -282,20 +286,21 @@ static int found(struct resource *res, void *unused)
  * from the NTB to a device, so have the lender try one, until one has worked.
  * Only prefetchable memory is known to be harmless to read.
  */
-int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys, int prot)
+int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
+		      int prot)
 {
 	struct smartio_error error = {};
 	struct wire_map body;
 	int err;
 
 	if (READ_ONCE(loan->reaches_local_bars) || !(prot & IOMMU_READ) || !in_task() ||
-	    walk_iomem_res_desc(IORES_DESC_NONE, IORESOURCE_MEM | IORESOURCE_PREFETCH, phys, phys + 3,
-				NULL, found) != 1)
+	    walk_iomem_res_desc(IORES_DESC_NONE, IORESOURCE_MEM | IORESOURCE_PREFETCH, phys,
+				phys + 3, NULL, found) != 1)
 		return 0;
 
 	describe(loan, device_addr, &body);
-	err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_PROBE, &body, sizeof(body),
-				  &error);
+	err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_PROBE, &body,
+				  sizeof(body), &error);
 	if (err == -EDEADLK)
 		return err;
 	if (err)

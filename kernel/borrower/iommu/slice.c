@@ -112,7 +112,8 @@ void slice_fence(struct borrower_loan *loan)
 	park(&loan->slice);
 }
 
-static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan *loan, struct device *dev)
+static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan *loan,
+			     struct device *dev)
 {
 	if (loan->description.fixed) {
 		dev_err(dev, "a user-space driver needs the lender's IOMMU to translate for the device\n");
@@ -121,7 +122,7 @@ static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan 
 
 	/* The loans of one link can raise each other's interrupts, yet VFIO sees isolation. */
 	if (!loan->terms.relayed && !loan->terms.chose_direct) {
-		dev_err(dev, "a user-space driver needs a device borrowed with --driver vfio-pci, or with --interrupts\n");
+		dev_err(dev, "a user-space driver needs a loan that was made for VFIO, or whose kind of interrupts was chosen\n");
 		return -EPERM;
 	}
 
@@ -142,7 +143,8 @@ static void go_live(struct shadow_domain *shadow, struct borrower_loan *loan)
 	shadow->backing = slice->range.domain;
 	shadow->fixed = loan->description.fixed;
 	shadow->iova = slice->range.iova - slice->device_addr;
-	shadow->covered = shadow->chunk_shift ? ULONG_MAX : ALIGN(slice_end(slice), TABLE_LEAF_SPAN);
+	shadow->covered = shadow->chunk_shift ? ULONG_MAX : ALIGN(slice_end(slice),
+								  TABLE_LEAF_SPAN);
 	atomic_long_set(&shadow->mapped, 0);
 	smp_store_release(&shadow->flushed, false); /* after @backing */
 	smp_store_release(&shadow->parked, false); /* after all of the above */

@@ -11,7 +11,8 @@ int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t 
 	void *leaf;
 	int err;
 
-	for (index = device_addr / TABLE_LEAF_SPAN; index * TABLE_LEAF_SPAN < device_addr + size; index++) {
+	for (index = device_addr / TABLE_LEAF_SPAN;
+	     index * TABLE_LEAF_SPAN < device_addr + size; index++) {
 		if (xa_load(&shadow->table, index))
 			continue;
 		leaf = (void *)get_zeroed_page(GFP_ATOMIC);

@@ -62,7 +62,8 @@ int shadow_intx_create(struct shadow_function *function, struct smartio_error *e
 		return err;
 
 	body.signal = cpu_to_le16(function->intx_signal.number);
-	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_INTX, &body, sizeof(body), error);
+	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_INTX, &body, sizeof(body),
+			    error);
 }
 
 void shadow_intx_destroy(struct shadow_function *function)

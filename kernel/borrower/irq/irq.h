@@ -15,7 +15,8 @@ struct irq_domain *shadow_relay_create(struct borrower_loan *loan, struct fwnode
 
 /* msi.c */
 int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
-int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester, struct smartio_error *error);
+int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
+		      struct smartio_error *error);
 int shadow_msi_alloc_bare(struct borrower_loan *loan, struct msi_msg *msg);
 void shadow_msi_destroy(struct borrower_loan *loan);
 

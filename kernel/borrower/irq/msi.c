@@ -115,18 +115,23 @@ static struct irq_domain *create_direct(struct borrower_loan *loan, struct fwnod
 }
 
 /* Direct MSIs arrive under the ID of @requester: the NTB, or a drive that this node shares. */
-int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester, struct smartio_error *error)
+int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
+		      struct smartio_error *error)
 {
 	struct irq_domain *parent = dev_get_msi_domain(&requester->dev);
 	struct fwnode_handle *fwnode;
 	int err;
 
-	/* Remapping keeps a message the same for life, so its lender can write it into the drive. */
+	/*
+	 * Remapping keeps a message the same for life, so its lender can write it
+	 * into the drive.
+	 */
 	if (loan->core.shared &&
 	    (!parent || !smartio_msi_parent_is_known(parent) || !smartio_msi_parent_remaps(parent)))
 		return smartio_fail(error, -EOPNOTSUPP, SHARED_UNREMAPPED);
 
-	err = loan->terms.relayed || !loan->core.peer ? 0 : ntb_map_msi_open(loan->core.peer, error);
+	err = loan->terms.relayed || !loan->core.peer ? 0 :
+	      ntb_map_msi_open(loan->core.peer, error);
 	if (err)
 		return err;
 	loan->msi.requester.dev = &requester->dev;
@@ -150,7 +155,8 @@ int shadow_msi_alloc_bare(struct borrower_loan *loan, struct msi_msg *msg)
 	int irq;
 
 	smartio_msi_info_set_msix(&info);
-	irq = irq_domain_alloc_irqs(loan->msi.domain, 1, dev_to_node(loan->msi.requester.dev), &info);
+	irq = irq_domain_alloc_irqs(loan->msi.domain, 1, dev_to_node(loan->msi.requester.dev),
+				    &info);
 	if (irq < 0)
 		return irq;
 	irq_set_chip_and_handler_name(irq, &shadow_msi_chip, handle_edge_irq, "edge");

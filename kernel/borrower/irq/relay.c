@@ -66,8 +66,8 @@ static const struct irq_chip relay_chip = {
 
 static int call_lender(struct relay_vector *vector, u8 type, struct smartio_error *error)
 {
-	return ntb_map_call(vector->function->loan->core.peer, WIRE_SERVICE_LENDER, type, &vector->wire,
-			    sizeof(vector->wire), error);
+	return ntb_map_call(vector->function->loan->core.peer, WIRE_SERVICE_LENDER, type,
+			    &vector->wire, sizeof(vector->wire), error);
 }
 
 static void vector_free(struct relay_vector *vector)

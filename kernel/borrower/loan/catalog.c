@@ -118,7 +118,10 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 	smartio_copy_text(entry->serial_number, sizeof(entry->serial_number), offer->serial,
 			  sizeof(offer->serial));
 
-	/* An age, because the clocks may differ. Not each time, or rounding would look like news. */
+	/*
+	 * An age, because the clocks may differ. Not each time, or rounding would
+	 * look like news.
+	 */
 	if (entry->busy && (!before.busy || strcmp(before.holder, entry->holder)))
 		entry->since = ktime_get_real_seconds() - le32_to_cpu(offer->age);
 

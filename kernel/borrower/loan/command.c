@@ -45,7 +45,7 @@ static void wait_for_predecessor(struct ntb_map_peer *peer, u64 address)
 }
 
 static struct borrower_loan *start_loan(struct ntb_map_peer *peer, const struct loan_terms *terms,
-			       struct smartio_error *error)
+					struct smartio_error *error)
 {
 	struct catalog_entry *entry;
 	struct borrower_loan *loan;
@@ -107,7 +107,8 @@ int borrower_borrow(struct ntb_map_peer *peer, const struct loan_terms *terms,
 	if (err)
 		loan_await(loan, LOAN_GONE, LOAN_GRACE);
 	else
-		strscpy(local_name, loan_local_name(loan, terms->address, text), SMARTIO_DISK_PATH_SIZE);
+		strscpy(local_name, loan_local_name(loan, terms->address, text),
+			SMARTIO_DISK_PATH_SIZE);
 	loan_put(loan);
 	return err;
 }
@@ -133,7 +134,8 @@ static struct borrower_loan *end_target(const struct return_target *target)
 	guard(mutex)(&borrower_lock);
 	list_for_each_entry(entry, &borrower_catalog, node) {
 		if (is_target(entry, target)) {
-			loan_end(entry->loan, target->undo ? WIRE_OUTCOME_UNDONE : WIRE_OUTCOME_RETURNED);
+			loan_end(entry->loan,
+				 target->undo ? WIRE_OUTCOME_UNDONE : WIRE_OUTCOME_RETURNED);
 			return loan_get(entry->loan);
 		}
 	}

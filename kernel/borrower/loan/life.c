@@ -36,8 +36,8 @@ static void fail_work(struct work_struct *work)
 bool loan_await_lender(struct borrower_loan *loan, enum smartio_loan_state state, long timeout)
 {
 	/* Pairs with loan_hear() */
-	return wait_event_idle_timeout(borrower_wait, smp_load_acquire(&loan->lender_state) >= state,
-				       timeout);
+	return wait_event_idle_timeout(borrower_wait,
+				       smp_load_acquire(&loan->lender_state) >= state, timeout);
 }
 
 static void close_work(struct work_struct *work)
@@ -51,7 +51,8 @@ static void close_work(struct work_struct *work)
 		return;
 
 	/* The drivers free their vectors, which the device must no longer use. */
-	while (loan_state(loan) == LOAN_LOST && !loan_await_lender(loan, LOAN_SETTLING, FENCE_TIMEOUT))
+	while (loan_state(loan) == LOAN_LOST &&
+	       !loan_await_lender(loan, LOAN_SETTLING, FENCE_TIMEOUT))
 		ntb_map_peer_drop(loan->core.peer, "it does not end a loan");
 
 	loan->ops->close(loan);
@@ -75,7 +76,7 @@ static void close_work(struct work_struct *work)
 
 /* Return a reference to a new loan, which opens in the background. A shared one has @entry. */
 struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *terms,
-			struct catalog_entry *entry, struct smartio_error *error)
+				 struct catalog_entry *entry, struct smartio_error *error)
 {
 	struct borrower_loan *loan = kzalloc(sizeof(*loan), GFP_KERNEL);
 	static u64 last_id;
@@ -88,7 +89,8 @@ struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_te
 	loan->ops = &shadow_loan_ops;
 
 	/* A shared loan pins its driver's module, which pins this one. */
-	err = entry ? shared_loan_init(loan, entry, error) : try_module_get(THIS_MODULE) ? 0 : -ENODEV;
+	err = entry ? shared_loan_init(loan, entry, error) :
+	      try_module_get(THIS_MODULE) ? 0 : -ENODEV;
 	if (err) {
 		kfree(loan);
 		return ERR_PTR(err);
@@ -140,13 +142,15 @@ int loan_wait_for_return(struct borrower_loan *loan, bool force, struct smartio_
 	if (force)
 		loan_insist(loan, LOAN_GRACE, SMARTIO_REASON_RETURNED_BY_FORCE);
 
-	wait_event_idle(borrower_wait, loan_state(loan) == LOAN_GONE || READ_ONCE(loan->end_reason));
+	wait_event_idle(borrower_wait,
+			loan_state(loan) == LOAN_GONE || READ_ONCE(loan->end_reason));
 	loan_await(loan, LOAN_GONE, LOAN_GRACE);
 	if (!force && loan_state(loan) < LOAN_SETTLING)
 		return loan_still_held(loan, error);
 
 	/* The shadow may stay lost, but its lender can have the device back. */
-	if (!loan_await_lender(loan, LOAN_GONE, loan_state(loan) == LOAN_GONE ? 0 : 12 * LOAN_GRACE))
+	if (!loan_await_lender(loan, LOAN_GONE,
+			       loan_state(loan) == LOAN_GONE ? 0 : 12 * LOAN_GRACE))
 		return smartio_fail(error, -ETIMEDOUT, NOT_SETTLED);
 	if (smartio_reason(&loan->lender_failure)) {
 		*error = loan->lender_failure;

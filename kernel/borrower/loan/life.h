@@ -28,12 +28,13 @@ void loan_tell_return(struct borrower_loan *loan);
 void loan_cut_off(struct borrower_loan *loan, enum smartio_reason why);
 
 /* shared.c */
-int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry, struct smartio_error *error);
+int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
+		     struct smartio_error *error);
 
 /* life.c */
 bool loan_await_lender(struct borrower_loan *loan, enum smartio_loan_state state, long timeout);
 struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *terms,
-			struct catalog_entry *entry, struct smartio_error *error);
+				 struct catalog_entry *entry, struct smartio_error *error);
 long loan_await(struct borrower_loan *loan, enum smartio_loan_state state, long timeout);
 int loan_still_held(struct borrower_loan *loan, struct smartio_error *error);
 long loan_insist(struct borrower_loan *loan, long grace, enum smartio_reason why);

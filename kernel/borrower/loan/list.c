@@ -44,7 +44,7 @@ void loan_fail(struct borrower_loan *loan)
 
 /* Have the lender map a range of this node's window at a device address. */
 int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
-		    struct smartio_error *error)
+		   struct smartio_error *error)
 {
 	struct wire_map body = {
 		.loan = cpu_to_le64(loan->core.id),
@@ -53,7 +53,8 @@ int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb
 		.size = cpu_to_le64(range->size),
 	};
 
-	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_MAP, &body, sizeof(body), error);
+	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_MAP, &body, sizeof(body),
+			    error);
 }
 
 /* There is no need to wait, since nothing is mapped in it on this node. */

@@ -123,7 +123,8 @@ struct loan_terms {
 /* A loan is of one of two kinds. These are called with no lock held, and may block for ever. */
 struct loan_ops {
 	int (*open)(struct borrower_loan *loan, struct smartio_error *error);
-	void (*insist)(struct borrower_loan *loan, enum smartio_reason why);	/* its users get no more time */
+	/* Its users get no more time */
+	void (*insist)(struct borrower_loan *loan, enum smartio_reason why);
 	void (*close)(struct borrower_loan *loan);	/* copes with any prefix of @open */
 };
 
@@ -234,7 +235,7 @@ struct borrower_loan *loan_get(struct borrower_loan *loan);
 void loan_put(struct borrower_loan *loan);
 void loan_fail(struct borrower_loan *loan);
 int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
-		    struct smartio_error *error);
+		   struct smartio_error *error);
 void loan_unmap_range(struct borrower_loan *loan, u64 device_addr);
 
 /* catalog.c */

@@ -114,7 +114,8 @@ int recall_receive(struct ntb_map_peer *peer, u64 id)
 		return -ENOMEM;
 
 	for_each_loan(loan) {
-		if (loan->core.peer != peer || (id && loan->core.id != id) || loan_state(loan) >= LOAN_RECALLED)
+		if (loan->core.peer != peer || (id && loan->core.id != id) ||
+		    loan_state(loan) >= LOAN_RECALLED)
 			continue;
 		if (loan->since)
 			recall_add_loan(recall, loan);

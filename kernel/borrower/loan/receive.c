@@ -49,7 +49,8 @@ static int borrower_receive(struct ntb_map_peer *peer, u8 type, const void *body
 	case WIRE_RECALL:
 		return recall_receive(peer, le64_to_cpu(about->loan));
 	case WIRE_GRANT ... WIRE_MESSAGE:
-		loan = smartio_loan_find(peer->session, WIRE_SERVICE_BORROWER, le64_to_cpu(about->loan));
+		loan = smartio_loan_find(peer->session, WIRE_SERVICE_BORROWER,
+					 le64_to_cpu(about->loan));
 		if (!loan)
 			return -ENODEV;
 		return loan->shared ? -EPROTO :

@@ -157,7 +157,8 @@ static const struct loan_ops shared_loan_ops = {
 	.close = shared_close,
 };
 
-int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry, struct smartio_error *error)
+int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
+		     struct smartio_error *error)
 {
 	const struct loan_terms *terms = &loan->terms;
 

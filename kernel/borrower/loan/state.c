@@ -46,7 +46,8 @@ void loan_tell_return(struct borrower_loan *loan)
 	struct wire_return body = { .loan = cpu_to_le64(loan->core.id), .outcome = loan->outcome };
 
 	if (!loan->core.shared)
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_RETURN, &body, sizeof(body));
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_RETURN, &body,
+			     sizeof(body));
 }
 
 /* Take the device away from its drivers, without asking them. This needs no memory. */

@@ -171,7 +171,8 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 	bridge->ops = &shadow_config_ops;
 	dev_set_msi_domain(&bridge->dev, loan->msi.domain);
 
-	shadow->bus_numbers = DEFINE_RES_NAMED(bus_number, 1, SMARTIO_SHADOW_RESOURCE, IORESOURCE_BUS);
+	shadow->bus_numbers = DEFINE_RES_NAMED(bus_number, 1, SMARTIO_SHADOW_RESOURCE,
+					       IORESOURCE_BUS);
 	entry = resource_list_create_entry(&shadow->bus_numbers, 0);
 	if (!entry)
 		return -ENOMEM;
@@ -181,7 +182,8 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 		for (bar = 0; bar < WIRE_BARS; bar++) {
 			if (!loan->functions[i].described->bars[bar].size)
 				continue;
-			err = add_window(bridge, &shadow->windows[i][bar], &loan->functions[i], bar);
+			err = add_window(bridge, &shadow->windows[i][bar], &loan->functions[i],
+					 bar);
 			if (err == -EBUSY)
 				return smartio_fail(error, err, APERTURE_IN_USE);
 			if (err)
@@ -289,7 +291,8 @@ void shadow_bus_bind(struct borrower_loan *loan)
 
 		/* VFIO can use a group only if no other driver is in it. */
 		driver = "";
-		if (loan->terms.for_vfio || pdev->devfn == smartio_address_devfn(loan->terms.address))
+		if (loan->terms.for_vfio ||
+		    pdev->devfn == smartio_address_devfn(loan->terms.address))
 			driver = loan->terms.driver;
 		if (loan_state(loan) < LOAN_RETURNING &&
 		    !device_set_driver_override(&pdev->dev, driver) &&

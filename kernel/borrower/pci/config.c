@@ -20,7 +20,8 @@ static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
 	return rcu_dereference_raw(shadow->loan);
 }
 
-static int forward(struct borrower_loan *loan, u8 devfn, int offset, int size, bool write, u32 *value)
+static int forward(struct borrower_loan *loan, u8 devfn, int offset, int size, bool write,
+		   u32 *value)
 {
 	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, devfn) |
 		     FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size);

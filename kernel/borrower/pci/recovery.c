@@ -55,7 +55,8 @@ static void tell_quiesced(struct shadow_function *function)
 		.devfn = function->described->devfn,
 	};
 
-	ntb_map_send(function->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_QUIESCED, &body, sizeof(body));
+	ntb_map_send(function->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_QUIESCED, &body,
+		     sizeof(body));
 }
 
 /* Return false if the driver has given up. @steps has a bit for each that is due. */
@@ -83,7 +84,8 @@ static bool run_steps(struct shadow_function *function, struct pci_dev *pdev, un
 
 void shadow_recovery_work(struct work_struct *work)
 {
-	struct shadow_function *function = container_of(work, struct shadow_function, recovery_work);
+	struct shadow_function *function = container_of(work, struct shadow_function,
+							recovery_work);
 	unsigned long steps = xchg(&function->recovery_steps, 0);
 	struct pci_dev *pdev = shadow_get(function);
 

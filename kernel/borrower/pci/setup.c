@@ -13,21 +13,21 @@
 #include "loan/life.h"
 #include "pci/pci.h"
 
-#define SLICE_DEFAULT		SZ_256M
-#define SLICE_PER_CPU		SZ_64M
 #define RELEASE_GRACE		(HZ / 2)
 
 /* Room for every CPU's queues, but for many other loans too. */
 static u64 default_slice_size(struct ntb_map_peer *peer)
 {
-	u64 size = max_t(u64, SLICE_DEFAULT, (u64)num_possible_cpus() * SLICE_PER_CPU);
+	u64 size = max_t(u64, SMARTIO_SLICE_DEFAULT,
+			 (u64)num_possible_cpus() * SMARTIO_SLICE_PER_CPU);
 
 	return min(size, peer->window_size / SMARTIO_SLICE_SHARE);
 }
 
 static int alloc_slice(struct borrower_loan *loan, struct smartio_error *error)
 {
-	u64 size = ALIGN(loan->terms.dma_window, WIRE_GRANULE) ?: default_slice_size(loan->core.peer);
+	u64 size = ALIGN(loan->terms.dma_window, WIRE_GRANULE) ?:
+		   default_slice_size(loan->core.peer);
 
 	if (loan->core.peer->physical)
 		return physical_slice_alloc(loan, error);
@@ -133,8 +133,8 @@ static int import_bars(struct shadow_function *function, struct smartio_error *e
 	for (i = 0; !err && i < WIRE_BARS; i++, bar++)
 		if (bar->size)
 			err = ntb_map_range_import(function->loan->core.peer, &function->bars[i],
-					     ALIGN_DOWN(bar->window_offset, WIRE_PAGE_SIZE),
-					     ALIGN(bar->size, WIRE_PAGE_SIZE), error);
+						   ALIGN_DOWN(bar->window_offset, WIRE_PAGE_SIZE),
+						   ALIGN(bar->size, WIRE_PAGE_SIZE), error);
 	return err;
 }
 
@@ -214,7 +214,8 @@ static int shadow_open(struct borrower_loan *loan, struct smartio_error *error)
 	for_each_shadow(function, loan)
 		err = err ?: check_path(function, error) ?: shadow_intx_create(function, error);
 
-	err = err ?: shadow_msi_create(loan, loan->core.peer->ntb, error) ?: shadow_bus_add(loan, error);
+	err = err ?: shadow_msi_create(loan, loan->core.peer->ntb, error) ?:
+	      shadow_bus_add(loan, error);
 	if (err)
 		return err;
 

@@ -50,11 +50,11 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 #define BLK_MQ_F_SHOULD_MERGE	0
 #endif
 
-/* The arguments of blk_rq_map_sg(), which has lost the queue. */
+/* Since then blk_rq_map_sg() finds the queue itself. */
 #if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
-#define RQ_MAP_SG_ARGS(rq, sgl)	rq, sgl
+#define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg(rq, sgl)
 #else
-#define RQ_MAP_SG_ARGS(rq, sgl)	(rq)->q, rq, sgl
+#define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg((rq)->q, rq, sgl)
 #endif
 
 /* Keep other drivers of emulated buses from a domain number, until the bridge is released. */

@@ -10,8 +10,10 @@
 #define SMARTIO_WARNED	1
 
 /* One array each, so that the compiler checks the values. */
-#define SMARTIO_REASON(name, cause) static const char smartio_cause_##name[] __maybe_unused = cause;
+#define SMARTIO_REASON(name, cause) smartio_cause_##name[] = cause,
+static const char __maybe_unused
 #include <uapi/linux/smartio_reasons.h>
+	smartio_causes_end;
 #undef SMARTIO_REASON
 
 static inline enum smartio_reason smartio_reason(const struct smartio_error *error)
@@ -20,7 +22,8 @@ static inline enum smartio_reason smartio_reason(const struct smartio_error *err
 }
 
 /* An error without values. It lasts until the end of the enclosing block. */
-#define smartio_error_of(reason)	(&(struct smartio_error) { .reasons[0] = cpu_to_le16(reason) })
+#define smartio_error_of(reason) \
+	(&(struct smartio_error) { .reasons[0] = cpu_to_le16(reason) })
 
 static noinline __maybe_unused __printf(4, 5) void
 __smartio_fail(struct smartio_error *error, bool wrap, u16 reason, const char *cause, ...)

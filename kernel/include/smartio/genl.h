@@ -35,13 +35,17 @@ static inline int smartio_put_u64(struct sk_buff *skb, int type, u64 value)
 	return nla_put_u64_64bit(skb, type, value, SMARTIO_A_PAD);
 }
 
+/* @attr may be NULL. */
+#define smartio_get_text(array, attr)	((attr) ? nla_strscpy(array, attr, sizeof(array)) : 0)
+
 /* An empty text is left out. */
 static inline int smartio_put_text(struct sk_buff *skb, int type, const char *text)
 {
 	return text[0] ? nla_put_string(skb, type, text) : 0;
 }
 
-static inline int smartio_put_error(struct sk_buff *skb, int type, const struct smartio_error *error)
+static inline int smartio_put_error(struct sk_buff *skb, int type,
+				    const struct smartio_error *error)
 {
 	return smartio_reason(error) ? nla_put(skb, type, sizeof(*error), error) : 0;
 }
@@ -110,7 +114,8 @@ static inline void smartio_request_finish(struct smartio_request *request, int e
 	struct sk_buff *skb = request->result;
 
 	WARN_ON(nla_put_u32(skb, SMARTIO_A_RESULT_ERROR, -min(err, 0)));
-	WARN_ON(smartio_put_error(skb, SMARTIO_A_RESULT_REASON, smartio_explain(&request->error, err)));
+	WARN_ON(smartio_put_error(skb, SMARTIO_A_RESULT_REASON,
+				  smartio_explain(&request->error, err)));
 	genlmsg_end(skb, request->header);
 	genlmsg_unicast(request->net, skb, request->portid);
 	put_net(request->net);

@@ -7,9 +7,6 @@
 #include <smartio/loan_state.h>
 #include <smartio/ntb_map.h>
 
-/* By default, a slice takes no more of a window than one part in so many. */
-#define SMARTIO_SLICE_SHARE	16
-
 /* Under the lock of the lender or of the borrower, whichever end it is. */
 struct smartio_loan {
 	struct list_head node;		/* in its offer's list, or in the borrower's */
@@ -17,7 +14,8 @@ struct smartio_loan {
 	struct rcu_head rcu;
 	struct ntb_map_peer *peer;	/* NULL if a node shares a drive with itself */
 	char name[WIRE_NAME_SIZE];	/* of the other end */
-	u64 id;				/* the borrower numbers its loans, and uses no number twice */
+	/* The borrower numbers its loans, and uses no number twice */
+	u64 id;
 	bool shared;
 	enum smartio_loan_state state;
 };
@@ -49,7 +47,8 @@ static inline void smartio_loan_unlink(struct smartio_loan *loan)
 }
 
 /* Under that end's lock, or RCU. */
-static inline struct smartio_loan *smartio_loan_find(struct ntb_map_session *session, u8 end, u64 id)
+static inline struct smartio_loan *smartio_loan_find(struct ntb_map_session *session, u8 end,
+						     u64 id)
 {
 	struct smartio_loan *loan;
 

@@ -25,7 +25,8 @@ struct smartio_share {
 
 	/* The driver sets these */
 	void *manager;
-	void (*recall_own)(u64 id);	/* reaches this node's own borrower, under the lender's lock */
+	/* Reaches this node's own borrower, under the lender's lock */
+	void (*recall_own)(u64 id);
 };
 
 /**

@@ -11,6 +11,7 @@
 #include <linux/stddef.h>
 #include <linux/types.h>
 #include <uapi/linux/smartio_error.h>
+#include <uapi/linux/smartio_sizes.h>
 
 #define WIRE_VERSION		2
 
@@ -72,7 +73,6 @@ struct wire_message {
 
 #define WIRE_RING_SLOTS		128
 #define WIRE_SIGNALS		1024
-#define WIRE_CONTROL_SIZE	SZ_64K
 
 /*
  * A part of each node's data window. Only the peer writes it, except that
@@ -95,7 +95,7 @@ struct wire_control {
 
 static_assert(sizeof(struct wire_message) == 256);
 static_assert(offsetof(struct wire_control, ring) == SZ_8K);
-static_assert(sizeof(struct wire_control) <= WIRE_CONTROL_SIZE);
+static_assert(sizeof(struct wire_control) <= SMARTIO_CONTROL_SIZE);
 
 /* The mailbox's answer when nothing serves the request. */
 #define WIRE_ANSWER_NONE	(~0ULL)

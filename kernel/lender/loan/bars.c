@@ -20,8 +20,8 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 
 	/* Drivers expect a BAR to be aligned to its size. */
 	if (bar != WIRE_ROM) {
-		err = ntb_map_expose(peer, slot, slot_phys(function, bar), size, size, NTB_MAP_MMIO_PROT,
-				     error);
+		err = ntb_map_expose(peer, slot, slot_phys(function, bar), size, size,
+				     NTB_MAP_MMIO_PROT, error);
 		return err ? smartio_wrap(error, err, FOR_BAR, bar) : 0;
 	}
 
@@ -92,7 +92,8 @@ int lender_function_show(struct lender_function *function, enum lender_blackout 
 		return 0;
 
 	for_each_set_bit(bar, &function->hidden_slots, PCI_STD_NUM_BARS) {
-		err = ntb_map_reveal(&function->slots[bar], slot_phys(function, bar), NTB_MAP_MMIO_PROT);
+		err = ntb_map_reveal(&function->slots[bar], slot_phys(function, bar),
+				     NTB_MAP_MMIO_PROT);
 		if (err)
 			break;
 		__clear_bit(bar, &function->hidden_slots);

@@ -114,7 +114,8 @@ int lender_describe(struct lender_loan *loan)
 		.msi_device_addr = cpu_to_le64(loan->msi_device_addr),
 		.functions = loan->offer->function_count,
 		.flags = loan->fixed ? WIRE_GRANT_FIXED : 0,
-		.window_device_addr = cpu_to_le64(loan->fixed ? loan->core.peer->aperture_bus_addr : 0),
+		.window_device_addr =
+			cpu_to_le64(loan->fixed ? loan->core.peer->aperture_bus_addr : 0),
 	};
 	struct lender_function *function;
 	unsigned int i;

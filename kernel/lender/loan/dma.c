@@ -49,7 +49,7 @@ static int collect_holes(struct lender_loan *loan)
 	resource_list_for_each_entry(window, &bridge->windows)
 		if (resource_type(window->res) == IORESOURCE_MEM)
 			err = err ?: add_hole(loan, window->res->start - window->offset,
-					     resource_size(window->res), true);
+					      resource_size(window->res), true);
 
 	return err ?: add_hole(loan, LENDER_MSI_DEVICE_ADDR, WIRE_MSI_WINDOW_SIZE, false);
 }
@@ -142,7 +142,8 @@ static int map_runs(struct lender_loan *loan, const struct lender_mapping *mappi
 	for (at = start; loan->domain && (size = next_run(loan, &at, end)); at += size) {
 		step = at < WIRE_SMALL_PAGES_END ? WIRE_LARGE_PAGE / 2 : SZ_512M;
 		size = min(size, step - at % step);
-		err = iommu_map(loan->domain, at, aperture + at, size, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+		err = iommu_map(loan->domain, at, aperture + at, size, NTB_MAP_MMIO_PROT,
+				GFP_KERNEL);
 		if (err) {
 			unmap_runs(loan, start, at);
 			return err;
@@ -209,16 +210,16 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 		   struct smartio_error *error)
 {
 	struct lender_span span = { le64_to_cpu(map->device_addr), le64_to_cpu(map->size) };
+	u64 window_offset = le64_to_cpu(map->window_offset);
 	struct lender_mapping *mapping;
 	int err;
 
 	err = lender_dma_check(loan, &span, error);
 	if (err)
 		return err;
-	if (lender_mapping_find(loan, &span) || !PAGE_ALIGNED(le64_to_cpu(map->window_offset)))
+	if (lender_mapping_find(loan, &span) || !PAGE_ALIGNED(window_offset))
 		return -EPROTO;
-	if (loan->fixed &&
-	    span.device_addr != loan->core.peer->aperture_bus_addr + le64_to_cpu(map->window_offset))
+	if (loan->fixed && span.device_addr != loan->core.peer->aperture_bus_addr + window_offset)
 		return -EPROTO;
 
 	mapping = kzalloc(sizeof(*mapping), GFP_KERNEL);
@@ -228,8 +229,8 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 	list_add(&mapping->node, &loan->mappings);
 	loan->mapping_bytes += span.size;
 
-	err = ntb_map_range_import(loan->core.peer, &mapping->range, le64_to_cpu(map->window_offset),
-			     span.size, error);
+	err = ntb_map_range_import(loan->core.peer, &mapping->range,
+				   window_offset, span.size, error);
 
 	/* This bounds the page tables. */
 	if (!err && (list_count_nodes(&loan->mappings) > MAPPINGS_MAX ||

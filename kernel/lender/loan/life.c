@@ -108,7 +108,8 @@ static int open_loan(struct lender_loan *loan, struct smartio_error *error)
 	int err;
 
 	/* Again, because a neighbour may have been hot-added. */
-	err = lender_check_pages(loan->offer, error) ?: lender_path_open(loan, loan->core.peer, error);
+	err = lender_check_pages(loan->offer, error) ?:
+	      lender_path_open(loan, loan->core.peer, error);
 	if (err)
 		return err;
 	loan->admitted = true;

@@ -69,9 +69,18 @@ static inline struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u6
 	return loan && !loan->shared ? container_of(loan, struct lender_loan, core) : NULL;
 }
 
+/* The next offer after @offer, or the first, that has a loan of its own. */
+static inline struct lender_offer *lender_next_lent(struct lender_offer *offer)
+{
+	offer = list_prepare_entry(offer, &lender_offers, node);
+	list_for_each_entry_continue_rcu(offer, &lender_offers, node)
+		if (offer->state == OFFER_LENT)
+			return offer;
+	return NULL;
+}
+
 #define for_each_lent(offer) \
-	list_for_each_entry_rcu(offer, &lender_offers, node, lockdep_is_held(&lender_lock)) \
-		if ((offer)->state != OFFER_LENT) {} else
+	for ((offer) = lender_next_lent(NULL); (offer); (offer) = lender_next_lent(offer))
 
 /* path.c */
 bool lender_is_ntb(struct device *dev);
@@ -88,7 +97,8 @@ void lender_dma_vacate(struct lender_loan *loan, const struct lender_span *span)
 int lender_dma_refill(struct lender_loan *loan, const struct lender_span *span);
 int lender_dma_check(struct lender_loan *loan, const struct lender_span *span,
 		     struct smartio_error *error);
-struct lender_mapping *lender_mapping_find(struct lender_loan *loan, const struct lender_span *span);
+struct lender_mapping *lender_mapping_find(struct lender_loan *loan,
+					   const struct lender_span *span);
 int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 		   struct smartio_error *error);
 int lender_dma_unmap(struct lender_loan *loan, const struct wire_map *map);

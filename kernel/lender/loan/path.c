@@ -69,7 +69,8 @@ int lender_path_choose(struct lender_loan *loan, bool for_vfio, struct smartio_e
 	struct lender_offer *offer = loan->offer;
 
 	loan->fixed = offer->direct_path || !offer->group;
-	loan->msi_device_addr = loan->fixed ? loan->core.peer->msi_bus_addr : LENDER_MSI_DEVICE_ADDR;
+	loan->msi_device_addr = loan->fixed ? loan->core.peer->msi_bus_addr :
+		LENDER_MSI_DEVICE_ADDR;
 	if (loan->fixed && for_vfio)
 		return offer->direct_path ? smartio_fail(error, -EOPNOTSUPP, VFIO_DIRECT_PATH) :
 					    smartio_fail(error, -EOPNOTSUPP, VFIO_NO_LENDER_IOMMU);

@@ -28,7 +28,8 @@ static bool tell_borrower(struct lender_function *function, enum wire_recovery_s
 	if (offer->state != OFFER_LENT)
 		return false;
 	body.loan = cpu_to_le64(offer->loan->core.id);
-	ntb_map_send(offer->loan->core.peer, WIRE_SERVICE_BORROWER, WIRE_RECOVERY, &body, sizeof(body));
+	ntb_map_send(offer->loan->core.peer, WIRE_SERVICE_BORROWER, WIRE_RECOVERY, &body,
+		     sizeof(body));
 	return true;
 }
 

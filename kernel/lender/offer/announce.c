@@ -74,8 +74,10 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 		};
 
 		if (offer->state == OFFER_SHARED) {
-			body.flags = WIRE_OFFER_SHARED | (smartio_reason(&offer->reason) ? WIRE_OFFER_BUSY : 0);
-		} else if (offer->state != OFFER_FREE || lender_offer_is_reserved_for_other(offer, peer)) {
+			body.flags = WIRE_OFFER_SHARED |
+				     (smartio_reason(&offer->reason) ? WIRE_OFFER_BUSY : 0);
+		} else if (offer->state != OFFER_FREE ||
+			   lender_offer_is_reserved_for_other(offer, peer)) {
 			body.flags = WIRE_OFFER_BUSY;
 			strscpy(body.holder, lender_offer_holder(offer));
 		} else if (offer->reservation.name[0]) {
@@ -84,8 +86,8 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 		body.flags |= data_flags(function);
 		describe_queue(offer, peer, &body);
 		strscpy(body.serial, function->notes.serial);
-		ntb_map_send(peer, WIRE_SERVICE_BORROWER, offer->closing ? WIRE_WITHDRAW : WIRE_OFFER,
-			     &body, sizeof(body));
+		ntb_map_send(peer, WIRE_SERVICE_BORROWER,
+			     offer->closing ? WIRE_WITHDRAW : WIRE_OFFER, &body, sizeof(body));
 	}
 }
 
@@ -144,7 +146,8 @@ struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id)
 
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry(subscriber, &subscribers, node)
-		if (subscriber->peer->session->boot_id == boot_id && !strcmp(subscriber->peer->name, name))
+		if (subscriber->peer->session->boot_id == boot_id &&
+		    !strcmp(subscriber->peer->name, name))
 			return subscriber->peer;
 	return NULL;
 }

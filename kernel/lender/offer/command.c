@@ -60,7 +60,8 @@ static void end_reservation(struct lender_offer *offer)
 		offer->loan->persistent = false;
 	lender_offer_reserve(offer, NULL);
 	if (was_reserved)
-		lender_offer_set_state(offer, lender_must_erase(offer) ? OFFER_CLEANING : OFFER_FREE);
+		lender_offer_set_state(offer,
+				       lender_must_erase(offer) ? OFFER_CLEANING : OFFER_FREE);
 }
 
 static int check_unused(struct lender_offer *offer, struct smartio_error *error)
@@ -155,7 +156,10 @@ int lender_offer_reclaim(const struct lender_terms *terms, struct smartio_error 
 	return with_offer(terms, error, reclaim, false);
 }
 
-/* Begin an erasure that is due, or wait for it. Unlike a reclaim, this takes nothing from anybody. */
+/*
+ * Begin an erasure that is due, or wait for it. Unlike a reclaim, this takes
+ * nothing from anybody.
+ */
 static int erase(struct lender_offer *offer, const struct lender_terms *terms,
 		 struct smartio_error *error)
 {

@@ -14,7 +14,8 @@ int lender_erase_check(struct lender_offer *offer, struct smartio_error *error)
 }
 
 /* Erase the offer's drives, or rehearse that, and leave them reset. */
-int lender_erase(struct lender_offer *offer, enum smartio_drive_job job, struct smartio_error *error)
+int lender_erase(struct lender_offer *offer, enum smartio_drive_job job,
+		 struct smartio_error *error)
 {
 	struct lender_function *function;
 	struct smartio_error ignored;
@@ -23,7 +24,8 @@ int lender_erase(struct lender_offer *offer, enum smartio_drive_job job, struct 
 	for_each_function(function, offer) {
 		if (!smartio_is_drive(function->pdev))
 			continue;
-		err = smartio_drive_run(function->pdev, offer->group, job, &offer->unbinding, error);
+		err = smartio_drive_run(function->pdev, offer->group, job, &offer->unbinding,
+					error);
 		if (err) {
 			lender_reset_offer(offer, NULL, &ignored);
 			return smartio_wrap(error, err, NOT_ERASABLE, pci_name(function->pdev));
@@ -40,6 +42,8 @@ void lender_drives_shut_down(struct lender_offer *offer)
 
 	for_each_function(function, offer)
 		if (smartio_is_drive(function->pdev) &&
-		    smartio_drive_run(function->pdev, offer->group, SMARTIO_DRIVE_SHUT_DOWN, NULL, &error))
-			pci_warn(function->pdev, "cannot be shut down: %s\n", smartio_why(&error, -EIO));
+		    smartio_drive_run(function->pdev, offer->group, SMARTIO_DRIVE_SHUT_DOWN, NULL,
+				      &error))
+			pci_warn(function->pdev, "cannot be shut down: %s\n",
+				 smartio_why(&error, -EIO));
 }

@@ -142,7 +142,8 @@ struct lender_offer {
 	bool withdrawn;			/* and out of lender_offers */
 	bool halting;			/* with this host, which leaves no time to erase it */
 	unsigned int recalls;		/* commands that wait for its borrowers */
-	bool unbinding;			/* resets must not wait for device locks, nor erasures go on */
+	/* Resets must not wait for device locks, nor erasures go on */
+	bool unbinding;
 	struct work_struct reset_work;
 	struct smartio_share share;
 

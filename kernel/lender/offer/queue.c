@@ -91,8 +91,8 @@ void lender_queues_leave(struct ntb_map_peer *peer, u64 ticket)
 			lender_announce(offer);
 }
 
-static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket,
-				 bool *added)
+static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_map_peer *peer,
+					u64 ticket, bool *added)
 {
 	unsigned int count = 0;
 	struct lender_place *place;

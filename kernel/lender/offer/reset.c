@@ -157,7 +157,8 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 	/* Carry on after a failure: the others may go back to their drivers. */
 	for_each_function(function, offer) {
 		if (lender_can_reset_alone(function->pdev))
-			err = lender_reset_function(function, function->pdev == locked, error) ?: err;
+			err = lender_reset_function(function, function->pdev == locked,
+						    error) ?: err;
 		else
 			err = lender_function_restore(function, bus_err, error) ?: err;
 	}

@@ -51,5 +51,6 @@ const char *lender_offer_holder(const struct lender_offer *offer)
 const char *lender_offer_reserved_for(const struct lender_offer *offer)
 {
 	lockdep_assert_held(&lender_lock);
-	return offer->loan && offer->loan->persistent ? offer->loan->core.name : offer->reservation.name;
+	return offer->loan && offer->loan->persistent ? offer->loan->core.name :
+	       offer->reservation.name;
 }

@@ -85,7 +85,7 @@ void lender_share_reclaim(struct lender_offer *offer)
 }
 
 static int check_joining(struct lender_offer *offer, struct ntb_map_peer *peer,
-			struct smartio_error *error)
+			 struct smartio_error *error)
 {
 	lockdep_assert_held(&lender_lock);
 	if (offer->withdrawn || offer->closing ||

@@ -289,7 +289,7 @@ int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *bod
 	import->key = le64_to_cpu(body->key);
 	import->can_probe = body->flags & WIRE_EXPORTED_PROBE;
 	err = ntb_map_range_import(peer, &import->range, le64_to_cpu(body->window_offset),
-			     le64_to_cpu(body->size), error);
+				   le64_to_cpu(body->size), error);
 	if (err)
 		kfree(import);
 	else

@@ -24,7 +24,8 @@ static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state st
 	ntb_map_ring_reset(link);
 	ntb_map_abort_calls(link);
 	ntb_map_link_set_state(link, state,
-			       smartio_error_of(READ_ONCE(link->failure) ?: SMARTIO_REASON_LINK_RESET));
+			       smartio_error_of(READ_ONCE(link->failure) ?:
+						SMARTIO_REASON_LINK_RESET));
 	ntb_map_peer_retire(link);
 	ntb_map_requesters_clear(link);
 
@@ -46,7 +47,8 @@ static void link_work(struct work_struct *work)
 	/* However short the outage, it may have swallowed posted writes. */
 	if (flapped || !up)
 		ntb_map_link_fail(link, ntb_map_epoch(link),
-				  stopping ? SMARTIO_REASON_NTB_STOPPED : SMARTIO_REASON_NTB_LINK_LOST);
+				  stopping ? SMARTIO_REASON_NTB_STOPPED :
+				  SMARTIO_REASON_NTB_LINK_LOST);
 	if (up)
 		timer_reduce(&link->timer, jiffies + TICK);
 

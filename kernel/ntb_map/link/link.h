@@ -130,7 +130,8 @@ struct ntb_map_link {
 
 	struct mutex lock;		/* from here to @import_count */
 	enum ntb_map_link_state state;
-	struct ntb_map_session *session;	/* of the last handshake; also under ntb_map_nodes_lock */
+	/* Of the last handshake; also under ntb_map_nodes_lock */
+	struct ntb_map_session *session;
 	struct smartio_error reason;
 	u8 peer_version;		/* from its last HELLO */
 	u64 connections;

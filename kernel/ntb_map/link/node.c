@@ -112,7 +112,8 @@ int ntb_map_node_greet(struct ntb_map_link *link, u64 epoch, const char *name, u
 	if (node)
 		list_for_each_entry(other, &node->links, sibling)
 			if (other->greeted)
-				return smartio_fail(error, -EBUSY, NAME_TAKEN, ntb_map_node_name, name);
+				return smartio_fail(error, -EBUSY, NAME_TAKEN, ntb_map_node_name,
+						    name);
 	session = session_get(name, boot_id);
 	if (!session)
 		return -ENOMEM;

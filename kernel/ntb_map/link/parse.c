@@ -46,7 +46,7 @@ int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
 bool ntb_map_range_is_valid(u64 window_offset, u64 size, u64 window_size)
 {
 	return size && IS_ALIGNED(window_offset | size, WIRE_PAGE_SIZE) &&
-	       window_offset >= WIRE_CONTROL_SIZE && window_offset < window_size &&
+	       window_offset >= SMARTIO_CONTROL_SIZE && window_offset < window_size &&
 	       size <= window_size - window_offset;
 }
 

@@ -21,7 +21,8 @@ void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state s
 	if (reason)
 		link->reason = *reason;
 	if (state == NTB_MAP_LINK_STATE_UP)
-		dev_info_ratelimited(&link->pdev->dev, "link to %s is up\n", ntb_map_link_name(link));
+		dev_info_ratelimited(&link->pdev->dev, "link to %s is up\n",
+				     ntb_map_link_name(link));
 	else if (state == NTB_MAP_LINK_STATE_REFUSED)
 		dev_err_ratelimited(&link->pdev->dev, "link refused: %s\n",
 				    smartio_words(&link->reason).text);

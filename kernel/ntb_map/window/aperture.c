@@ -60,7 +60,7 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 	msi_bar = ntb_map_aperture_find(link, FIELD_GET(WIRE_WINDOWS_MSI_INDEX, windows),
 					&msi_aperture, &msi_size);
 	if (bar < 0 || msi_bar < 0 || aperture == msi_aperture || order > NTB_MAP_ORDER_MAX ||
-	    !lies_within(control_offset, WIRE_CONTROL_SIZE, min(size, BIT_ULL(order))) ||
+	    !lies_within(control_offset, SMARTIO_CONTROL_SIZE, min(size, BIT_ULL(order))) ||
 	    !lies_within(msi_offset, WIRE_MSI_WINDOW_SIZE, msi_size))
 		return smartio_fail(error, -EINVAL, WINDOWS_DIFFER);
 
@@ -72,7 +72,7 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 		if (out->control)
 			iounmap(out->control);
 		out->control_aperture = aperture + control_offset;
-		out->control = ioremap(out->control_aperture, WIRE_CONTROL_SIZE);
+		out->control = ioremap(out->control_aperture, SMARTIO_CONTROL_SIZE);
 		if (!out->control)
 			return -ENOMEM;
 	}
@@ -90,9 +90,11 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 /* Whether reads cross the link. Everything else here gets by on writes. */
 bool ntb_map_peer_is_readable(struct ntb_map_peer *peer)
 {
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+
 	guard(rcu)();
 	return ntb_map_peer_is_up(peer) &&
-	       !PCI_POSSIBLE_ERROR(readq(&ntb_map_private(peer)->link->out.control->produced_stamp));
+	       !PCI_POSSIBLE_ERROR(readq(&link->out.control->produced_stamp));
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_peer_is_readable, SMARTIO_NS);
 
@@ -130,6 +132,7 @@ void ntb_map_apertures_exit(struct ntb_map_link *link)
 	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++)
 		if (link->out.region_names[bar] &&
 		    !request_mem_region(pci_resource_start(link->pdev, bar),
-					pci_resource_len(link->pdev, bar), link->out.region_names[bar]))
+					pci_resource_len(link->pdev, bar),
+					link->out.region_names[bar]))
 			pci_warn(link->pdev, "BAR %d is still in use by a lost device\n", bar);
 }

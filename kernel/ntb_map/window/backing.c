@@ -13,7 +13,6 @@
 #include "window/window.h"
 
 /* Memory that devices with a small DMA mask use, or bounce through, lies below this. */
-#define PHYSICAL_WINDOW_MIN	SZ_4G
 
 /* A higher IOVA would only cost another level of page tables. */
 #define OWN_IOVA_END		BIT_ULL(47)
@@ -89,7 +88,8 @@ static bool iovas_are_usable(struct ntb_map_link *link, struct list_head *reserv
 /* The highest that will do, as dma-iommu would choose. Zero if there are none. */
 static dma_addr_t choose_iovas(struct ntb_map_link *link, struct device *dev, u64 size)
 {
-	u64 last = min3(link->in.domain->geometry.aperture_end, dma_get_mask(dev), OWN_IOVA_END - 1);
+	u64 last = min3(link->in.domain->geometry.aperture_end, dma_get_mask(dev),
+			OWN_IOVA_END - 1);
 	u64 end = ALIGN_DOWN(last + 1, size);
 	LIST_HEAD(reserved);
 
@@ -122,9 +122,9 @@ static int take_physical(struct ntb_map_link *link, u64 size, struct smartio_err
 {
 	if (!ntb_map_allows_unsafe_dma())
 		return smartio_fail(error, -ENODEV, NTB_NO_IOMMU);
-	if (size < PHYSICAL_WINDOW_MIN)
+	if (size < SMARTIO_PHYSICAL_WINDOW_MIN)
 		return smartio_fail(error, -ENOSPC, WINDOW_BELOW_RAM, smartio_size(size),
-				    smartio_size(PHYSICAL_WINDOW_MIN));
+				    smartio_size(SMARTIO_PHYSICAL_WINDOW_MIN));
 
 	pci_warn(link->pdev, "no IOMMU: the peer can read and write this node's memory\n");
 	add_taint(TAINT_USER, LOCKDEP_STILL_OK);
@@ -167,7 +167,7 @@ int ntb_map_backing_get(struct ntb_map_link *link, u64 size, struct smartio_erro
 	if (err)
 		return err;
 
-	err = iommu_map(in->domain, in->iova, control, WIRE_CONTROL_SIZE,
+	err = iommu_map(in->domain, in->iova, control, SMARTIO_CONTROL_SIZE,
 			IOMMU_READ | IOMMU_WRITE | IOMMU_CACHE, GFP_KERNEL);
 	if (err)
 		release_addresses(link, size);
@@ -177,6 +177,6 @@ int ntb_map_backing_get(struct ntb_map_link *link, u64 size, struct smartio_erro
 void ntb_map_backing_put(struct ntb_map_link *link)
 {
 	if (link->in.domain)
-		iommu_unmap(link->in.domain, link->in.iova, WIRE_CONTROL_SIZE);
+		iommu_unmap(link->in.domain, link->in.iova, SMARTIO_CONTROL_SIZE);
 	release_addresses(link, link->in.size);
 }

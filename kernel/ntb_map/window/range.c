@@ -21,8 +21,8 @@
 #define IMPORTS_MAX	2048
 #define IMPORTS_WAIT	(5 * HZ)
 
-int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range,
-			 u64 size, u64 align, struct smartio_error *error)
+int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, u64 size, u64 align,
+			struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 free;
@@ -139,8 +139,8 @@ static void tell_peer(struct ntb_map_link *link, u8 type, const struct ntb_map_r
  * The peer learns of this in order with other messages. Use the range only after
  * a later exchange has shown that the peer's range still existed by then.
  */
-int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range,
-		   u64 window_offset, u64 size, struct smartio_error *error)
+int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range, u64 window_offset,
+			 u64 size, struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 
@@ -216,7 +216,8 @@ int ntb_map_peer_import_add(struct ntb_map_link *link, const struct wire_range *
 
 	/* It may date from a boot in which this node's window was larger. */
 	guard(mutex)(&link->lock);
-	if (!ntb_map_range_is_valid(window_offset, size, U64_MAX) || link->peer_import_count == IMPORTS_MAX)
+	if (!ntb_map_range_is_valid(window_offset, size, U64_MAX) ||
+	    link->peer_import_count == IMPORTS_MAX)
 		return -EPROTO;
 
 	range = kzalloc(sizeof(*range), GFP_KERNEL);

@@ -14,8 +14,6 @@
 
 #include "window/window.h"
 
-#define DATA_WINDOW_MIN		SZ_16M
-
 static int window_count(struct ntb_map_link *link)
 {
 	return min(ntb_mw_count(link->ntb, NTB_MAP_PIDX), link->chip->max_windows ?: U8_MAX);
@@ -66,9 +64,9 @@ static int choose_windows(struct ntb_map_link *link, u64 *data_size,
 			in->data_index = i;
 		}
 	}
-	if (*data_size < DATA_WINDOW_MIN)
+	if (*data_size < SMARTIO_WINDOW_MIN)
 		return smartio_fail(error, -ENOSPC, WINDOW_TOO_SMALL, smartio_size(*data_size),
-				    smartio_size(DATA_WINDOW_MIN));
+				    smartio_size(SMARTIO_WINDOW_MIN));
 	*data_size = min(rounddown_pow_of_two(*data_size), BIT(NTB_MAP_ORDER_MAX));
 
 	choose_msi_window(link);
@@ -91,7 +89,7 @@ static int prepare_inbound(struct ntb_map_link *link, struct smartio_error *erro
 	link->in.size = size;
 	link->space.size = size;
 	link->control_range.window_offset = link->in.control_offset;
-	link->control_range.size = WIRE_CONTROL_SIZE;
+	link->control_range.size = SMARTIO_CONTROL_SIZE;
 	ntb_map_space_insert(&link->space, &link->control_range);
 	return 0;
 }
@@ -206,7 +204,7 @@ int ntb_map_windows_init(struct ntb_map_link *link)
 	/* Without an IOMMU, a scratchpad carries its address. */
 	gfp_t zone = device_iommu_mapped(ntb_get_dma_dev(link->ntb)) ? 0 : GFP_DMA32;
 
-	link->in.control = alloc_pages_exact(WIRE_CONTROL_SIZE, GFP_KERNEL | __GFP_ZERO | zone);
+	link->in.control = alloc_pages_exact(SMARTIO_CONTROL_SIZE, GFP_KERNEL | __GFP_ZERO | zone);
 	if (!link->in.control)
 		return -ENOMEM;
 
@@ -225,5 +223,5 @@ void ntb_map_windows_exit(struct ntb_map_link *link)
 {
 	if (link->in.size)
 		ntb_map_backing_put(link);
-	free_pages_exact(link->in.control, WIRE_CONTROL_SIZE);
+	free_pages_exact(link->in.control, SMARTIO_CONTROL_SIZE);
 }

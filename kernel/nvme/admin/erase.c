@@ -5,7 +5,7 @@
 #include <smartio/nvme_admin.h>
 
 #define MEMORY_DEVICE_ADDR	SZ_1M
-#define LIST_LENGTH		(int)(NVME_IDENTIFY_DATA_SIZE / sizeof(__le32))
+#define LIST_LENGTH		((int)(NVME_IDENTIFY_DATA_SIZE / sizeof(__le32)))
 #define FORMAT_TIMEOUT		(3600 * HZ)
 
 #define FORMAT_LBAF_LOW		GENMASK(3, 0)
@@ -163,7 +163,10 @@ static int run_in(struct pci_dev *pdev, struct iommu_domain *domain, enum smarti
 	return err;
 }
 
-/* The caller owns @group, which is NULL without an IOMMU. The drive reaches only its admin queue. */
+/*
+ * The caller owns @group, which is NULL without an IOMMU. The drive reaches only
+ * its admin queue.
+ */
 int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group, enum smartio_drive_job job,
 		      const bool *cancel, struct smartio_error *error)
 {

@@ -140,7 +140,9 @@ int smartio_admin_open(struct smartio_admin *admin, struct pci_dev *pdev,
 {
 	int err;
 
-	*admin = (struct smartio_admin) { .pdev = pdev, .domain = domain, .device_addr = device_addr };
+	*admin = (struct smartio_admin) {
+		.pdev = pdev, .domain = domain, .device_addr = device_addr
+	};
 	init_waitqueue_head(&admin->wait);
 	admin->regs = pci_iomap(pdev, 0, 0);
 	if (!admin->regs)

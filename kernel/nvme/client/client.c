@@ -231,7 +231,8 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 	int err;
 
 	/* What can fail on this node comes first, and leaves the manager undisturbed. */
-	err = plan(loan, error) ?: client->peer ? smartio_shared_prepare(loan, &window_offset, error) : 0;
+	err = plan(loan, error) ?:
+	      client->peer ? smartio_shared_prepare(loan, &window_offset, error) : 0;
 	if (err)
 		return err;
 	body.window_offset = cpu_to_le64(window_offset);
@@ -259,15 +260,17 @@ static int reach_drive(struct client *client, const struct local_path *local,
 	u32 size = le32_to_cpu(client->welcome.doorbells_size);
 	int err;
 
-	err = smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr), local->pdev,
-				    local->domain, error);
+	err = smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr),
+				    local->pdev, local->domain, error);
 	if (!err && client->peer)
 		err = ntb_map_range_import(client->peer, &client->doorbell_range,
-					   le64_to_cpu(client->welcome.doorbells_offset), size, error);
+					   le64_to_cpu(client->welcome.doorbells_offset), size,
+					   error);
 	if (err)
 		return err;
 
-	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : local->doorbells,
+	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture :
+				    local->doorbells,
 				    size);
 	return client->doorbells ? 0 : -ENOMEM;
 }

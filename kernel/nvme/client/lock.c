@@ -202,7 +202,8 @@ static struct block_device *find_part(struct gendisk *disk, dev_t dev)
 	return NULL;
 }
 
-static struct partition_lock *find_lock(struct namespace *ns, const void *holder, struct block_device *part)
+static struct partition_lock *find_lock(struct namespace *ns, const void *holder,
+					struct block_device *part)
 {
 	struct partition_lock *lock;
 
@@ -334,7 +335,8 @@ static void parked_work(struct work_struct *work)
 		int err = cover(rq);
 
 		if (err)
-			blk_mq_end_request(rq, err == -EBUSY ? BLK_STS_RESV_CONFLICT : BLK_STS_IOERR);
+			blk_mq_end_request(rq,
+					   err == -EBUSY ? BLK_STS_RESV_CONFLICT : BLK_STS_IOERR);
 		else
 			blk_mq_requeue_request(rq, true);
 	}

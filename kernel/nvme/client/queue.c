@@ -48,7 +48,7 @@ static blk_status_t map_data(struct queue *queue, struct request *rq)
 	if (sg_alloc_table_chained(&data, blk_rq_nr_phys_segments(rq), data.sgl, INLINE_SEGMENTS))
 		return BLK_STS_RESOURCE;
 	command->data = data;
-	command->data.orig_nents = blk_rq_map_sg(RQ_MAP_SG_ARGS(rq, data.sgl));
+	command->data.orig_nents = smartio_rq_map_sg(rq, data.sgl);
 	if (!dma_map_sgtable(queue->client->loan->dma_dev, &command->data, rq_dma_dir(rq), 0))
 		return BLK_STS_OK;
 	sg_free_table_chained(&data, INLINE_SEGMENTS);
@@ -169,7 +169,8 @@ static blk_status_t prepare(struct queue *queue, struct request *rq)
 			return status;
 	}
 
-	status = command_build(rq, list, queue->device_addr + ((void *)list - (void *)queue->memory));
+	status = command_build(rq, list,
+			       queue->device_addr + ((void *)list - (void *)queue->memory));
 	if (status)
 		unmap_data(queue, rq);
 	return status;
@@ -321,8 +322,8 @@ int queue_open(struct queue *queue, struct msi_msg *msi)
 	struct smartio_shared_loan *loan = queue->client->loan;
 	int ret;
 
-	queue->memory = dma_alloc_coherent(loan->dma_dev, sizeof(*queue->memory), &queue->device_addr,
-					   GFP_KERNEL);
+	queue->memory = dma_alloc_coherent(loan->dma_dev, sizeof(*queue->memory),
+					   &queue->device_addr, GFP_KERNEL);
 	if (!queue->memory)
 		return -ENOMEM;
 	ret = smartio_shared_request_irq(loan, queue_interrupt, queue->name, queue, msi);
@@ -352,6 +353,6 @@ void queue_close(struct queue *queue)
 	if (queue->irq)
 		smartio_shared_free_irq(queue->irq, queue);
 	if (queue->memory)
-		dma_free_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory), queue->memory,
-				  queue->device_addr);
+		dma_free_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory),
+				  queue->memory, queue->device_addr);
 }

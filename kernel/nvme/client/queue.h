@@ -115,7 +115,8 @@ struct client {
 
 	/* Under clients_lock */
 	enum client_state state;
-	bool named;			/* its WWIDs have been compared, and its disks are not going */
+	/* Its WWIDs have been compared, and its disks are not going */
+	bool named;
 	enum smartio_reason end_reason;
 	struct ntb_map_range doorbell_range;
 	void __iomem *doorbells;

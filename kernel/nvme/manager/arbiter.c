@@ -36,7 +36,8 @@ void loan_drop_locks(struct manager_loan *loan)
 		lock_free(loan, lock);
 }
 
-static struct granted_lock *lock_find(struct manager_loan *loan, const struct wire_nvme_lock *wanted)
+static struct granted_lock *lock_find(struct manager_loan *loan,
+				      const struct wire_nvme_lock *wanted)
 {
 	struct granted_lock *lock;
 
@@ -54,12 +55,14 @@ static u64 end_of(const struct wire_nvme_lock *wanted)
 
 static bool conflicts(const struct wire_nvme_lock *a, const struct wire_nvme_lock *b)
 {
-	return a->namespace == b->namespace && max(a->access, b->access) == WIRE_NVME_ACCESS_WRITE &&
+	return a->namespace == b->namespace && max(a->access,
+						   b->access) == WIRE_NVME_ACCESS_WRITE &&
 	       le64_to_cpu(a->first_sector) < end_of(b) && le64_to_cpu(b->first_sector) < end_of(a);
 }
 
-static struct granted_lock *find_rival(struct manager_loan *asker, const struct wire_nvme_lock *wanted,
-				struct manager_loan **holder)
+static struct granted_lock *find_rival(struct manager_loan *asker,
+				       const struct wire_nvme_lock *wanted,
+				       struct manager_loan **holder)
 {
 	struct manager_loan *loan;
 	struct granted_lock *lock;

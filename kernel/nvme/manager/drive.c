@@ -150,7 +150,8 @@ static void do_tasks(struct drive *drive)
 		recover(drive);
 
 	do {
-		if (!drive->failed && (drive->needs_reset || !smartio_admin_is_ready(&drive->controller.admin)))
+		if (!drive->failed &&
+		    (drive->needs_reset || !smartio_admin_is_ready(&drive->controller.admin)))
 			recover(drive);
 
 		task = choose_task(drive, &loan);
@@ -210,8 +211,8 @@ static int open_controller(struct drive *drive, struct smartio_error *error)
 {
 	struct iova *addrs = drive_alloc_addrs(drive, sizeof(struct admin_memory));
 
-	return !addrs ? -ENOMEM : controller_open(&drive->controller, drive->share->pdev, drive->domain,
-						  PFN_PHYS(addrs->pfn_lo), error);
+	return !addrs ? -ENOMEM : controller_open(&drive->controller, drive->share->pdev,
+						  drive->domain, PFN_PHYS(addrs->pfn_lo), error);
 }
 
 static void drive_free(struct drive *drive)

@@ -99,7 +99,8 @@ static int read_descriptors(struct survey *survey, struct wire_nvme_namespace *n
 
 	if (survey->version < NVME_VS(1, 3, 0))
 		return set;
-	ret = smartio_admin_identify(&survey->controller->admin, NVME_ID_CNS_NS_DESC_LIST, le32_to_cpu(ns->id));
+	ret = smartio_admin_identify(&survey->controller->admin, NVME_ID_CNS_NS_DESC_LIST,
+				     le32_to_cpu(ns->id));
 	if (ret)
 		return ret < 0 ? ret : set;
 
@@ -178,7 +179,8 @@ void identity_mark_duplicates(struct identity *a, struct identity *b)
 
 	for (i = 0; i < a->namespace_count; i++) {
 		for (j = 0; j < b->namespace_count; j++) {
-			if (!wwids_clash(&a->welcome, &a->namespaces[i], &b->welcome, &b->namespaces[j]))
+			if (!wwids_clash(&a->welcome, &a->namespaces[i], &b->welcome,
+					 &b->namespaces[j]))
 				continue;
 			__set_bit(i, a->ambiguous);
 			__set_bit(j, b->ambiguous);

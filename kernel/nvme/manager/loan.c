@@ -28,8 +28,8 @@ int loan_let_ring(struct manager_loan *loan)
 		return 0;
 
 	err = !loan->core.peer ? 0 : iommu_map(range->domain, range->iova,
-					    doorbells_phys(loan->drive), range->size,
-					    NTB_MAP_MMIO_PROT, GFP_KERNEL);
+					       doorbells_phys(loan->drive), range->size,
+					       NTB_MAP_MMIO_PROT, GFP_KERNEL);
 	if (err)
 		return err;
 	loan->may_ring = true;
@@ -131,7 +131,8 @@ static int open_paths(struct manager_loan *loan, u64 window_offset, struct smart
 	int err;
 
 	err = ntb_map_range_alloc(peer, &loan->doorbells,
-				   controller_doorbells_size(&drive->controller), PAGE_SIZE, error) ?:
+				  controller_doorbells_size(&drive->controller), PAGE_SIZE,
+				  error) ?:
 	      ntb_map_range_import(peer, &loan->slice, window_offset, loan->slice_size, error) ?:
 	      ntb_map_admit(peer, drive->share->pdev, error);
 	if (err)
@@ -223,7 +224,7 @@ static int equip(struct manager_loan *loan, const struct wire_nvme_join *body,
 	if (err)
 		return err;
 	loan->device_addrs = drive_alloc_addrs(loan->drive,
-						 loan->slice_size + WIRE_MSI_WINDOW_SIZE);
+					       loan->slice_size + WIRE_MSI_WINDOW_SIZE);
 	if (!loan->device_addrs)
 		return smartio_fail(error, -ENOSPC, NO_DEVICE_ADDRS,
 				    smartio_size(loan->slice_size));

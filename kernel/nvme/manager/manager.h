@@ -35,7 +35,8 @@ struct identity {
 	struct wire_nvme_welcome welcome;	/* the fields that are the same for all */
 	unsigned int namespace_count;
 	struct wire_nvme_namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
-	DECLARE_BITMAP(ambiguous, WIRE_NVME_NAMESPACES_MAX);	/* their WWIDs; under manager_lock */
+	/* Their WWIDs; under manager_lock */
+	DECLARE_BITMAP(ambiguous, WIRE_NVME_NAMESPACES_MAX);
 };
 
 struct drive {

@@ -75,7 +75,6 @@ struct bars {
 	bool only_ports;
 };
 
-unsigned long sio_pci_number(const char *address, const char *attribute);
 void sio_pci_bars(const char *address, struct bars *bars);
 bool sio_pci_parent(const char *address, char parent[SMARTIO_ADDRESS_SIZE]);
 bool sio_pci_root(const char *address, char root[PATH_MAX]);

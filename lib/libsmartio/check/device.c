@@ -69,7 +69,8 @@ static void check_virtio(struct check_run *run, const char *address)
 		return;
 	if (drivers.gl_pathc)
 		sio_read(features, sizeof(features), "%.*s/features",
-			 (int)(strrchr(*drivers.gl_pathv, '/') - *drivers.gl_pathv), *drivers.gl_pathv);
+			 (int)(strrchr(*drivers.gl_pathv, '/') - *drivers.gl_pathv),
+			 *drivers.gl_pathv);
 	globfree(&drivers);
 
 	sio_about(run, "virtio", address);

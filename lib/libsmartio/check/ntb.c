@@ -129,12 +129,9 @@ static void check_client(struct check_run *run, const struct check_ntb *ntb)
 
 static const struct smartio_link *link_of(const struct check_run *run, const char *address)
 {
-	for (size_t i = 0; run->links && i < smartio_list_get_count(run->links); i++) {
-		const struct smartio_link *link = smartio_list_get_link(run->links, i);
-
+	sio_for_each_link(link, run->links)
 		if (!strcmp(smartio_link_get_ntb(link), address))
 			return link;
-	}
 	return NULL;
 }
 

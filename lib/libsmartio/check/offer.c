@@ -12,8 +12,7 @@ const struct smartio_link *sio_link_to(const struct check_run *run, const char *
 {
 	const struct smartio_link *found = NULL;
 
-	for (size_t i = 0; run->links && i < smartio_list_get_count(run->links); i++) {
-		const struct smartio_link *link = smartio_list_get_link(run->links, i);
+	sio_for_each_link(link, run->links) {
 		const char *name = smartio_link_get_node(link);
 
 		if (name && !strcmp(name, node) &&
@@ -43,10 +42,11 @@ static void check_state(struct check_run *run, const struct smartio_device *devi
 	default:
 		if (holder)
 			sio_failed(run,
-				   "%s has it, or it is kept for that node; return it there, or run smartio-lend reclaim %s on %s",
+				   "%s has it, or it is reserved for that node; return it there, or run smartio-lend reclaim %s on %s",
 				   holder, smartio_device_get_address(device), node);
 		else
-			sio_failed(run, "its lender keeps it back; see smartio-lend list on %s", node);
+			sio_failed(run, "its lender keeps it back; see smartio-lend list on %s",
+				   node);
 	}
 }
 
@@ -75,19 +75,6 @@ static void check_sharing_driver(struct check_run *run)
 		sio_failed(run, "it is shared, and " SHARING_MODULE " is missing; install smartio-dkms");
 }
 
-static const struct smartio_device *find_device(const struct smartio_list *devices,
-						const char *node, const char *address)
-{
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-
-		if (!strcmp(smartio_device_get_address(device), address) &&
-		    !strcmp(smartio_device_get_node(device), node))
-			return device;
-	}
-	return NULL;
-}
-
 void sio_check_offer(struct check_run *run, const char *node, const char *address)
 {
 	const struct smartio_link *link = sio_link_to(run, node);
@@ -102,7 +89,7 @@ void sio_check_offer(struct check_run *run, const char *node, const char *addres
 		return;
 	}
 
-	device = find_device(devices, node, address);
+	device = sio_find_device(devices, node, address);
 	if (device && smartio_device_get_shared(device)) {
 		check_state(run, device);
 		sio_about(run, "driver", name);
@@ -116,7 +103,8 @@ void sio_check_offer(struct check_run *run, const char *node, const char *addres
 			    "only its lender knows whether they fit the window there; run smartio-lend check %s on %s",
 			    address, node);
 	} else if (!link) {
-		sio_failed(run, "no link leads to a node called %s; see smartio-borrow links", node);
+		sio_failed(run, "no link leads to a node called %s; see smartio-borrow links",
+			   node);
 	} else if (smartio_link_get_state(link) != SMARTIO_LINK_UP) {
 		sio_unknown(run, "offers cross only a link that is up; bring the link up");
 	} else {

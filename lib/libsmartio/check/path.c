@@ -14,50 +14,26 @@
 
 /* What Linux asks of a port before it gives the devices below groups of their own. */
 #define ACS_ISOLATION	(PCI_ACS_SV | PCI_ACS_RR | PCI_ACS_CR | PCI_ACS_UF)
-#define EXT_CAPS_MAX	((PCI_CFG_SPACE_EXP_SIZE - PCI_CFG_SPACE_SIZE) / 8)
 #define FIRST_ZEN	0x17
 
 enum acs { ACS_ON, ACS_OFF, ACS_ABSENT, ACS_UNREADABLE };
 
-static bool read_dword(int fd, unsigned int offset, uint32_t *value)
-{
-	if (pread(fd, value, sizeof(*value), offset) != sizeof(*value))
-		return false;
-	*value = le32toh(*value);
-	return true;
-}
-
 /* Gives the controls that are off in @missing. A feature without a control is always on. */
-static enum acs find_acs(int fd, unsigned int *missing)
-{
-	unsigned int offset = PCI_CFG_SPACE_SIZE;
-	uint32_t value;
-
-	/* Without privilege, the file ends after the header. */
-	if (!read_dword(fd, PCI_CFG_SPACE_SIZE - sizeof(value), &value))
-		return ACS_UNREADABLE;
-	for (int left = EXT_CAPS_MAX; left && offset >= PCI_CFG_SPACE_SIZE; left--) {
-		if (!read_dword(fd, offset, &value))
-			break;
-		if (PCI_EXT_CAP_ID(value) == PCI_EXT_CAP_ID_ACS &&
-		    read_dword(fd, offset + PCI_ACS_CAP, &value)) {
-			*missing = value & ~(value >> 16) & ACS_ISOLATION;
-			return *missing ? ACS_OFF : ACS_ON;
-		}
-		offset = PCI_EXT_CAP_NEXT(value);
-	}
-	return ACS_ABSENT;
-}
-
 static enum acs acs_of(const char *port, unsigned int *missing)
 {
 	int fd = sio_open_attribute(port, "config");
-	enum acs acs;
+	enum acs acs = ACS_ABSENT;
+	uint16_t words[2];	/* What it has, and what is on. */
 
-	if (fd < 0)
-		return ACS_UNREADABLE;
-	acs = find_acs(fd, missing);
-	close(fd);
+	/* Without privilege, the file ends after the header. */
+	if (pread(fd, words, sizeof(words), PCI_CFG_SPACE_SIZE - sizeof(words)) <= 0) {
+		acs = ACS_UNREADABLE;
+	} else if (sio_find_capability(fd, PCI_EXT_CAP_ID_ACS, words, sizeof(words))) {
+		*missing = le16toh(words[0] & ~words[1]) & ACS_ISOLATION;
+		acs = *missing ? ACS_OFF : ACS_ON;
+	}
+	if (fd >= 0)
+		close(fd);
 	return acs;
 }
 

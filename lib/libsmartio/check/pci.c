@@ -11,15 +11,6 @@
 #define RESOURCE_MEM	0x200
 #define RESOURCE_UNSET	0x20000000
 
-/* 0 if there is no such attribute. */
-unsigned long sio_pci_number(const char *address, const char *attribute)
-{
-	char text[32];
-
-	sio_read(text, sizeof(text), PCI_DEVICES "/%s/%s", address, attribute);
-	return strtoul(text, NULL, 0);
-}
-
 void sio_pci_bars(const char *address, struct bars *bars)
 {
 	char text[1024], *next = text;

@@ -1,17 +1,11 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Whether an NTB's window has room: at all, for a device's BARs, and for DMA. */
+#include <linux/smartio_sizes.h>
 #include <string.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "check/check.h"
-
-/* These follow ntb_map and smartio_borrower; admin/devices.rst in the manual explains them. */
-#define WINDOW_MIN	(16 * MIB)
-#define PHYSICAL_MIN	(4096 * MIB)
-#define CONTROL_SIZE	(64 * KIB)
-#define SLICE_DEFAULT	(256 * MIB)
-#define SLICE_PER_CPU	(64 * MIB)
-#define SLICE_SHARE	16
 
 #define ENLARGE		"give the NTBs of both hosts a window of at least %s in the firmware set-up"
 
@@ -28,18 +22,20 @@ static struct window window_of(const struct check_ntb *ntb)
 	struct bars bars;
 
 	if (size)
-		return (struct window){ size, size - smartio_link_get_window_used(ntb->link), false };
+		return (struct window){
+			.size = size, .free = size - smartio_link_get_window_used(ntb->link)
+		};
 
 	sio_pci_bars(ntb->address, &bars);
 	for (int bar = 0; bar < BAR_COUNT; bar++)
-		if (bars.memory[bar] > size)
-			size = bars.memory[bar];
-	return (struct window){ size, size > CONTROL_SIZE ? size - CONTROL_SIZE : 0, true };
+		size = MAX(size, bars.memory[bar]);
+	return (struct window){ size, size - MIN(size, SMARTIO_CONTROL_SIZE), true };
 }
 
 void sio_check_window(struct check_run *run, const struct check_ntb *ntb)
 {
-	uint64_t least = sio_lacks_iommu(ntb->address) ? PHYSICAL_MIN : WINDOW_MIN;
+	uint64_t least = sio_lacks_iommu(ntb->address) ? SMARTIO_PHYSICAL_WINDOW_MIN :
+		SMARTIO_WINDOW_MIN;
 	struct window window = window_of(ntb);
 	struct bars bars;
 
@@ -90,8 +86,7 @@ static bool is_lent_over(struct check_run *run, const struct check_ntb *ntb, con
 
 	if (!peer || smartio_list_offers(run->ctx, &offers))
 		return false;
-	for (size_t i = 0; i < smartio_list_get_count(offers); i++) {
-		const struct smartio_offer *offer = smartio_list_get_offer(offers, i);
+	sio_for_each_offer(offer, offers) {
 		const char *borrower = smartio_offer_get_borrower(offer, 0);
 
 		lent |= smartio_offer_get_state(offer) == SMARTIO_OFFER_LENT &&
@@ -126,12 +121,14 @@ void sio_check_bars(struct check_run *run, const struct check_ntb *ntb, const st
 	sio_about(run, "bars", address);
 	if (sio_lacks_iommu(ntb->address))
 		check_bar_places(run, ntb, address);
-	else if (needed + CONTROL_SIZE > window.size)
+	else if (needed + SMARTIO_CONTROL_SIZE > window.size)
 		sio_failed(run, "they need %s, and the window of %s has %s, less %s for control; " ENLARGE,
 			   sio_size(needed), ntb->address, sio_size(window.size),
-			   sio_size(CONTROL_SIZE), sio_size(power_of_two(needed + CONTROL_SIZE)));
+			   sio_size(SMARTIO_CONTROL_SIZE),
+			   sio_size(power_of_two(needed + SMARTIO_CONTROL_SIZE)));
 	else if (is_lent_over(run, ntb, address))
-		sio_ok(run, "they have their %s in the window of %s", sio_size(needed), ntb->address);
+		sio_ok(run, "they have their %s in the window of %s", sio_size(needed),
+		       ntb->address);
 	else if (needed > window.free)
 		sio_failed(run,
 			   "they need %s, and the window of %s has %s free; end another loan over that link, or enlarge the window",
@@ -143,15 +140,12 @@ void sio_check_bars(struct check_run *run, const struct check_ntb *ntb, const st
 
 void sio_check_dma_window(struct check_run *run, const struct check_ntb *ntb)
 {
-	uint64_t slice = (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * SLICE_PER_CPU;
+	uint64_t slice = (uint64_t)sysconf(_SC_NPROCESSORS_CONF) * SMARTIO_SLICE_PER_CPU;
 	struct window window = window_of(ntb);
 
-	if (window.size < WINDOW_MIN || sio_lacks_iommu(ntb->address))
+	if (window.size < SMARTIO_WINDOW_MIN || sio_lacks_iommu(ntb->address))
 		return;
-	if (slice < SLICE_DEFAULT)
-		slice = SLICE_DEFAULT;
-	if (slice > window.size / SLICE_SHARE)
-		slice = window.size / SLICE_SHARE;
+	slice = MIN(MAX(slice, SMARTIO_SLICE_DEFAULT), window.size / SMARTIO_SLICE_SHARE);
 
 	sio_about(run, "dma-window", ntb->address);
 	if (slice > window.free)

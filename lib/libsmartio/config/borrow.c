@@ -71,8 +71,7 @@ static int choose(struct smartio_ctx *ctx, const struct smartio_config_section *
 {
 	struct identity identity;
 
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
+	sio_for_each_device(device, devices) {
 		const char *node = smartio_device_get_node(device);
 		int err;
 
@@ -170,7 +169,8 @@ static int set_persistent(struct smartio_ctx *ctx, const struct smartio_device *
 {
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_PERSIST);
 	bool ok = msg &&
-		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, smartio_device_get_node(device)) &&
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE,
+			       smartio_device_get_node(device)) &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS,
 			       smartio_device_get_address(device)) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_PERSISTENT, on);
@@ -194,7 +194,8 @@ static int adopt_loan(struct smartio_ctx *ctx, struct smartio_config_section *se
 		if (!section->wanted)
 			unmet = KEY_PERSISTENT;
 		else if (set_persistent(ctx, device, persistent))
-			return sio_report(section, SMARTIO_CONFIG_WAITING, "%s: %s", remote, ctx->error);
+			return sio_report(section, SMARTIO_CONFIG_WAITING, "%s: %s", remote,
+					  ctx->error);
 	}
 
 	if (unmet == KEYS)

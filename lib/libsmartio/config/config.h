@@ -113,7 +113,6 @@ void sio_forget_facts(void *facts);
 /* match.c */
 bool sio_has_loans(const char *node);
 void sio_identify_offer(const struct smartio_offer *offer, struct identity *identity);
-const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address);
 bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity);
 int sio_check_pins(struct smartio_ctx *ctx, const struct smartio_config_section *section,
 		   const struct identity *identity);

@@ -54,7 +54,8 @@ static int await_erasure(struct smartio_ctx *ctx, struct smartio_config_section 
 	offer = sio_find_offer(offers, section->device.address);
 	if (offer)
 		sio_report_offer(section, smartio_offer_get_state(offer),
-				 smartio_offer_get_borrower(offer, 0), smartio_offer_get_reason(offer));
+				 smartio_offer_get_borrower(offer, 0),
+				 smartio_offer_get_reason(offer));
 	smartio_list_free(offers);
 	return 0;
 }
@@ -66,7 +67,8 @@ int sio_await_erasures(struct run *run)
 	int ret = 0;
 
 	for_each_section(section, run->config, KIND_LEND)
-		if (erases(section) && sio_refuse(&attempt, section, await_erasure(&attempt, section)) &&
+		if (erases(section) && sio_refuse(&attempt, section,
+						  await_erasure(&attempt, section)) &&
 		    !ret)
 			ret = sio_fail(run->ctx, -EREMOTE, "%s", attempt.error);
 	return ret;

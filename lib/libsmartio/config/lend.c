@@ -186,7 +186,8 @@ static int check_device(const struct lending *lending)
 
 static int lend(const struct lending *lending)
 {
-	const char *former = lending->offer ? smartio_offer_get_former_driver(lending->offer) : NULL;
+	const char *former = lending->offer ? smartio_offer_get_former_driver(lending->offer) :
+		NULL;
 	struct smartio_lend_options *options = terms_of(lending);
 	int err;
 

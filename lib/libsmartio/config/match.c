@@ -13,15 +13,6 @@ void sio_identify_offer(const struct smartio_offer *offer, struct identity *iden
 	sio_copy(identity->serial, sizeof(identity->serial), smartio_offer_get_serial(offer));
 }
 
-/* @offers may be NULL. */
-const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address)
-{
-	for (size_t i = 0; offers && i < smartio_list_get_count(offers); i++)
-		if (!strcmp(smartio_offer_get_address(smartio_list_get_offer(offers, i)), address))
-			return smartio_list_get_offer(offers, i);
-	return NULL;
-}
-
 /* An address chooses the device, and pins check it. Without one, the pins choose. */
 bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity)
 {
@@ -83,21 +74,16 @@ bool sio_has_loans(const char *node)
 	bool found = false;
 
 	smartio_list_offers(&quiet, &offers);
-	for (size_t i = 0; offers && i < smartio_list_get_count(offers); i++) {
-		const struct smartio_offer *offer = smartio_list_get_offer(offers, i);
-
+	sio_for_each_offer(offer, offers) {
 		if (smartio_offer_get_state(offer) == SMARTIO_OFFER_RESERVED)
 			continue;
 		for (size_t n = 0; smartio_offer_get_borrower(offer, n); n++)
 			found |= is_node(smartio_offer_get_borrower(offer, n), node);
 	}
 	smartio_list_devices(&quiet, &devices);
-	for (size_t i = 0; devices && i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-
+	sio_for_each_device(device, devices)
 		if (smartio_device_get_local_address(device))
 			found |= is_node(smartio_device_get_node(device), node);
-	}
 	smartio_list_free(offers);
 	smartio_list_free(devices);
 	return found;

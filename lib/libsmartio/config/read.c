@@ -170,7 +170,8 @@ static int close_section(struct parser *parser)
 	struct smartio_config_section *section = current(parser);
 	int err;
 
-	if (section && parser->salvaging && !section->values[KEY_ADDRESS] && !section->values[KEY_ID])
+	if (section && parser->salvaging && !section->values[KEY_ADDRESS] &&
+	    !section->values[KEY_ID])
 		drop_section(parser);
 	if (!section || parser->salvaging)
 		return 0;
@@ -251,7 +252,8 @@ static int add_key(struct parser *parser, const char *name, const char *value)
 static bool names_device(const char *name)
 {
 	return !strcasecmp(name, sio_key_name(KEY_ADDRESS)) ||
-	       !strcasecmp(name, sio_key_name(KEY_ID)) || !strcasecmp(name, sio_key_name(KEY_SERIAL));
+	       !strcasecmp(name,
+			   sio_key_name(KEY_ID)) || !strcasecmp(name, sio_key_name(KEY_SERIAL));
 }
 
 static int salvage_pair(struct parser *parser, const char *heading, const char *name,
@@ -288,7 +290,8 @@ static int parse(struct smartio_ctx *ctx, struct smartio_config *config, char *t
 		 bool salvaging)
 {
 	struct parser parser = {
-		.ctx = ctx, .config = config, .next = text, .end = text + length, .salvaging = salvaging
+		.ctx = ctx, .config = config, .next = text, .end = text + length,
+		.salvaging = salvaging,
 	};
 
 	text[length] = '\0';
@@ -362,7 +365,8 @@ int smartio_config_read(struct smartio_ctx *ctx, const char *path, struct smarti
 	return load(ctx, path, config, false);
 }
 
-int smartio_config_salvage(struct smartio_ctx *ctx, const char *path, struct smartio_config **config)
+int smartio_config_salvage(struct smartio_ctx *ctx, const char *path,
+			   struct smartio_config **config)
 {
 	return load(ctx, path, config, true);
 }

@@ -97,7 +97,9 @@ static int sync_all(struct smartio_ctx *ctx, void *data)
 /* For a command that must end even if the disk, or an unrelated one, hangs. */
 void sio_sync_briefly(void)
 {
-	const struct detached task = { .work = sync_all, .keep = -1, .timeout_ms = SYNC_TIMEOUT_MS };
+	const struct detached task = {
+		.work = sync_all, .keep = -1, .timeout_ms = SYNC_TIMEOUT_MS
+	};
 	struct smartio_ctx quiet = {};
 
 	sio_detach(&quiet, &task);

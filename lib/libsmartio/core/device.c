@@ -25,42 +25,6 @@ const char *smartio_interrupts_name(enum smartio_interrupts interrupts)
 	return sio_name(names, ARRAY_SIZE(names), interrupts);
 }
 
-/* The public values are the kernel's. */
-enum smartio_device_state smartio_device_get_state(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_STATE);
-}
-
-const char *smartio_device_get_node(const struct smartio_device *device)
-{
-	return sio_string(device, SMARTIO_BORROW_A_DEVICE_NODE);
-}
-
-const char *smartio_device_get_address(const struct smartio_device *device)
-{
-	return sio_string(device, SMARTIO_BORROW_A_DEVICE_ADDRESS);
-}
-
-uint32_t smartio_device_get_vendor_id(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_VENDOR_ID);
-}
-
-uint32_t smartio_device_get_device_id(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_DEVICE_ID);
-}
-
-uint32_t smartio_device_get_class(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CLASS);
-}
-
-uint32_t smartio_device_get_group(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_GROUP);
-}
-
 const char *smartio_device_get_local_address(const struct smartio_device *device)
 {
 	const char *disk = smartio_device_get_disk(device, 0);
@@ -68,39 +32,9 @@ const char *smartio_device_get_local_address(const struct smartio_device *device
 	return disk ? disk : sio_string(device, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS);
 }
 
-bool smartio_device_get_shared(const struct smartio_device *device)
-{
-	return sio_has(device, SMARTIO_BORROW_A_DEVICE_SHARED);
-}
-
 const char *smartio_device_get_disk(const struct smartio_device *device, size_t index)
 {
 	return sio_nth_string(device, SMARTIO_BORROW_A_DEVICE_DISK, index);
-}
-
-bool smartio_device_get_read_only(const struct smartio_device *device)
-{
-	return sio_has(device, SMARTIO_BORROW_A_DEVICE_READ_ONLY);
-}
-
-uint32_t smartio_device_get_queues(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_QUEUES);
-}
-
-const char *smartio_device_get_holder(const struct smartio_device *device)
-{
-	return sio_string(device, SMARTIO_BORROW_A_DEVICE_HOLDER);
-}
-
-uint64_t smartio_device_get_dma_window(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW);
-}
-
-uint64_t smartio_device_get_since(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_SINCE);
 }
 
 enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device)
@@ -110,37 +44,30 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS);
 }
 
-const char *smartio_device_get_serial(const struct smartio_device *device)
-{
-	return sio_string(device, SMARTIO_BORROW_A_DEVICE_SERIAL);
-}
+#define GETTER(type, name, read, attr) \
+	type name(const struct smartio_device *device) \
+	{ \
+		return read(device, SMARTIO_BORROW_A_DEVICE_##attr); \
+	}
 
-bool smartio_device_get_persistent(const struct smartio_device *device)
-{
-	return sio_has(device, SMARTIO_BORROW_A_DEVICE_PERSISTENT);
-}
-
-uint64_t smartio_device_get_config_reads(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CONFIG_READS);
-}
-
-uint64_t smartio_device_get_config_writes(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_CONFIG_WRITES);
-}
-
-uint64_t smartio_device_get_relayed_interrupts(const struct smartio_device *device)
-{
-	return sio_number(device, SMARTIO_BORROW_A_DEVICE_RELAYED_INTERRUPTS);
-}
-
-bool smartio_device_get_reserved(const struct smartio_device *device)
-{
-	return sio_has(device, SMARTIO_BORROW_A_DEVICE_RESERVED);
-}
-
-bool smartio_device_get_erase(const struct smartio_device *device)
-{
-	return sio_has(device, SMARTIO_BORROW_A_DEVICE_ERASE);
-}
+/* The public values of a state are the kernel's. */
+GETTER(enum smartio_device_state, smartio_device_get_state, sio_number, STATE)
+GETTER(const char *, smartio_device_get_node, sio_string, NODE)
+GETTER(const char *, smartio_device_get_address, sio_string, ADDRESS)
+GETTER(uint32_t, smartio_device_get_vendor_id, sio_number, VENDOR_ID)
+GETTER(uint32_t, smartio_device_get_device_id, sio_number, DEVICE_ID)
+GETTER(uint32_t, smartio_device_get_class, sio_number, CLASS)
+GETTER(uint32_t, smartio_device_get_group, sio_number, GROUP)
+GETTER(bool, smartio_device_get_shared, sio_has, SHARED)
+GETTER(bool, smartio_device_get_read_only, sio_has, READ_ONLY)
+GETTER(uint32_t, smartio_device_get_queues, sio_number, QUEUES)
+GETTER(const char *, smartio_device_get_holder, sio_string, HOLDER)
+GETTER(uint64_t, smartio_device_get_dma_window, sio_number, DMA_WINDOW)
+GETTER(uint64_t, smartio_device_get_since, sio_number, SINCE)
+GETTER(const char *, smartio_device_get_serial, sio_string, SERIAL)
+GETTER(bool, smartio_device_get_persistent, sio_has, PERSISTENT)
+GETTER(uint64_t, smartio_device_get_config_reads, sio_number, CONFIG_READS)
+GETTER(uint64_t, smartio_device_get_config_writes, sio_number, CONFIG_WRITES)
+GETTER(uint64_t, smartio_device_get_relayed_interrupts, sio_number, RELAYED_INTERRUPTS)
+GETTER(bool, smartio_device_get_reserved, sio_has, RESERVED)
+GETTER(bool, smartio_device_get_erase, sio_has, ERASE)

@@ -84,7 +84,8 @@ __printf(1, 2) bool sio_exists(const char *format, ...);
 __printf(2, 3) int sio_glob(glob_t *found, const char *format, ...);
 void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id);
 void sio_local_id(const char *address, char id[ID_SIZE]);
-uint32_t sio_class_of(const char *address);
+unsigned long sio_pci_number(const char *address, const char *attribute);
+int sio_find_capability(int config, unsigned int id, void *body, size_t size);
 int sio_open_attribute(const char *address, const char *name);
 bool sio_sync_folder(const char *path);
 bool sio_owner(const char *path, char address[SMARTIO_ADDRESS_SIZE]);
@@ -108,5 +109,18 @@ bool sio_is_ntb(const char *address);
 
 /* offer.c */
 const char *sio_offer_former_override(const struct smartio_offer *offer);
+
+/* list.c. A list may be NULL. */
+const void *sio_list_next(const struct smartio_list *list, const void *record);
+const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address);
+const struct smartio_device *sio_find_device(const struct smartio_list *devices, const char *node,
+					     const char *address);
+
+#define sio_for_each_link(name, list) \
+	for (const struct smartio_link *name = NULL; (name = sio_list_next(list, name));)
+#define sio_for_each_offer(name, list) \
+	for (const struct smartio_offer *name = NULL; (name = sio_list_next(list, name));)
+#define sio_for_each_device(name, list) \
+	for (const struct smartio_device *name = NULL; (name = sio_list_next(list, name));)
 
 #endif /* SMARTIO_INTERNAL_H */

@@ -39,27 +39,11 @@ const char *smartio_link_state_name(enum smartio_link_state state)
 	return sio_name(names, ARRAY_SIZE(names), state);
 }
 
-/* The public values are the kernel's. */
-enum smartio_link_state smartio_link_get_state(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_STATE);
-}
-
-const char *smartio_link_get_ntb(const struct smartio_link *link)
-{
-	return sio_string(link, NTB_MAP_A_LINK_NTB);
-}
-
 /* An NTB with several peers is not used. */
 uint32_t smartio_link_get_port(const struct smartio_link *link)
 {
 	(void)link;
 	return 0;
-}
-
-const char *smartio_link_get_node(const struct smartio_link *link)
-{
-	return sio_string(link, NTB_MAP_A_LINK_NODE);
 }
 
 const char *smartio_link_get_reason(const struct smartio_link *link)
@@ -73,47 +57,22 @@ uint32_t smartio_link_get_version(const struct smartio_link *link)
 	       sio_number(link, NTB_MAP_A_LINK_VERSION) : 0;
 }
 
-uint64_t smartio_link_get_window_size(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_WINDOW_SIZE);
-}
+#define GETTER(type, name, read, attr) \
+	type name(const struct smartio_link *link) \
+	{ \
+		return read(link, NTB_MAP_A_LINK_##attr); \
+	}
 
-uint64_t smartio_link_get_window_used(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_WINDOW_USED);
-}
-
-uint64_t smartio_link_get_messages_sent(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_MESSAGES_SENT);
-}
-
-uint64_t smartio_link_get_messages_received(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_MESSAGES_RECEIVED);
-}
-
-uint64_t smartio_link_get_heartbeats_sent(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_HEARTBEATS_SENT);
-}
-
-uint64_t smartio_link_get_heartbeats_received(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_HEARTBEATS_RECEIVED);
-}
-
-uint64_t smartio_link_get_connections(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_CONNECTIONS);
-}
-
-uint32_t smartio_link_get_peer_version_min(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_VERSION);
-}
-
-uint32_t smartio_link_get_peer_version_max(const struct smartio_link *link)
-{
-	return sio_number(link, NTB_MAP_A_LINK_VERSION);
-}
+/* The public values of a state are the kernel's. */
+GETTER(enum smartio_link_state, smartio_link_get_state, sio_number, STATE)
+GETTER(const char *, smartio_link_get_ntb, sio_string, NTB)
+GETTER(const char *, smartio_link_get_node, sio_string, NODE)
+GETTER(uint64_t, smartio_link_get_window_size, sio_number, WINDOW_SIZE)
+GETTER(uint64_t, smartio_link_get_window_used, sio_number, WINDOW_USED)
+GETTER(uint64_t, smartio_link_get_messages_sent, sio_number, MESSAGES_SENT)
+GETTER(uint64_t, smartio_link_get_messages_received, sio_number, MESSAGES_RECEIVED)
+GETTER(uint64_t, smartio_link_get_heartbeats_sent, sio_number, HEARTBEATS_SENT)
+GETTER(uint64_t, smartio_link_get_heartbeats_received, sio_number, HEARTBEATS_RECEIVED)
+GETTER(uint64_t, smartio_link_get_connections, sio_number, CONNECTIONS)
+GETTER(uint32_t, smartio_link_get_peer_version_min, sio_number, VERSION)
+GETTER(uint32_t, smartio_link_get_peer_version_max, sio_number, VERSION)

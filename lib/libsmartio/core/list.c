@@ -53,6 +53,14 @@ static const void *entry(const struct smartio_list *list, size_t index, const st
 	return index < list->count ? sio_record_as(&list->records[index], family) : NULL;
 }
 
+/* The entry after @record, or the first. */
+const void *sio_list_next(const struct smartio_list *list, const void *record)
+{
+	size_t index = record ? (const struct record *)record - list->records + 1 : 0;
+
+	return list && index < list->count ? &list->records[index] : NULL;
+}
+
 const struct smartio_link *smartio_list_get_link(const struct smartio_list *list, size_t index)
 {
 	return entry(list, index, &sio_links);
@@ -66,4 +74,22 @@ const struct smartio_offer *smartio_list_get_offer(const struct smartio_list *li
 const struct smartio_device *smartio_list_get_device(const struct smartio_list *list, size_t index)
 {
 	return entry(list, index, &sio_devices);
+}
+
+const struct smartio_offer *sio_find_offer(const struct smartio_list *offers, const char *address)
+{
+	sio_for_each_offer(offer, offers)
+		if (!strcmp(smartio_offer_get_address(offer), address))
+			return offer;
+	return NULL;
+}
+
+const struct smartio_device *sio_find_device(const struct smartio_list *devices, const char *node,
+					     const char *address)
+{
+	sio_for_each_device(device, devices)
+		if (!strcmp(smartio_device_get_address(device), address) &&
+		    !strcmp(smartio_device_get_node(device), node))
+			return device;
+	return NULL;
 }

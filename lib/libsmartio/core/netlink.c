@@ -252,7 +252,9 @@ int sio_command(struct smartio_ctx *ctx, const struct family *family, struct nl_
 int sio_command_on(struct smartio_ctx *ctx, struct nl_sock *sock, const struct family *family,
 		   struct nl_msg *request, bool complete, struct smartio_list **result)
 {
-	struct exchange exchange = { .ctx = ctx, .family = family, .sock = sock, .replies_needed = 1 };
+	struct exchange exchange = {
+		.ctx = ctx, .family = family, .sock = sock, .replies_needed = 1
+	};
 	const struct record *reply;
 	int err;
 

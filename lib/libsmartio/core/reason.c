@@ -7,7 +7,7 @@
 #include "core/reason.h"
 
 static const char * const causes[] = {
-#define SMARTIO_REASON(name, cause) cause,
+#define SMARTIO_REASON(name, cause) [SMARTIO_REASON_##name] = cause,
 #include <linux/smartio_reasons.h>
 };
 
@@ -150,7 +150,8 @@ enum smartio_reason sio_word_error(const struct smartio_error *error, char *text
 		reason = le16toh(error->reasons[i]);
 		fputs(i ? ": " : "", out);
 		if (reason >= SMARTIO_REASON_COUNT || *end) {
-			fprintf(out, "reason %u is unknown to this release; upgrade the tools", reason);
+			fprintf(out, "reason %u is unknown to this release; upgrade the tools",
+				reason);
 			reason = SMARTIO_REASON_NONE;
 			break;
 		}

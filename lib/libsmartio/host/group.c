@@ -95,22 +95,17 @@ static int add_from_offer(struct smartio_ctx *ctx, const struct smartio_offer *o
 /* The group as it was before it was offered. It is empty if there is no offer. */
 int sio_group_from_offer(struct smartio_ctx *ctx, const char *address, struct group *group)
 {
-	const struct smartio_offer *named = NULL;
+	const struct smartio_offer *named;
 	struct smartio_list *offers;
 	int err = smartio_list_offers(ctx, &offers);
 
 	if (err)
 		return err;
-	for (size_t i = 0; i < smartio_list_get_count(offers); i++)
-		if (!strcmp(smartio_offer_get_address(smartio_list_get_offer(offers, i)), address))
-			named = smartio_list_get_offer(offers, i);
-
-	for (size_t i = 0; named && !err && i < smartio_list_get_count(offers); i++) {
-		const struct smartio_offer *offer = smartio_list_get_offer(offers, i);
-
-		if (smartio_offer_get_group(offer) == smartio_offer_get_group(named))
+	named = sio_find_offer(offers, address);
+	sio_for_each_offer(offer, offers)
+		if (named && !err &&
+		    smartio_offer_get_group(offer) == smartio_offer_get_group(named))
 			err = add_from_offer(ctx, offer, group);
-	}
 	smartio_list_free(offers);
 	return err;
 }

@@ -96,7 +96,8 @@ static void add_namespace(struct mounts *mounts, int fd)
 	if (!fstat(fd, &st)) {
 		for (size_t i = 0; i < mounts->count; i++)
 			known |= mounts->namespaces[i].inode == st.st_ino;
-		all = known ? NULL : reallocarray(mounts->namespaces, mounts->count + 1, sizeof(*all));
+		all = known ? NULL : reallocarray(mounts->namespaces, mounts->count + 1,
+						  sizeof(*all));
 	}
 	if (!all) {
 		close(fd);
@@ -121,7 +122,8 @@ static void add_pinned(struct mounts *mounts, size_t index)
 
 	while (table && iter && !mnt_table_next_fs(table, iter, &fs)) {
 		struct visit visit = {
-			.namespace = &mounts->namespaces[index], .act = open_target, .fd = -1, .fs = fs
+			.namespace = &mounts->namespaces[index], .act = open_target,
+			.fd = -1, .fs = fs,
 		};
 
 		if (strncmp(mnt_fs_get_root(fs), "mnt:[", strlen("mnt:[")) != 0)

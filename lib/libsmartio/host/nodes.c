@@ -140,7 +140,7 @@ static bool looks_complete(const struct scan *scan, const char *driver)
 {
 	size_t interfaces = scan->items[SMARTIO_LEASE_INTERFACE].count;
 	size_t nodes = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
-	uint32_t base_class = sio_class_of(scan->address) >> 16;
+	uint32_t base_class = sio_pci_number(scan->address, "class") >> 16;
 
 	if (!*driver || sio_is_vfio(driver))
 		return true;

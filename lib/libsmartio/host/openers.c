@@ -29,7 +29,8 @@ struct search {
 /* A server that hangs must not be asked. */
 static bool examine(int folder, const char *name, struct statx *st)
 {
-	return !statx(folder, name, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_INO, st);
+	return !statx(folder, name, AT_STATX_DONT_SYNC | AT_NO_AUTOMOUNT, STATX_TYPE | STATX_INO,
+		      st);
 }
 
 static bool is_same(const struct statx *a, const struct statx *b)
@@ -37,7 +38,8 @@ static bool is_same(const struct statx *a, const struct statx *b)
 	if ((a->stx_mode ^ b->stx_mode) & S_IFMT)
 		return false;
 	if (S_ISBLK(a->stx_mode) || S_ISCHR(a->stx_mode))
-		return a->stx_rdev_major == b->stx_rdev_major && a->stx_rdev_minor == b->stx_rdev_minor;
+		return a->stx_rdev_major == b->stx_rdev_major &&
+		       a->stx_rdev_minor == b->stx_rdev_minor;
 	return a->stx_ino == b->stx_ino && a->stx_dev_major == b->stx_dev_major &&
 	       a->stx_dev_minor == b->stx_dev_minor;
 }
@@ -117,8 +119,8 @@ static int check_process(struct smartio_ctx *ctx, const struct search *search, c
 	if (!opened && !mapped)
 		return 0;
 	sio_read(program, sizeof(program), "%s/comm", process);
-	return sio_fail(ctx, -EBUSY, "process %s (%s) has %s %s; end that", basename(process), program,
-			opened ? opened : mapped, opened ? "open" : "mapped");
+	return sio_fail(ctx, -EBUSY, "process %s (%s) has %s %s; end that", basename(process),
+			program, opened ? opened : mapped, opened ? "open" : "mapped");
 }
 
 static int check_processes(struct smartio_ctx *ctx, const struct search *search)

@@ -123,7 +123,8 @@ static int check_whole(struct smartio_ctx *ctx, const char *path, const char *ad
 	else if (!err && sio_exists("%s/partition", path))
 		err = sio_fail(ctx, -ENOTUNIQ,
 			       "that is only a partition, and the whole drive would go; to mean that, name it %s%s%s",
-			       disks->count ? disks->names[0] : "", disks->count ? " or " : "", address);
+			       disks->count ? disks->names[0] : "", disks->count ? " or " : "",
+			       address);
 	sio_items_clear(items);
 	return err;
 }

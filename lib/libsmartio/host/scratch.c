@@ -30,7 +30,7 @@ static bool record_of(const char *address, const char *serial, char path[PATH_MA
 		length += snprintf(path + length, PATH_MAX - length,
 				   isalnum((unsigned char)*c) || *c == '-' ? "%c" : "%%%02x",
 				   (unsigned char)*c);
-	return *serial && sio_class_of(address) == CLASS_NVME;
+	return *serial && sio_pci_number(address, "class") == CLASS_NVME;
 }
 
 /* Cheap drives of one model can all have the same serial number. */
@@ -98,7 +98,7 @@ int sio_scratch_check(struct smartio_ctx *ctx, struct function *function)
 {
 	char driver[DRIVER_SIZE];
 
-	if (sio_class_of(function->address) != CLASS_NVME)
+	if (sio_pci_number(function->address, "class") != CLASS_NVME)
 		return 0;
 	sio_driver_of(function->address, driver);
 	if (!strcmp(driver, NVME_DRIVER))
@@ -146,7 +146,7 @@ int sio_scratch_forget(struct smartio_ctx *ctx, const struct group *group)
 		const struct function *function = &group->functions[i];
 
 		sio_copy(serial, sizeof(serial), function->serial);
-		if (!*serial && sio_class_of(function->address) == CLASS_NVME)
+		if (!*serial && sio_pci_number(function->address, "class") == CLASS_NVME)
 			sio_serial(function->address, serial);
 		if (!record_of(function->address, serial, path) || access(path, F_OK))
 			continue;

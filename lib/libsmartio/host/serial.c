@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* A function's serial number: the one on its label, as far as software can tell. */
-#include <endian.h>
 #include <fcntl.h>
 #include <linux/pci_regs.h>
 #include <signal.h>
@@ -114,27 +113,15 @@ static bool from_nvme(const char *address, char serial[SERIAL_SIZE])
 
 static bool from_capability(int config, char serial[SERIAL_SIZE])
 {
-	off_t offset = PCI_CFG_SPACE_SIZE;
-	uint32_t header;
 	uint8_t dsn[8];
 
-	/* A broken list may be a loop. */
-	for (int left = PCI_CFG_SPACE_EXP_SIZE / 8; left && offset >= PCI_CFG_SPACE_SIZE; left--) {
-		if (pread(config, &header, sizeof(header), offset) != sizeof(header))
-			return false;
-		if (PCI_EXT_CAP_ID(le32toh(header)) != PCI_EXT_CAP_ID_DSN) {
-			offset = PCI_EXT_CAP_NEXT(le32toh(header));
-			continue;
-		}
-		if (pread(config, dsn, sizeof(dsn), offset + 4) != sizeof(dsn))
-			return false;
-		snprintf(serial, SERIAL_SIZE, "%02x-%02x-%02x-%02x-%02x-%02x-%02x-%02x",
-			 dsn[7], dsn[6], dsn[5], dsn[4], dsn[3], dsn[2], dsn[1], dsn[0]);
+	if (!sio_find_capability(config, PCI_EXT_CAP_ID_DSN, dsn, sizeof(dsn)))
+		return false;
+	snprintf(serial, SERIAL_SIZE, "%02x-%02x-%02x-%02x-%02x-%02x-%02x-%02x",
+		 dsn[7], dsn[6], dsn[5], dsn[4], dsn[3], dsn[2], dsn[1], dsn[0]);
 
-		/* All zeros or all ones: the maker never programmed it. */
-		return serial[strspn(serial, "0-")] && serial[strspn(serial, "f-")];
-	}
-	return false;
+	/* All zeros or all ones: the maker never programmed it. */
+	return serial[strspn(serial, "0-")] && serial[strspn(serial, "f-")];
 }
 
 /* VPD is slow to read, so this takes only the headers on the way to the field. */
@@ -185,7 +172,7 @@ bool sio_serial(const char *address, char serial[SERIAL_SIZE])
 {
 	bool found;
 
-	if (sio_class_of(address) == CLASS_NVME)
+	if (sio_pci_number(address, "class") == CLASS_NVME)
 		found = from_nvme(address, serial);
 	else
 		found = from_file(address, "config", serial, from_capability) ||

@@ -49,7 +49,8 @@ static int count_namespaces(const char *address)
 }
 
 /* The driver finds namespaces in the background, and one that was missed would seem blank. */
-static int await_disks(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS])
+static int await_disks(struct smartio_ctx *ctx, const char *address,
+		       struct names items[LEASE_ITEMS])
 {
 	uint64_t deadline_ms = sio_now_ms() + SCAN_TIMEOUT_MS;
 

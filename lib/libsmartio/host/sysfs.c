@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Access to sysfs by formatted path. These leave the context's message alone. */
+#include <endian.h>
 #include <fcntl.h>
+#include <linux/pci_regs.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -118,13 +120,13 @@ int sio_open_attribute(const char *address, const char *name)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
-/* Base class, subclass and programming interface, or 0. */
-uint32_t sio_class_of(const char *address)
+/* 0 if there is no such attribute. */
+unsigned long sio_pci_number(const char *address, const char *attribute)
 {
-	char class[16];
+	char text[32];
 
-	sio_read(class, sizeof(class), PCI_DEVICES "/%s/class", address);
-	return strtoul(class, NULL, 16);
+	sio_read(text, sizeof(text), PCI_DEVICES "/%s/%s", address, attribute);
+	return strtoul(text, NULL, 0);
 }
 
 bool sio_sync_folder(const char *path)
@@ -144,9 +146,22 @@ void sio_format_id(char id[ID_SIZE], uint32_t vendor_id, uint32_t device_id)
 
 void sio_local_id(const char *address, char id[ID_SIZE])
 {
-	char vendor[16], device[16];
+	sio_format_id(id, sio_pci_number(address, "vendor"), sio_pci_number(address, "device"));
+}
 
-	sio_read(vendor, sizeof(vendor), PCI_DEVICES "/%s/vendor", address);
-	sio_read(device, sizeof(device), PCI_DEVICES "/%s/device", address);
-	sio_format_id(id, strtoul(vendor, NULL, 16), strtoul(device, NULL, 16));
+/* Reads what follows an extended capability's header. Returns its offset, or 0. */
+int sio_find_capability(int config, unsigned int id, void *body, size_t size)
+{
+	int offset = PCI_CFG_SPACE_SIZE;
+	uint32_t header;
+
+	/* A broken list may be a loop. */
+	for (int left = PCI_CFG_SPACE_EXP_SIZE / 8; left && offset >= PCI_CFG_SPACE_SIZE; left--) {
+		if (pread(config, &header, sizeof(header), offset) != sizeof(header))
+			return 0;
+		if (PCI_EXT_CAP_ID(le32toh(header)) == id)
+			return pread(config, body, size, offset + 4) == (ssize_t)size ? offset : 0;
+		offset = (int)PCI_EXT_CAP_NEXT(le32toh(header));
+	}
+	return 0;
 }

@@ -108,8 +108,8 @@ static int check_loops(struct smartio_ctx *ctx, const struct volume *volume)
 	for (size_t i = 0; !err && i < loops.gl_pathc; i++)
 		if (sio_volume_by_name(basename(loops.gl_pathv[i]), &loop) &&
 		    sio_volume_under_loop(&loop) == volume->number)
-			err = sio_fail(ctx, -EBUSY, "%s is behind %s; run losetup -d %s", volume->node,
-				       loop.node, loop.node);
+			err = sio_fail(ctx, -EBUSY, "%s is behind %s; run losetup -d %s",
+				       volume->node, loop.node, loop.node);
 	globfree(&loops);
 	return err;
 }
@@ -285,7 +285,10 @@ int sio_check_users(struct smartio_ctx *ctx, const char *address)
 	return err;
 }
 
-/* A check has just named a user, which force overrides. Keeps that without its remedy, and syncs. */
+/*
+ * A check has just named a user, which force overrides. Keeps that without its
+ * remedy, and syncs.
+ */
 void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE])
 {
 	sio_copy(user, MESSAGE_SIZE, ctx->error);

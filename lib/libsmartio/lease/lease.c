@@ -59,7 +59,8 @@ int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned in
 	if (err)
 		return err;
 	if (!count)
-		return sio_fail(lease->ctx, -EINVAL, "%s: the count is 0; ask for one or more", kind);
+		return sio_fail(lease->ctx, -EINVAL, "%s: the count is 0; ask for one or more",
+				kind);
 	if (count > 1 && strchr(kind, '/'))
 		return sio_fail(lease->ctx, -EINVAL,
 				"%s: that is one device; for %u, give a class or VENDOR:DEVICE",
@@ -69,8 +70,8 @@ int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned in
 			return sio_fail(lease->ctx, -EINVAL, "%s: it is named twice; name it once",
 					want.kind);
 	if (lease->want_count == WANTS_MAX)
-		return sio_fail(lease->ctx, -E2BIG, "%s: a lease can ask for at most %d kinds", kind,
-				WANTS_MAX);
+		return sio_fail(lease->ctx, -E2BIG, "%s: a lease can ask for at most %d kinds",
+				kind, WANTS_MAX);
 	want.count = count;
 	lease->wants[lease->want_count++] = want;
 	return 0;
@@ -132,7 +133,8 @@ static int place(struct smartio_lease *lease, struct candidate *candidate,
 	const struct smartio_device *device = candidate->device;
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_PLACE);
 	bool ok = msg &&
-		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE, smartio_device_get_node(device)) &&
+		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE,
+			       smartio_device_get_node(device)) &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_ADDRESS,
 			       smartio_device_get_address(device)) &&
 		  !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket) &&
@@ -345,8 +347,7 @@ static int not_on_offer(const struct pool *pool)
 		return too_few(pool, -ENODEV, "on offer with --erase", remedy);
 	}
 	return too_few(pool, -ENODEV, "on offer",
-		       pool->passed_shared ? "a shared drive does not count, so borrow that by hand" :
-					     "see smartio-borrow list");
+		       pool->passed_shared ? "a shared drive does not count, so borrow that by hand" : "see smartio-borrow list");
 }
 
 /* One call of smartio_lease_acquire(). */
@@ -483,5 +484,6 @@ int smartio_lease_release(struct smartio_lease *lease)
 
 	unmounted = unmount(lease, first);
 	err = check_held(lease);
-	return err ? abandon(lease, err) : sio_blame(lease->ctx, end(lease, first, unmounted), first);
+	return err ? abandon(lease, err) :
+	       sio_blame(lease->ctx, end(lease, first, unmounted), first);
 }

@@ -94,7 +94,8 @@ static bool keeps_data(const struct pool *pool, const struct smartio_device *dev
 	for (size_t i = 0; i < pool->devices->count; i++) {
 		const struct smartio_device *other = smartio_list_get_device(pool->devices, i);
 
-		if (sio_same_group(device, other) && sio_has(other, SMARTIO_BORROW_A_DEVICE_STORAGE) &&
+		if (sio_same_group(device,
+				   other) && sio_has(other, SMARTIO_BORROW_A_DEVICE_STORAGE) &&
 		    !smartio_device_get_erase(other))
 			return true;
 	}
@@ -174,7 +175,8 @@ int sio_pool_read(const struct smartio_lease *lease, struct pool *pool)
 	for_each_candidate(candidate, pool)
 		for_each_candidate(other, pool)
 			candidate->free_beside += other->standing == STANDING_FREE &&
-						  !compare_lenders(candidate->device, other->device);
+						  !compare_lenders(candidate->device,
+								   other->device);
 	qsort(pool->candidates, pool->count, sizeof(*pool->candidates), compare_candidates);
 	return 0;
 }

@@ -202,7 +202,8 @@ static int check_erasable(struct job *job)
 {
 	struct smartio_ctx *ctx = job->ctx;
 
-	for (size_t i = job->options->accept & ACCEPT_SIGNATURE ? 1 : 0; i < job->group.count; i++) {
+	for (size_t i = job->options->accept & ACCEPT_SIGNATURE ? 1 : 0;
+	     i < job->group.count; i++) {
 		struct function *function = &job->group.functions[i];
 		int err = sio_scratch_check(ctx, function);
 
@@ -225,7 +226,7 @@ static int check_erasable(struct job *job)
 /* Without a driver, a USB, Fibre Channel or SD controller does not show whether it has any. */
 static bool may_have_disks(const struct function *function)
 {
-	uint32_t subclass = sio_class_of(function->address) >> 8;
+	uint32_t subclass = sio_pci_number(function->address, "class") >> 8;
 
 	if (*function->driver && strcmp(function->driver, ANY_DRIVER) != 0)
 		return sio_count_disks(function->address);
@@ -258,7 +259,8 @@ static int offer_add(struct job *job, bool dry_run)
 	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_OFFER_ADD);
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_SHARE, options->share) &&
-		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, options->accept & ACCEPT_NO_RESET) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE,
+			       options->accept & ACCEPT_NO_RESET) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DEFER, options->configured) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DIRECT_PATH, options->direct_path) &&
@@ -328,7 +330,10 @@ static void roll_back(struct job *job)
 		sio_set_error(ctx, "%s", cause);
 }
 
-/* Some drivers wait until their nodes are closed. If that is too late, they get the device again. */
+/*
+ * Some drivers wait until their nodes are closed. If that is too late, they get
+ * the device again.
+ */
 static int take(struct job *job)
 {
 	const struct detached task = {

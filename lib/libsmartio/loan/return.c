@@ -18,7 +18,8 @@ int sio_request_return(struct smartio_ctx *ctx, const struct target *target, boo
 		ok = sio_put_remote(msg, target);
 	else if (ok)
 		ok = sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS, target->local);
-	return sio_command_about(ctx, *target->node ? remote : target->local, &sio_devices, msg, ok);
+	return sio_command_about(ctx, *target->node ? remote : target->local, &sio_devices, msg,
+				 ok);
 }
 
 /* Adds the local names of all that the target's loan has. A lost one has none that count. */
@@ -118,7 +119,8 @@ static int add_named(struct smartio_ctx *ctx, const struct smartio_list *devices
 	if (err)
 		return err;
 	if (!sio_find_loan(devices, &target))
-		return sio_fail(ctx, -ENOENT, "%s: not a borrowed device; see smartio-borrow list", name);
+		return sio_fail(ctx, -ENOENT, "%s: not a borrowed device; see smartio-borrow list",
+				name);
 	return add_locals(ctx, devices, &target, locals);
 }
 

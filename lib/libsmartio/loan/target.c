@@ -44,13 +44,10 @@ static bool is_shadow_of(const struct smartio_device *device, const struct targe
 const struct smartio_device *sio_find_loan(const struct smartio_list *devices,
 					   const struct target *target)
 {
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
-
+	sio_for_each_device(device, devices)
 		if (is_shadow_of(device, target) &&
 		    smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED)
 			return device;
-	}
 	return NULL;
 }
 
@@ -60,8 +57,7 @@ static int find_domain(struct smartio_ctx *ctx, const struct smartio_list *devic
 {
 	const char *found = NULL;
 
-	for (size_t i = 0; i < smartio_list_get_count(devices); i++) {
-		const struct smartio_device *device = smartio_list_get_device(devices, i);
+	sio_for_each_device(device, devices) {
 		const char *local = smartio_device_get_local_address(device);
 
 		if (!local || sio_is_disk(local) ||
@@ -93,12 +89,13 @@ static int match_disk(struct smartio_ctx *ctx, const struct smartio_device *devi
 		if (!whole && !sio_exists(BLOCK_CLASS "/%s/%s", basename(disk), volume->name))
 			continue;
 		sio_copy(target->node, sizeof(target->node), smartio_device_get_node(device));
-		sio_copy(target->address, sizeof(target->address), smartio_device_get_address(device));
+		sio_copy(target->address, sizeof(target->address),
+			 smartio_device_get_address(device));
 		if (!whole || i || (force && smartio_device_get_disk(device, 1)))
 			return sio_fail(ctx, -ENOTUNIQ,
 					"that is only %s, and the whole drive would go; to mean that, name it %s/%s",
-					whole ? "one of its namespaces" : "a partition", target->node,
-					target->address);
+					whole ? "one of its namespaces" : "a partition",
+					target->node, target->address);
 	}
 	return 0;
 }

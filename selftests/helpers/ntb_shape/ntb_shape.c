@@ -46,7 +46,8 @@ static int bar_aligned_translate(struct ntb_dev *ntb, int pidx, int widx, dma_ad
 {
 	resource_size_t bar_size;
 
-	if (real->mw_get_align(ntb, pidx, widx, NULL, NULL, &bar_size) || !IS_ALIGNED(addr, bar_size))
+	if (real->mw_get_align(ntb, pidx, widx, NULL, NULL,
+			       &bar_size) || !IS_ALIGNED(addr, bar_size))
 		return -EINVAL;
 	return real->mw_set_trans(ntb, pidx, widx, addr, size);
 }

@@ -55,7 +55,8 @@ static void name_loan(struct ntb_map_peer *peer, __le64 *loan)
 
 static int deliver(struct ntb_map_peer *peer, struct wire_message *message)
 {
-	const struct ntb_map_client *client = ((struct ntb_map_client **)symbols[1])[message->service];
+	const struct ntb_map_client **clients = (void *)symbols[1];
+	const struct ntb_map_client *client = clients[message->service];
 	struct smartio_error error = {};
 	__le64 *words = (void *)message->body;
 	typeof(ntb_map_peer_import_add) *change;

@@ -119,7 +119,6 @@ static inline void list_del(struct list_head *node)
 #define noinline		__attribute__((__noinline__))
 #define __maybe_unused		__attribute__((__unused__))
 #define __printf(text, first)	__attribute__((__format__(printf, text, first)))
-#define EXPORT_SYMBOL_NS_GPL(symbol, namespace)
 
 int scnprintf(char *to, size_t size, const char *format, ...) __printf(3, 4);
 

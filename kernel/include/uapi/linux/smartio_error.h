@@ -6,7 +6,7 @@
 #include <linux/types.h>
 
 enum smartio_reason {
-#define SMARTIO_REASON(name, cause) SMARTIO_REASON_##name,
+#define SMARTIO_REASON(name, ...) SMARTIO_REASON_##name,
 #include "smartio_reasons.h"
 #undef SMARTIO_REASON
 	SMARTIO_REASON_COUNT

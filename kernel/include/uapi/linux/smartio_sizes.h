@@ -1,0 +1,15 @@
+/* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause) */
+/* Sizes that the modules go by, and that the library's checks must know. */
+#ifndef _UAPI_LINUX_SMARTIO_SIZES_H
+#define _UAPI_LINUX_SMARTIO_SIZES_H
+
+#define SMARTIO_CONTROL_SIZE		(64ULL << 10)	/* at the start of each window */
+#define SMARTIO_WINDOW_MIN		(16ULL << 20)
+#define SMARTIO_PHYSICAL_WINDOW_MIN	(4ULL << 30)	/* without an IOMMU */
+
+/* A default slice: the larger of two sizes, but at most one in so many parts of a window. */
+#define SMARTIO_SLICE_DEFAULT		(256ULL << 20)
+#define SMARTIO_SLICE_PER_CPU		(64ULL << 20)
+#define SMARTIO_SLICE_SHARE		16
+
+#endif /* _UAPI_LINUX_SMARTIO_SIZES_H */

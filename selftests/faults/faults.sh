@@ -147,7 +147,8 @@ stale_writes()
 # The lender forgets everything, so only the borrower's record protects the slot.
 reload_lender()
 {
-	on "$LENDER" "smartio-lend stop $FIRST --force && rmmod smartio_lender smartio_borrower ntb_map &&
+	on "$LENDER" "smartio-lend stop $FIRST --force --now &&
+		rmmod smartio_lender smartio_borrower ntb_map &&
 		modprobe -a smartio_lender smartio_borrower"
 }
 

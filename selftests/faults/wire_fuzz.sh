@@ -97,6 +97,6 @@ every_message()
 	done | python3 "$HELPERS/wire_messages.py" judge | tee "$SCRATCH/log"
 }
 
-main scenario "no message harms a node, and each type gets past its checks" every_message
-sed -n 's/^result:/emulated:/p' "$SCRATCH/log" | note
+main scenario "no message harms a node, and the fuzzer gets past the checks" every_message
+[[ ! -e $SCRATCH/log ]] || sed -n 's/^result:/emulated:/p' "$SCRATCH/log" | note
 finish

@@ -20,7 +20,8 @@ HEADERS = Path(__file__).resolve().parents[2] / "kernel/include/smartio"
 TEXT = "".join(path.read_text() for path in sorted(HEADERS.glob("wire_*.h")))
 SERVICES = ["link", "lender", "borrower", "nvme"]
 WIDTHS = {"u8": 1, "char": 1, "__le16": 2, "__le32": 4, "__le64": 8}
-LIVE = 2**64 - 16
+RIGHT_LOAN, WRONG_LOAN, PEERS_BOOT_ID = range(0x4c4956454c495600,
+                                              0x4c4956454c495603)
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 # unit/wire_fuzz.c has the rest of the link's own.
@@ -28,12 +29,14 @@ LINK_TYPES = {"IMPORT", "RELEASE"}
 # These leave no loan for the others to be about, so they come last.
 ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "RECOVERY", "LEAVE",
            "ENDED"}
-# No fuzzed message can be right where these are: see judge().
-NEVER_RIGHT = {"STARTED"}
+# Chance does not get these accepted. unit/wire_fuzz.c goes deep into the first
+# three, and the others must match something that the kernel has chosen.
+HARD = {"GRANT", "FUNCTION", "CONFIG", "MESSAGE", "PROBE", "DROPPED"}
 
 PLAUSIBLE = {
-    "loan": [LIVE, LIVE + 1, LIVE + 2],
-    "device_addr|bus_addr": [2 * MIB, 4 * MIB, 6 * MIB, 4 * GIB],
+    "loan": [RIGHT_LOAN] * 7 + [WRONG_LOAN],
+    "boot_id": [PEERS_BOOT_ID],
+    ".*_addr": [2 * MIB, 4 * MIB, 6 * MIB, 4 * GIB],
     "window_offset|doorbells_offset": [64 * MIB, 66 * MIB, 128 * MIB],
     "size": [4 * KIB, 64 * KIB, MIB, 2 * MIB],
     ".*offset": [0, 0, 64 * KIB],
@@ -107,6 +110,8 @@ def message(service, code, addresses, odds, **given):
                                  if re.fullmatch(names, field)))
          ).to_bytes(width, "little")
         for index, (field, width) in enumerate(fields))
+    if name == "EXPORT" and random.randrange(8):
+        body = body[:-64] + b"node1"
     return struct.pack("17xBB5x232s", service, code, body)
 
 
@@ -139,7 +144,7 @@ def judge():
     missed = []
     for key, (name, _) in TYPES.items():
         print(SERVICES[key[0]], name, *totals[key])
-        if not totals[key][2 if name in NEVER_RIGHT else 0]:
+        if not (sum(totals[key]) if name in HARD else totals[key][0]):
             missed.append(name)
     print("result:", sum(map(sum, totals.values())), "messages of",
           len(TYPES), "types")

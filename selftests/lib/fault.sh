@@ -205,7 +205,7 @@ short_timeouts()
 # survives FAULT VICTIM MOMENT: the victim is a node, or "" for the link.
 survives()
 {
-	local status=0
+	local status=0 last_words="error reading"
 
 	[[ $3 != while_*ing ]] || short_timeouts
 	borrow_drive
@@ -226,8 +226,10 @@ survives()
 		fi
 	fi
 	if [[ $2 != "$BORROWER" ]]; then
+		# A device that was recalled goes in good order, and a reader finds its disk's end.
+		[[ $1 != halt && $1 != kexec ]] || last_words="records in"
 		[[ $3 != under_io ]] ||
-			within $((BOUND + 1000)) "$1 ${2:-link} $3: I/O failed" reader "error reading"
+			within $((BOUND + 1000)) "$1 ${2:-link} $3: I/O failed" reader "$last_words"
 		[[ -z $COMMAND ]] || wait "$COMMAND" || status=$?
 		((status <= 1))
 		wait_for 60 on "$BORROWER" "! test -e $PCI/devices/$SHADOW"

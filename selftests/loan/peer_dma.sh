@@ -139,7 +139,7 @@ source_is_lost()
 	not nothing_is_exported
 	undo "$BORROWER" "echo 0 >$HOLD"
 	on "$BORROWER" "echo 1 >$HOLD"
-	on node0 smartio-lend reclaim "$(find_device "$EDU")"
+	on node0 smartio-lend reclaim "$(find_device "$EDU")" --now
 	wait_for 10 nothing_is_exported
 }
 

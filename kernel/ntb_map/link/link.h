@@ -14,6 +14,7 @@
 #include <linux/kref.h>
 #include <linux/mutex.h>
 #include <linux/ntb.h>
+#include <linux/pci.h>
 #include <linux/rwsem.h>
 #include <linux/timer.h>
 #include <linux/workqueue.h>

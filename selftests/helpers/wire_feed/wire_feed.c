@@ -4,8 +4,9 @@
  * the first wrong one would drop the peer, and a fuzzer would get no further.
  *
  * Write each struct wire_message to debugfs's wire_feed. Reading that gives the
- * number of loans, and for each type how often it was accepted, refused, found
- * wrong, and about nothing that exists.
+ * number of kinds of loan that exist, and for
+ * each type how often it was accepted, refused, found wrong, and about
+ * nothing that exists.
  */
 #include <linux/debugfs.h>
 #include <linux/module.h>
@@ -16,7 +17,11 @@
 
 #define TYPES		32
 #define MAILBOX		0		/* as a type: the body is a question's two words */
-#define LIVE		(U64_MAX - 15)	/* as a loan: this plus n is the nth that exists */
+
+/* Words that stand for what only this kernel knows */
+#define RIGHT_LOAN	0x4c4956454c495600	/* shared, for the NVMe service, or else not */
+#define WRONG_LOAN	(RIGHT_LOAN + 1)	/* of the other kind */
+#define PEERS_BOOT_ID	(RIGHT_LOAN + 2)
 
 static char *node;
 module_param(node, charp, 0400);
@@ -31,26 +36,28 @@ enum outcome { ACCEPTED, REFUSED, WRONG, UNKNOWN, OUTCOMES };
 static unsigned int counts[WIRE_SERVICE_COUNT][TYPES][OUTCOMES];
 static struct dentry *entry;
 
-static unsigned int list_loans(struct ntb_map_peer *peer, u64 *ids, unsigned int size)
+/* The oldest of that kind, or zero. */
+static u64 find_loan(struct ntb_map_peer *peer, bool shared)
 {
 	struct smartio_loan *loan;
-	unsigned int count = 0, end;
+	unsigned int end;
 
 	guard(rcu)();
 	for (end = 0; end < WIRE_SERVICE_COUNT; end++)
 		list_for_each_entry_rcu(loan, &peer->session->loans[end], session_node)
-			if (count < size)
-				ids[count++] = loan->id;
-	return count;
+			if (loan->shared == shared)
+				return loan->id;
+	return 0;
 }
 
-static void name_loan(struct ntb_map_peer *peer, __le64 *loan)
+static void fill_in(struct ntb_map_peer *peer, __le64 *word, bool shared)
 {
-	u64 ids[16], wanted = le64_to_cpu(*loan);
-	unsigned int count = list_loans(peer, ids, ARRAY_SIZE(ids));
+	u64 value = le64_to_cpu(*word);
 
-	if (wanted >= LIVE && count)
-		*loan = cpu_to_le64(ids[(wanted - LIVE) % count]);
+	if (value == RIGHT_LOAN || value == WRONG_LOAN)
+		*word = cpu_to_le64(find_loan(peer, shared == (value == RIGHT_LOAN)));
+	else if (value == PEERS_BOOT_ID)
+		*word = cpu_to_le64(peer->session->boot_id);
 }
 
 static int deliver(struct ntb_map_peer *peer, struct wire_message *message)
@@ -60,14 +67,15 @@ static int deliver(struct ntb_map_peer *peer, struct wire_message *message)
 	struct smartio_error error = {};
 	__le64 *words = (void *)message->body;
 	typeof(ntb_map_peer_import_add) *change;
-	int err;
+	int err, i;
 
 	if (message->service == WIRE_SERVICE_LINK) {
 		change = (void *)symbols[message->type == WIRE_LINK_IMPORT ? 2 : 3];
 		return change(ntb_map_private(peer)->link, (void *)words);
 	}
 
-	name_loan(peer, words);
+	for (i = 0; i < WIRE_BODY_SIZE / sizeof(*words); i++)
+		fill_in(peer, &words[i], message->service == WIRE_SERVICE_NVME);
 	if (!client || (message->type == MAILBOX && !client->serve))
 		return -ENODEV;
 	if (message->type == MAILBOX) {
@@ -113,10 +121,9 @@ static int feed_show(struct seq_file *out, void *unused)
 	struct smartio_error error = {};
 	struct ntb_map_peer *peer = ntb_map_peer_find(node, &error);
 	unsigned int service, type, *count;
-	u64 ids[16];
 
 	if (!IS_ERR(peer)) {
-		seq_printf(out, "loans %u\n", list_loans(peer, ids, ARRAY_SIZE(ids)));
+		seq_printf(out, "loans %u\n", !!find_loan(peer, false) + !!find_loan(peer, true));
 		ntb_map_peer_put(peer);
 	}
 	for (service = 0; service < WIRE_SERVICE_COUNT; service++) {
@@ -144,5 +151,5 @@ static void __exit feed_exit(void)
 module_exit(feed_exit);
 
 MODULE_DESCRIPTION("Feed the wire protocol's handlers, for the selftests");
-MODULE_IMPORT_NS(SMARTIO_NS);
+MODULE_IMPORT_NS(SMARTIO);
 MODULE_LICENSE("GPL");

@@ -30,4 +30,5 @@ os.preadv(disk, [buffer], 0)
 
 mapped = re.findall(rf"-{os.getpid()} .* paddr=(\w+)",
                     (TRACING / "trace").read_text())
-assert [int(text, 16) for text in mapped] == [frame * mmap.PAGESIZE] * 2
+# Each is traced in the loan's domain, and again in the NTB's.
+assert [int(text, 16) for text in mapped] == [frame * mmap.PAGESIZE] * 4

@@ -78,6 +78,8 @@ formatting()
 	mounts node1 rw
 	on node1 "echo kept >/tmp/drive/file && sync"
 	is_refused node1 writing node2 on node2 "mkfs.ext4 -qF ${DISKS[node2]} 16M"
+	# Its many requests do not use up the log's patience.
+	is_refused node1 writing node2 mounts node2 rw
 	on node1 umount /tmp/drive
 	mounts node0 ro
 	assert_eq "$(on node0 cat /tmp/drive/file)" kept
@@ -150,15 +152,15 @@ dead_client()
 }
 
 for node in "${NODES[@]}"; do
-	on "$node" "mkdir -p /tmp/drive; echo 0 >/proc/sys/kernel/printk_ratelimit"
+	on "$node" "mkdir -p /tmp/drive"
 done
 main scenario "a writer is alone, and the refusal names it" one_writer
 scenario "readers may be many, and keep a writer out" many_readers
-scenario "a remount changes the claim" remounts
+scenario "a remount changes the lock" remounts
 scenario "mkfs cannot overwrite what another node has mounted" formatting
 scenario "of three nodes that mount at once, one succeeds" race
 scenario "each node may have a partition" partitions
 scenario "or a namespace" namespaces
-scenario "direct I/O needs no claim" direct_io
-scenario "a dead client's claim ends when it is fenced" dead_client
+scenario "direct I/O needs no lock" direct_io
+scenario "a dead client's lock ends when it is fenced" dead_client
 finish

@@ -58,7 +58,7 @@ listed_model()
 	assert_eq "$(links_by_id)" "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_bogus_1 $disk"
 }
 
-at_exit "on $BORROWER 'udevadm control --exit; rm -r /run/udev'"
+at_exit "on $BORROWER 'udevadm control --exit; rm -rf /run/udev'"
 feed "$BORROWER" "mkdir -p /run/udev/rules.d && cat >/run/udev/rules.d/60-smartio-nvme.rules &&
 	/lib/systemd/systemd-udevd --daemon >/dev/null 2>&1" <"$SELFTESTS/../utils/udev/60-smartio-nvme.rules.in"
 

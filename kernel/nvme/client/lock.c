@@ -30,6 +30,7 @@ struct partition_lock {
 	bool opened_to_write;
 	struct block_device *part;	/* with a reference; NULL until it is known */
 	bool exempt;
+	bool refused;
 	unsigned int askers;		/* that have dropped the mutex, and need it to stay */
 	enum wire_nvme_access access;	/* that the manager has granted */
 };
@@ -182,11 +183,13 @@ static int acquire(struct partition_lock *lock, enum wire_nvme_access access)
 		lock->askers--;
 	}
 
-	if (err)
-		pr_err_ratelimited("%pg: refused: %s%s\n", lock->part, smartio_why(&error, err),
-				   err == -EBUSY ? "; unmount it there, or use a cluster file system" : "");
-	else
+	/* Once for each holder: under a rate limit, one's requests would hide the next refusal. */
+	if (!err)
 		WRITE_ONCE(lock->access, access);
+	else if (!lock->refused)
+		pr_err("%pg: refused: %s%s\n", lock->part, smartio_why(&error, err),
+		       err == -EBUSY ? "; unmount it there, or use a cluster file system" : "");
+	lock->refused = err;
 	return err == -EAGAIN ? -EBUSY : err;
 }
 
@@ -232,7 +235,7 @@ static int open_lock(struct namespace *ns, void *holder, blk_mode_t mode)
 	lock->is_super = sb;
 	lock->opened_to_write = mode & BLK_OPEN_WRITE;
 
-	/* With that one claimed, this is a journal or a further device. */
+	/* With that one locked, this is a journal or a further device. */
 	if (part && !find_lock(ns, holder, part))
 		bind_lock(lock, part);
 	list_add_tail_rcu(&lock->node, &ns->locks);

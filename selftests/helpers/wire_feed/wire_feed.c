@@ -3,10 +3,9 @@
  * Hand messages to this node's handlers as if a peer had sent them. Over the link,
  * the first wrong one would drop the peer, and a fuzzer would get no further.
  *
- * Write each struct wire_message to debugfs's wire_feed. Reading that gives the
- * number of kinds of loan that exist, and for
- * each type how often it was accepted, refused, found wrong, and about
- * nothing that exists.
+ * Write each struct wire_message to debugfs's wire_feed. Reading that says how many
+ * kinds of loan exist, and how often each type was accepted, refused, found wrong,
+ * and about nothing that exists.
  */
 #include <linux/debugfs.h>
 #include <linux/module.h>

@@ -60,7 +60,7 @@ undo_all()
 		124 | 126 | 127) fail "undoing hangs, or cannot run: $step" || status=1 ;;
 		esac
 	done >"$SCRATCH/undone" 2>&1
-	wait_for 90 _nothing_is_new || fail "left behind: $(<"$SCRATCH/new")" || status=1
+	wait_for 60 _nothing_is_new || fail "left behind: $(<"$SCRATCH/new")" || status=1
 	((status == 0)) || cat "$SCRATCH/undone"
 	return $status
 }

@@ -182,6 +182,7 @@ renumbered()
 	cluster kill node0
 	cluster reboot node0
 	mount_state
+	undo node0 "umount /var/lib/smartio"
 	tidy node0
 	assert_eq "$(plug spare data)" "$old"
 	new=$(plug other scratch)

@@ -162,7 +162,7 @@ all_or_none()
 
 	start node3 waiter "nvme --count 2 --wait forever"
 	waits node3 waiter
-	errors 1 "kept for a job that waits on node3" node2 "smartio-borrow $C"
+	errors 1 "reserved for a job that waits on node3" node2 "smartio-borrow $C"
 	on node3 'kill -INT $(cat /tmp/waiter.pid)'
 	assert_eq "$(status_of node3 waiter)" 130
 	wait_for 30 holds devices '.[2].state == "available"'

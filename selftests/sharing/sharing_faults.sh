@@ -191,7 +191,7 @@ dead_drive()
 	on "$LENDER" "echo >$methods && setpci -s $DEVICE COMMAND=0:2"
 	wait_for 60 holds offer '.state == "quarantined" and .borrowers == []'
 	wait_for 30 grep -q "^[0-9]* dd: " "$SCRATCH/reads"
-	errors 1 "has quarantined it" node1 "smartio-borrow $REMOTE"
+	errors 1 "it is quarantined: the reset" node1 "smartio-borrow $REMOTE"
 
 	on "$LENDER" "echo default >$methods && smartio-lend reclaim $DEVICE"
 	enlist node1

@@ -31,17 +31,17 @@ has()
 everything_is_there()
 {
 	(umask 077 && staged install install-modules)
-	has usr/bin utils/smartio-*.c
+	has usr/bin utils/*/smartio-*.c
 	has usr/sbin smartio-build-ntb
 	has usr/lib libsmartio.so libsmartio.so.1
-	has usr/include lib/libsmartio/smartio*.h
+	has usr/include lib/libsmartio/include/*.h
 	has usr/share/man/man3 lib/libsmartio/*.3
-	has usr/share/man/man5 utils/*.5
-	has usr/share/man/man8 utils/*.8
+	has usr/share/man/man5 utils/man/*.5
+	has usr/share/man/man8 utils/man/*.8
 	has usr/share/bash-completion/completions utils/completion/*
 	has usr/lib/systemd/system utils/systemd/*
 	has usr/lib/udev/rules.d utils/udev/*
-	has usr/share/smartio-slurm utils/slurm/*
+	has usr/share/smartio-slurm utils/slurm/*.in
 	has etc/smartio smartio.conf
 	test -x "$STAGE/usr/share/initramfs-tools/hooks/smartio"
 	test -s "$STAGE"/usr/src/smartio-*/dkms.conf

@@ -80,7 +80,7 @@ modules()
 	"${MAKE[@]}" "${flags[@]}" -C "$kdir" M="$SCRATCH/ntb" modules
 	"${MAKE[@]}" "${flags[@]}" modules W=1 KCFLAGS=-Werror KDIR="$kdir" BUILD="$SCRATCH/modules" \
 		KBUILD_EXTRA_SYMBOLS="$SCRATCH/ntb/Module.symvers"
-	is_arm64 "$SCRATCH"/modules/kernel/{ntb_map,lender,borrower,nvme}/*.ko
+	is_arm64 "$SCRATCH"/modules/kernel/{ntb_map,lender,borrower,nvme,nvme/admin}/*.ko
 }
 
 tools()
@@ -100,7 +100,8 @@ refusal()
 	cp -a "$SCRATCH"/tools/{bin,lib} "$initramfs"
 	cp -L "$ROOT"/{,usr/}lib/aarch64-linux-gnu/*.so.* "$initramfs/lib"
 	cp "$ROOT/bin/busybox" "$initramfs/bin"
-	cp "$SCRATCH/ntb/ntb.ko" "$SCRATCH"/modules/kernel/{ntb_map,lender,borrower}/*.ko "$initramfs"
+	cp "$SCRATCH/ntb/ntb.ko" "$SCRATCH"/modules/kernel/{ntb_map,lender,borrower,nvme/admin}/*.ko \
+		"$initramfs"
 	cat >"$initramfs/init" <<-'END'
 	#!/bin/busybox sh
 	export PATH=/bin

@@ -92,7 +92,7 @@ one_command()
 	inside smartio-build-ntb
 	has_all_modules "$KERNEL"
 	assert_eq "$(inside "modinfo -k $KERNEL -F signer $NTB $OURS" | uniq -c | xargs)" \
-		"10 DKMS module signing key"
+		"$(wc -w <<<"$NTB $OURS") DKMS module signing key"
 	assert_eq "$(inside smartio-build-ntb 2>&1)" \
 		"smartio-build-ntb: Linux $KERNEL has the NTB modules and smartio's"
 }

@@ -7,19 +7,27 @@
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "${BASH_SOURCE[0]}")/fault.sh"
 
-prepare_guests()
+# The guests' modules come from node2, since the borrower may run another kernel than they.
+guest_initramfs()
 {
-	on "$BORROWER" "test -e /tmp/initramfs" && return
-	feed "$BORROWER" "cat >/tmp/vmlinuz" <"$(cluster path image)"
 	# shellcheck disable=SC2016
-	feed "$BORROWER" 'set -e; modprobe -a kvm_amd vfio_iommu_type1; mkdir /tmp/root; cd /tmp/root
+	feed node2 'set -e; cd "$(mktemp -d)"
 		mkdir bin dev proc sys tmp; cat >init; chmod +x init
 		cp /bin/busybox bin; ln -s busybox bin/sh
 		modprobe -a --show-depends nvme igbvf | awk "!seen[\$2]++ { print \$2 }" |
 		while read -r path; do
 			name=$(basename "$path" .xz); xz -dcf "$path" >"$name"; echo "$name"
 		done >modules
-		find . | busybox cpio -o -H newc >/tmp/initramfs' <"$HELPERS/guest_init"
+		find . | busybox cpio -o -H newc' <"$HELPERS/guest_init"
+}
+
+prepare_guests()
+{
+	on "$BORROWER" "test -e /tmp/initramfs" && return
+	on "$BORROWER" modprobe -a kvm_amd vfio_iommu_type1
+	feed "$BORROWER" "cat >/tmp/vmlinuz" <"$(cluster path image)"
+	guest_initramfs >"$SCRATCH/initramfs"
+	feed "$BORROWER" "cat >/tmp/initramfs" <"$SCRATCH/initramfs"
 }
 
 # qemu_line NAME MEMORY ADDRESS...

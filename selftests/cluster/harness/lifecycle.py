@@ -63,6 +63,7 @@ def build(args: Namespace) -> None:
     if args.update:
         debian.forget_versions()
     qemu_build.ensure()
+    qemu_build.firmware()
     if _own_root(args):
         roots.image(args.root)
     else:
@@ -137,6 +138,7 @@ def _prepare_host_root(args: Namespace, name: str) -> str:
 def _prepare(args: Namespace) -> None:
     _install_packages(args)
     config: dict[str, Any] = {**vars(args), "qemu": str(qemu_build.ensure()),
+                              "firmware": str(qemu_build.firmware()),
                               "cwd": os.getcwd()}
     _remove(RUNTIME_FILES + LOG_FILES)
     if _own_root(args):

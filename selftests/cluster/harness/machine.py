@@ -12,7 +12,7 @@ FIRST_PORT_SLOT = 0x10
 AMD_SOUTH_BRIDGE_SLOT = 0x14
 # Behind those, so that the devices' bus numbers do not depend on the NTBs.
 NTB_PORTS_SLOT = 0x1e
-FIRMWARE = ["/usr/share/seabios", "/usr/share/qemu", "/usr/lib/ipxe/qemu"]
+ROMS = ["/usr/share/qemu", "/usr/lib/ipxe/qemu"]
 
 KERNEL_ARGS = [
     "console=ttyS0", "loglevel=7", "log_buf_len=4M", "printk.devkmsg=on",
@@ -43,7 +43,7 @@ def _board(node: str, config: dict[str, Any]) -> list[str]:
         "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
         # DMA to a far BAR is bounced, and by default only a page at a time.
         "-global", "pci-device.x-max-bounce-buffer-size=64M"]
-    for path in FIRMWARE:
+    for path in (config["firmware"], *ROMS):
         words += ["-L", path]
     x2apic = "on" if config["x2apic"] else "off"
     if config["iommus"][node] == "intel":

@@ -59,6 +59,18 @@ def headers() -> Path:
     return ensure().parent.parent / "source/include/qemu"
 
 
+def firmware() -> Path:
+    """Return the folder that has the SeaBIOS of this QEMU's Debian release.
+
+    Debian 12's waits 32 s for each AHCI disk, under a QEMU that keeps to
+    the specification.
+    """
+    version = debian.field("seabios", "Version", newer=True)
+    tree = cache.entry(f"seabios-{debian.label(version)}", lambda into:
+                       debian.unpack([f"seabios={version}"], into, True))
+    return tree / "usr/share/seabios"
+
+
 def ensure() -> Path:
     """Return the path of a QEMU that holds this checkout's model."""
     version = debian.field("qemu", "Version", source=True)

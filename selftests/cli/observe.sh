@@ -96,10 +96,10 @@ reservation()
 fences_need_no_memory()
 {
 	local node events="$TRACING/events/kmem/{kmalloc,kmem_cache_alloc,mm_page_alloc}/enable"
-	local fences="slice_fence|lender_dma_detach|lender_function_unmap_bars"
+	local fences="slice_fence|lender_loan_end"
 
 	borrow_drive
-	assert_eq "$(on "$LENDER" "grep -cwE '$fences' /proc/kallsyms")" 3
+	assert_eq "$(on "$LENDER" "grep -cE ' ($fences)\s' /proc/kallsyms")" 2
 	for node in "$LENDER" "$BORROWER"; do
 		undo "$node" "echo 0 | tee $events $TRACING/options/stacktrace; echo >$TRACING/trace
 			echo 1408 >$TRACING/buffer_size_kb"
@@ -112,7 +112,7 @@ fences_need_no_memory()
 		on "$node" "echo 0 | tee $events; grep -x 'overrun: 0' $TRACING/per_cpu/cpu0/stats"
 		on "$node" "cat $TRACING/trace" >"$SCRATCH/trace"
 		# The news of the end does take memory.
-		grep -m 1 -wE "lender_receive|borrower_receive|lender_loan_end" "$SCRATCH/trace"
+		grep -m 1 -wE "lender_announce|borrower_notify" "$SCRATCH/trace"
 		not grep -wE -B 12 "$fences" "$SCRATCH/trace"
 	done
 }

@@ -77,7 +77,8 @@ large_bar()
 	failures bars
 	found failed bars "$address" "$NTB has 64 MiB.*; .* at least 128 MiB"
 	lend "$address"
-	assert_error 1 "BAR 2 needs 64 MiB" on "$BORROWER" "smartio-borrow $LENDER_NAME/$address"
+	assert_error 1 "BAR 2 does not fit: it needs 64 MiB" \
+		on "$BORROWER" "smartio-borrow $LENDER_NAME/$address"
 }
 
 shared_drive()
@@ -215,7 +216,7 @@ lost_device()
 	take "$address"
 	undo "$BORROWER" "echo 0 >$hold"
 	on "$BORROWER" "echo 1 >$hold"
-	on "$LENDER" smartio-lend reclaim "$address"
+	on "$LENDER" smartio-lend reclaim "$address" --now
 	wait_for 30 holds devices 'any(.state == "lost" and .holder == "edu_test")'
 	borrow_check "$LENDER_NAME/$address"
 	found failed offer "$LENDER_NAME/$address" "edu_test has not let go; stop what uses"

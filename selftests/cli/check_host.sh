@@ -22,7 +22,7 @@ with_ntb_restored()
 
 unloaded()
 {
-	on "$LENDER" rmmod smartio_lender smartio_borrower ntb_map ntb_hw_intel ntb
+	on "$LENDER" rmmod smartio_{lender,borrower,nvme_admin} ntb_map ntb_hw_intel ntb
 	lend_check "$DEVICE"
 	failures module module module ntb-driver
 	found failed module ntb "not loaded; run modprobe ntb$"

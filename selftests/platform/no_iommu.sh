@@ -51,7 +51,7 @@ what_is_given_up()
 	found failed bars "$far" "beyond the window"
 	lend "$far" "$far --force"
 	lend "$DEVICE"
-	errors 1 "BAR 2 lies at .*no IOMMU" "$BORROWER" "smartio-borrow $LENDER_NAME/$far"
+	errors 1 "BAR 2 .* lies at .*no IOMMU" "$BORROWER" "smartio-borrow $LENDER_NAME/$far"
 	errors 1 "dma-window needs an IOMMU" "$BORROWER" "smartio-borrow $REMOTE --dma-window 8M"
 }
 

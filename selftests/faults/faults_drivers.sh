@@ -6,7 +6,7 @@
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
 
-PATIENCE=70
+PATIENCE=40
 declare -A DISKS=([nvme]=1b36:0010 [ahci]=8086:2922 [xhci_hcd]=1b36:000d [virtio_blk]=1af4:1042)
 declare -A NICS=([e1000e]=8086:10d3 [igb]=8086:10c9)
 declare -A DISPLAYS=([virtio_gpu]=1af4:1050 [bochs]=1234:1111)
@@ -19,7 +19,7 @@ after()
 	if took=$(first_after "$1" "$2" "$FAULT_BEGAN"); then
 		echo "after $took ms"
 	else
-		echo "not within $PATIENCE s"
+		echo "not with the others"
 	fi
 }
 
@@ -45,7 +45,7 @@ cut_under_every_driver()
 
 	inject cut
 	wait_for 2 holds offers 'all(.state == "offered")'
-	wait_for "$PATIENCE" holds devices 'length == 0' || :
+	wait_for "$PATIENCE" holds devices 'all(.holder == "virtio-pci")'
 	for driver in "${!addresses[@]}"; do
 		pattern="\"remove.*${addresses[$driver]}"
 		echo "$driver: ${DISKS[$driver]:+I/O failed $(after "$driver" "error reading|copied"), }removed" \
@@ -57,6 +57,10 @@ cut_under_every_driver()
 	wait_for 60 available
 	borrow_again
 	round_trip "$BORROWER" "$DISK"
+
+	# The virtio drivers wait for their requests for ever, and the manual's remedy is a reboot.
+	cluster reboot "$BORROWER"
+	wait_for 60 holds devices 'length == 8 and all(.state == "available")'
 }
 
 # The drive goes into the spare slot, and out again through the hot-plug driver.

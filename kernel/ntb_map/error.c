@@ -6,7 +6,8 @@
 const char *smartio_cause(enum smartio_reason reason)
 {
 	static const char * const causes[] = {
-#define SMARTIO_REASON(name, cause) [SMARTIO_REASON_##name] = cause,
+#define SMARTIO_REASON(name, cause) \
+	[SMARTIO_REASON_##name] = cause,
 #include <uapi/linux/smartio_reasons.h>
 	};
 

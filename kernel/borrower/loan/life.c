@@ -35,8 +35,8 @@ static void fail_work(struct work_struct *work)
 /* Return whether the lender's end has come as far as @state in that time. */
 bool loan_await_lender(struct borrower_loan *loan, enum smartio_loan_state state, long timeout)
 {
-	/* Pairs with loan_hear() */
 	return wait_event_idle_timeout(borrower_wait,
+				       /* Pairs with loan_hear() */
 				       smp_load_acquire(&loan->lender_state) >= state, timeout);
 }
 

@@ -44,8 +44,8 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS);
 }
 
-#define GETTER(type, name, read, attr) \
-	type name(const struct smartio_device *device) \
+#define GETTER(value_t, name, read, attr) \
+	value_t name(const struct smartio_device *device) \
 	{ \
 		return read(device, SMARTIO_BORROW_A_DEVICE_##attr); \
 	}

@@ -57,8 +57,8 @@ uint32_t smartio_link_get_version(const struct smartio_link *link)
 	       sio_number(link, NTB_MAP_A_LINK_VERSION) : 0;
 }
 
-#define GETTER(type, name, read, attr) \
-	type name(const struct smartio_link *link) \
+#define GETTER(value_t, name, read, attr) \
+	value_t name(const struct smartio_link *link) \
 	{ \
 		return read(link, NTB_MAP_A_LINK_##attr); \
 	}

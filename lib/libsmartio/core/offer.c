@@ -31,8 +31,8 @@ const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, si
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_TO, index);
 }
 
-#define GETTER(type, name, read, attr) \
-	type name(const struct smartio_offer *offer) \
+#define GETTER(value_t, name, read, attr) \
+	value_t name(const struct smartio_offer *offer) \
 	{ \
 		return read(offer, SMARTIO_LEND_A_OFFER_##attr); \
 	}

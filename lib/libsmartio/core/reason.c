@@ -7,7 +7,8 @@
 #include "core/reason.h"
 
 static const char * const causes[] = {
-#define SMARTIO_REASON(name, cause) [SMARTIO_REASON_##name] = cause,
+#define SMARTIO_REASON(name, cause) \
+	[SMARTIO_REASON_##name] = cause,
 #include <linux/smartio_reasons.h>
 };
 

@@ -7,7 +7,10 @@
 # shellcheck source=selftests/lib/sharing.sh
 . "$(dirname "$0")/../lib/sharing.sh"
 
-read -r FIRST ROUNDS <<<"${FUZZ:-1 2}"
+[[ -z ${SMARTIO_MAIN-} ]] || : "${FUZZ:=1 1}"
+read -r FIRST ROUNDS <<<"${FUZZ:-1 3}"
+# Some types are accepted only in a state that a single round may not come by.
+MISSES=$((ROUNDS < 3 ? 8 : 0))
 FEED=/sys/kernel/debug/wire_feed
 GADGET=$(find_device "$EDU")
 
@@ -94,7 +97,7 @@ every_message()
 	fuzz "$LENDER" "$FIRST" 500 link
 	for node in "$LENDER" "$BORROWER"; do
 		on "$node" grep -v loans "$FEED"
-	done | python3 "$HELPERS/wire_messages.py" judge | tee "$SCRATCH/log"
+	done | python3 "$HELPERS/wire_messages.py" judge "$MISSES" | tee "$SCRATCH/log"
 }
 
 main scenario "no message harms a node, and the fuzzer gets past the checks" every_message

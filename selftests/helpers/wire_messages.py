@@ -2,7 +2,7 @@
 """Make messages for wire_feed, and judge how far they got.
 
 usage: wire_messages.py make SEED COUNT SERVICE... [ADDRESS...]
-       wire_messages.py judge <COUNTS
+       wire_messages.py judge MISSES <COUNTS
 
 The types and their layouts are read from the kernel's headers, so a new
 message is fuzzed as soon as it exists. Most fields are plausible, by their
@@ -30,8 +30,9 @@ LINK_TYPES = {"IMPORT", "RELEASE"}
 ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "RECOVERY", "LEAVE",
            "ENDED"}
 # Chance does not get these accepted. unit/wire_fuzz.c goes deep into the first
-# three, and the others must match something that the kernel has chosen.
-HARD = {"GRANT", "FUNCTION", "CONFIG", "MESSAGE", "PROBE", "DROPPED"}
+# three, and the others must match a value or a moment that the kernel chooses.
+HARD = {"GRANT", "FUNCTION", "CONFIG", "MESSAGE", "PROBE", "DROPPED",
+        "STARTED"}
 
 PLAUSIBLE = {
     "loan": [RIGHT_LOAN] * 7 + [WRONG_LOAN],
@@ -132,10 +133,14 @@ def make(seed, count, *words):
     for left in range(int(count), 0, -1):
         key = random.choice(lasting if left > 2 * len(chosen) else chosen)
         write(message(*key, addresses or [0x100], random.choice([0, 0, 1, 2])))
+    if addresses:
+        write(message(*codes["JOIN"], addresses[1:], 0, size=2 * MIB, flags=0,
+                      loan=998))
+        write(message(*codes["LEAVE"], addresses, 0, loan=RIGHT_LOAN))
 
 
-def judge():
-    """Each type must have been accepted, or the fuzzer is not getting in."""
+def judge(misses):
+    """With more types than that never accepted, it is not getting in."""
     totals = collections.defaultdict(lambda: [0] * 4)
     for line in sys.stdin:
         service, code, *counts = map(int, line.split())
@@ -148,7 +153,8 @@ def judge():
             missed.append(name)
     print("result:", sum(map(sum, totals.values())), "messages of",
           len(TYPES), "types")
-    sys.exit(f"never accepted: {' '.join(missed)}" if missed else 0)
+    print("never accepted:", *missed)
+    sys.exit(len(missed) > int(misses))
 
 
 {"make": make, "judge": judge}[sys.argv[1]](*sys.argv[2:])

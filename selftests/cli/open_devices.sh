@@ -59,6 +59,11 @@ drive()
 	drive_is_kept "$BORROWER" "$SHADOW" "smartio-borrow return $REMOTE"
 }
 
+written_drive()
+{
+	keeps "$LENDER" open "$(disk_of "$LENDER" "$DEVICE")" "smartio-lend $DEVICE"
+}
+
 shared_drive()
 {
 	lend "$DEVICE" "share $DEVICE"
@@ -135,11 +140,12 @@ returning_sound()
 	wait_for 30 holds devices '.[0].state == "available"'
 }
 
-main scenario "a drive that is open or mapped is neither lent nor returned" drive
+main scenario "a drive that is open for writing is not lent" written_drive
+scenario "a drive that is open or mapped is neither lent nor returned" drive
 scenario "nor is a shared one" shared_drive
 scenario "nor a display" display
 scenario "a copy of its node counts too" copied_node
 scenario "--force takes it, and names the process" forced_drive
-scenario "lending a sound card that is open ends in time, even by force" lending_sound
+main scenario "lending a sound card that is open ends in time, even by force" lending_sound
 scenario "so does returning one" returning_sound
 finish

@@ -143,11 +143,11 @@ scenario "and a persistent one plain" loan_becomes_plain
 scenario "an offer that is stopped leaves no stale reservation" stop_ends_the_record
 scenario "a loan that lacks another key is not done" other_keys_wait
 scenario "nor is a job's lease" lease_is_no_loan
-scenario "a shared drive cannot be persistent" shared_is_not_persistent
-scenario "an absent node in 'to' does not switch resets off" \
+main scenario "a shared drive cannot be persistent" shared_is_not_persistent
+main scenario "an absent node in 'to' does not switch resets off" \
 	needs_its_reset apply node0 '[lend]' "address = $ON_ROOT_BUS" 'to = node1, away'
 scenario "nor does --force" needs_its_reset lend "$ON_ROOT_BUS" "$ON_ROOT_BUS --to node1,away --force"
 scenario "a typing error does not leave a listed drive to this host's driver" typing_error
-scenario "two nodes of one name do not link, and both say why" same_name
+main scenario "two nodes of one name do not link, and both say why" same_name
 always check "the link is up again" wait_for 30 link_is up
 finish

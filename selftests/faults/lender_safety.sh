@@ -66,5 +66,5 @@ crossing_routes()
 }
 
 main scenario "a function's BARs are out of reach while its borrower resets it" bars_hide_in_a_reset
-scenario "two nodes set up routes towards each other, and keep their loans" crossing_routes
+main scenario "two nodes set up routes towards each other, and keep their loans" crossing_routes
 finish

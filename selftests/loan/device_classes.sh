@@ -71,6 +71,13 @@ nic_works()
 	on "$1" "ip addr flush dev $NIC && ip link set $NIC down"
 }
 
+answers_pings()
+{
+	far_end "$1"
+	take "$(find_device "$1")"
+	nic_up "$BORROWER" "$SHADOW"
+}
+
 # nic NAME VENDOR:DEVICE QUEUES
 nic()
 {
@@ -223,7 +230,8 @@ scenario "NVMe" disk NVMe 1b36:0010
 main scenario "AHCI" disk AHCI 8086:2922
 scenario "xHCI with a USB disk" disk "xHCI with a USB disk" 1b36:000d
 scenario "virtio-blk" disk virtio-blk 1af4:1042
-main scenario "e1000e" nic "Intel 82574" 8086:10d3 0
+main scenario "a NIC carries traffic" answers_pings 8086:10d3
+scenario "e1000e" nic "Intel 82574" 8086:10d3 0
 scenario "igb" nic "Intel 82576" 8086:10c9 2
 scenario "virtio-gpu" gpu virtio-gpu 1af4:1050 virtio_gpu dev8
 main scenario "bochs-display" gpu bochs-display 1234:1111 bochs-drm dev9

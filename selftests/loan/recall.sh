@@ -171,7 +171,7 @@ shutdown()
 
 on "$BORROWER" mkdir -p /tmp/drive
 main scenario "reclaim lets the borrower unmount first" lent "smartio-lend reclaim $DEVICE"
-scenario "so does stop --force" lent "smartio-lend stop $DEVICE --force"
+main scenario "so does stop --force" lent "smartio-lend stop $DEVICE --force"
 scenario "also a client of a shared drive" shared "$BORROWER" "smartio-lend reclaim $DEVICE"
 scenario "and the lender as its own client" shared "$LENDER" "smartio-lend stop $DEVICE --force"
 scenario "and a job that is still running" leased
@@ -180,5 +180,5 @@ scenario "nor does stop --force --now" at_once "smartio-lend stop $DEVICE --forc
 scenario "a borrower that does not answer is cut off in time, and named" bounded
 scenario "a driver that holds on gets all of that time" slow_driver
 scenario "other commands do not wait for that" others_go_on
-scenario "a lender that shuts down asks too, and then tells each drive" shutdown
+main scenario "a lender that shuts down asks too, and then tells each drive" shutdown
 finish

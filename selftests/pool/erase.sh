@@ -183,7 +183,7 @@ scenario "every namespace is erased in its own format, and none can hide" namesp
 scenario "a drive that formats all namespaces at once is asked to" all_at_once
 scenario "unless they may belong to other controllers" other_controllers
 scenario "a reserved drive keeps its data until it is reclaimed" reserved
-scenario "or its offer is stopped" reserved_and_stopped
+main scenario "stop --force erases a reserved drive" reserved_and_stopped
 scenario "smartio.conf can ask for it" configured
 scenario "a dead borrower's data goes" borrower_dies
 finish

@@ -203,13 +203,13 @@ scenario "and a member of a volume group" signed LVM2_member 'pvcreate -qy $disk
 scenario "every namespace is looked at" second_namespace
 scenario "also when the drive has no driver" without_a_driver
 scenario "a drive that was taken back is no scratch drive any more" taken_back
-scenario "a partition or a namespace does not stand for its drive" parts
+main scenario "a partition or a namespace does not stand for its drive" parts
 scenario "nor does it in a return" parts_of_a_share
 main scenario "a namespace that another controller reaches is never erased" other_controller
-scenario "a file whose share is refused erases nothing" \
+main scenario "a file whose share is refused erases nothing" \
 	failed_apply ".*NVMe" '[lend b]' 'id = 1af4:1042' 'share = yes'
 scenario "nor does one that fails late" failed_apply ".*ACCESS_PLATFORM" '[lend b]' 'id = 1af4:1044'
 scenario "nor one whose second drive holds data" second_drive_is_refused
-scenario "a long erasure holds up no other command" long_erasure
-scenario "after a crash and a renumbering, only the scratch drive is erased" renumbered
+main scenario "a long erasure holds up no other command" long_erasure
+main scenario "after a crash and a renumbering, only the scratch drive is erased" renumbered
 finish

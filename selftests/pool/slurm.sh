@@ -367,14 +367,14 @@ always check "munge, slurmctld and slurmd start" logged start_slurm
 ((_failures == 0)) || finish
 main scenario "srun's job gets what its licences name, on its first node" logged interactive
 scenario "jobs that fail or ask for too much leave the nodes in service" logged failures
-scenario "udev has finished before the job, and leaves the drive to its user alone" logged with_udev
+main scenario "udev has finished before the job, and leaves the drive to its user alone" logged with_udev
 scenario "each task of an array gets a drive" logged array
 scenario "a job can be cancelled while its drive is in use outside Slurm" logged used_outside
 scenario "licences in the prolog's environment are taken from there" logged told_of_licences
-scenario "the site's PrologFlags stand" logged own_flags
-scenario "a drive that is not erased is not for jobs" logged plain_offer
-scenario "a squeue that fails drains no node" logged silent_squeue
-scenario "of a|b, a job gets the devices that it was granted" logged either smartio-nvme:2 "node1 node1"
+main scenario "the site's PrologFlags stand" logged own_flags
+main scenario "a drive that is not erased is not for jobs" logged plain_offer
+main scenario "a squeue that fails drains no node" logged silent_squeue
+main scenario "of a|b, a job gets the devices that it was granted" logged either smartio-nvme:2 "node1 node1"
 scenario "and none if it was granted the other" logged either other:1 ""
 scenario "eight jobs share two drives, through a cancellation and a node's death" logged shared_pool
 finish

@@ -200,7 +200,7 @@ dead_drive()
 
 : >"$SCRATCH/times"
 scenario "a client joins and leaves under the others' load" join_and_leave
-main scenario "a fatal status and a function reset cause no error" controller_resets
+scenario "a fatal status and a function reset cause no error" controller_resets
 scenario "a client that is cut off, hangs or dies causes the others no error" \
 	client_fails cut freeze kill
 scenario "nor does one whose queue cannot be read" client_takes_the_controller_down

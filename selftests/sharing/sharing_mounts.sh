@@ -155,7 +155,7 @@ for node in "${NODES[@]}"; do
 	on "$node" "mkdir -p /tmp/drive"
 done
 main scenario "a writer is alone, and the refusal names it" one_writer
-scenario "readers may be many, and keep a writer out" many_readers
+main scenario "readers may be many, and keep a writer out" many_readers
 scenario "a remount changes the lock" remounts
 scenario "mkfs cannot overwrite what another node has mounted" formatting
 scenario "of three nodes that mount at once, one succeeds" race

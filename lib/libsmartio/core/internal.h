@@ -117,10 +117,10 @@ const struct smartio_device *sio_find_device(const struct smartio_list *devices,
 					     const char *address);
 
 #define sio_for_each_link(name, list) \
-	for (const struct smartio_link *name = NULL; (name = sio_list_next(list, name));)
+	for (const struct smartio_link *(name) = NULL; ((name) = sio_list_next(list, name));)
 #define sio_for_each_offer(name, list) \
-	for (const struct smartio_offer *name = NULL; (name = sio_list_next(list, name));)
+	for (const struct smartio_offer *(name) = NULL; ((name) = sio_list_next(list, name));)
 #define sio_for_each_device(name, list) \
-	for (const struct smartio_device *name = NULL; (name = sio_list_next(list, name));)
+	for (const struct smartio_device *(name) = NULL; ((name) = sio_list_next(list, name));)
 
 #endif /* SMARTIO_INTERNAL_H */

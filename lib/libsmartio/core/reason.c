@@ -8,7 +8,7 @@
 
 static const char * const causes[] = {
 #define SMARTIO_REASON(name, cause) \
-	[SMARTIO_REASON_##name] = cause,
+	[SMARTIO_REASON_##name] = (cause),
 #include <linux/smartio_reasons.h>
 };
 

@@ -17,6 +17,7 @@ LATEST_TOOLS = ["gcc-14-x86-64-linux-gnu", "cpp-14-x86-64-linux-gnu", "libc6",
                 "zlib1g", "libelf1t64", "libssl3t64"]
 DEBUG_CONFIG = cache.HERE / "kernel/debug.config"
 NTB_KBUILD = cache.HERE / "kernel/Kbuild.ntb"
+DEBUG_NTB_PATCH = cache.HERE / "kernel/switchtec-lock.patch"
 # The other checkers run at every lock and allocation, and under emulation
 # having KASAN check them in turn is a large share of all the time spent.
 WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
@@ -60,16 +61,21 @@ def source(kernel: str = "stock") -> Path:
 
 
 def _ntb_modules(name: str, tree: Path, kdir: Path) -> Path:
+    patches = [DEBUG_NTB_PATCH] if name == "debug" else []
+
     def build(into: Path) -> None:
         drivers = source(name) / "drivers"
         shutil.copytree(drivers / "ntb", into, dirs_exist_ok=True)
         shutil.copy(drivers / "pci/switch/switchtec.c", into)
+        for patch in patches:
+            progress.run(["patch", "-p1", "-i", patch], cwd=into)
         progress.say("building the kernel's NTB modules")
         shutil.copy(NTB_KBUILD, into / "Kbuild")
         progress.run(["make", progress.JOBS, "-C", kdir, f"M={into}",
                       "modules"])
 
-    return cache.entry(f"{tree.name}/ntb-{cache.digest(NTB_KBUILD)}", build)
+    key = cache.digest(NTB_KBUILD, *patches)
+    return cache.entry(f"{tree.name}/ntb-{key}", build)
 
 
 def _relocate_headers(root: Path, kdir: Path) -> None:

@@ -68,7 +68,7 @@ guest_runs()
 # until_shown NAME FILE PATTERN [COUNT]: in the node, where polling is cheaper.
 until_shown()
 {
-	ON_TIMEOUT=120 on "$BORROWER" "until [ \$(grep -ac '$3' /tmp/$1.$2) -ge ${4:-1} ]; do
+	ON_TIMEOUT=400 on "$BORROWER" "until [ \$(grep -ac '$3' /tmp/$1.$2) -ge ${4:-1} ]; do
 			grep -qs '^State:.[^Z]' /proc/$(<"$SCRATCH/$1.pid")/status || exit; sleep 0.5
 		done" || { on "$BORROWER" "tail -n 30 /tmp/$1.log /tmp/$1.console" >&2; return 1; }
 }

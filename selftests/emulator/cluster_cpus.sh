@@ -16,10 +16,10 @@ accesses_keep_their_device()
 		<"$HELPERS/map_change.py")" "$EDU_ID"
 }
 
-# With an xAPIC, setting the timer is such an access. A tickless CPU sets it only once.
+# With an xAPIC, so is the end of an interrupt. Without it, no timer interrupt comes again.
 timers_keep_running()
 {
-	ON_TIMEOUT=60 feed node0 "python3 -S - /sys/bus/pci/devices/0000:0{1,2}:00.0 3000 sleep" \
+	ON_TIMEOUT=60 feed node0 "python3 -S - /sys/bus/pci/devices/0000:0{1,2}:00.0 5000 timer" \
 		<"$HELPERS/map_change.py"
 }
 

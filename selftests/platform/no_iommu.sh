@@ -67,7 +67,7 @@ window_is_the_fence()
 	wait_for 10 holds links '.[0].reason // "" | test("had to be cut off")'
 }
 
-scenario "the link is refused" link_is_refused
+always scenario "the link is refused" link_is_refused
 scenario "lending is refused, even by force" lending_is_refused
 scenario "with the opt-in that check names, a drive is lent" opt_in
 scenario "a BAR beyond the window and a DMA window are refused" what_is_given_up

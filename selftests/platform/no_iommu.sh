@@ -52,7 +52,7 @@ what_is_given_up()
 	lend "$far" "$far --force"
 	lend "$DEVICE"
 	errors 1 "BAR 2 .* lies at .*no IOMMU" "$BORROWER" "smartio-borrow $LENDER_NAME/$far"
-	errors 1 "dma-window needs an IOMMU" "$BORROWER" "smartio-borrow $REMOTE --dma-window 8M"
+	errors 1 "DMA window .* only with an IOMMU" "$BORROWER" "smartio-borrow $REMOTE --dma-window 8M"
 }
 
 # The drive of a hung lender keeps running, and only the window can be closed on it.

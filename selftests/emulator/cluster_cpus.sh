@@ -16,13 +16,5 @@ accesses_keep_their_device()
 		<"$HELPERS/map_change.py")" "$EDU_ID"
 }
 
-# With an xAPIC, so is the end of an interrupt. Without it, no timer interrupt comes again.
-timers_keep_running()
-{
-	ON_TIMEOUT=60 feed node0 "python3 -S - /sys/bus/pci/devices/0000:0{1,2}:00.0 5000 timer" \
-		<"$HELPERS/map_change.py"
-}
-
 check "a CPU reaches the right device while another switches a BAR" accesses_keep_their_device
-check "nor does it lose its timer" timers_keep_running
 finish

@@ -19,7 +19,7 @@ after()
 	if took=$(first_after "$1" "$2" "$FAULT_BEGAN"); then
 		echo "after $took ms"
 	else
-		echo "not with the others"
+		echo "not yet"
 	fi
 }
 

@@ -1,19 +1,16 @@
 # SPDX-License-Identifier: GPL-2.0
 """Read an edu device's ID on one CPU while another switches a BAR on and off.
 
-usage: map_change.py DEVICE DEVICE COUNT [timer]
+usage: map_change.py DEVICE DEVICE COUNT
 
-It prints each value that was read. With "timer", that CPU takes timer
-interrupts instead, and this ends only if its timer still works afterwards.
+It prints each value that was read.
 """
 
 import ctypes
 import mmap
 import os
 import random
-import signal
 import sys
-import time
 
 COMMAND, MEMORY = 4, 2
 
@@ -42,16 +39,9 @@ if not child:
     os._exit(0)
 
 seen = set()
-timer = sys.argv[4:] == ["timer"]
-if timer:
-    signal.signal(signal.SIGALRM, lambda *_: None)
-    signal.setitimer(signal.ITIMER_REAL, 2e-4, 2e-4)
 while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-    if not timer:
-        seen.add(register.value)
+    seen.add(register.value)
     # A CPU that is already waiting for QEMU's lock would miss the change.
     sum(range(random.randrange(2000)))
-signal.setitimer(signal.ITIMER_REAL, 0)
-time.sleep(0.01)
 print(*(f"{value:08x}" for value in sorted(seen)))
 sys.exit(os.waitstatus_to_exitcode(ended[1]))

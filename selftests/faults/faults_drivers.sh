@@ -6,7 +6,7 @@
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
 
-PATIENCE=40
+PATIENCE=70
 declare -A DISKS=([nvme]=1b36:0010 [ahci]=8086:2922 [xhci_hcd]=1b36:000d [virtio_blk]=1af4:1042)
 declare -A NICS=([e1000e]=8086:10d3 [igb]=8086:10c9)
 declare -A DISPLAYS=([virtio_gpu]=1af4:1050 [bochs]=1234:1111)

@@ -32,7 +32,8 @@ bar_too_large()
 
 	address=$(find_device 1b36:0005)
 	lend "$address"
-	refused 1 "BAR 2 does not fit: it needs 32 GiB of $LENDER_NAME's NTB window.* 16383 MiB free" \
+	refused 1 \
+		"BAR 2 does not fit: it needs 32 GiB of $LENDER_NAME's NTB window, which has 16383 MiB free" \
 		"$BORROWER" "smartio-borrow $LENDER_NAME/$address"
 }
 
@@ -175,7 +176,8 @@ full_window()
 	first=$(find_device "$EDU" 1) second=$(find_device "$EDU" 2)
 	take "$first" "" "--driver none --dma-window 16200M"
 	lend "$second"
-	refused 1 "DMA window does not fit: it needs 256 MiB of $BORROWER_NAME's NTB .* 183 MiB free" \
+	refused 1 \
+		"DMA window does not fit: it needs 256 MiB of $BORROWER_NAME's NTB window, which has 183 MiB free" \
 		"$BORROWER" "smartio-borrow $LENDER_NAME/$second --driver none"
 	borrow "$second" "--driver none --dma-window 128M"
 }

@@ -65,6 +65,8 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
     add = up.add_argument
     add("--nodes", type=_count(2, machine.MAX_NODES), default=2, metavar="N",
         help="fully meshed (default 2)")
+    add("--links", type=_count(1, machine.MAX_NTBS), default=1, metavar="N",
+        help="between each two nodes (default 1)")
     add("--cpus", type=_count(1, 16), default=2, metavar="N",
         help="per node (default 2)")
     add("--memory", type=_size("256M", "256G"), default="1G", metavar="SIZE",
@@ -116,7 +118,10 @@ def _parser() -> argparse.ArgumentParser:
     verb("shell", "open a root shell", node=True)
     for name, text in (("cut", "pull the cable between two nodes"),
                        ("mend", "plug it back in")):
-        verb(name, text).add_argument("ends", nargs=2, metavar="NODE")
+        sub = verb(name, text)
+        sub.add_argument("ends", nargs=2, metavar="NODE")
+        sub.add_argument("--link", type=_count(0, machine.MAX_NTBS - 1),
+                         metavar="K", help="counted from 0 (default all)")
     verb("freeze", "stop a node's CPUs, but not its devices", node=True)
     verb("thaw", "resume them", node=True)
     verb("kill", "cut a node's power", node=True)

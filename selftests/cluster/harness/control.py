@@ -26,15 +26,25 @@ def _set_cut(args: Namespace, is_cut: bool) -> None:
     ends = [state.check_node(node) for node in args.ends]
     if ends[0] == ends[1]:
         raise Misuse("a link joins two different nodes")
-    # A node that starts later reads the mark.
-    mark = state.file(state.link_name(*ends), "cut")
-    if is_cut:
-        mark.touch()
-    else:
-        mark.unlink(missing_ok=True)
-    for node, peer in itertools.permutations(ends):
-        if state.is_running(node):
-            qmp.set_property(node, machine.ntb_path(peer), "cut", is_cut)
+    if args.link is not None and args.link not in state.links():
+        raise Misuse(f"there is no link {args.link}; the last is "
+                     f"{state.links()[-1]}")
+    for link in state.links() if args.link is None else [args.link]:
+        # A node that starts later reads the mark.
+        mark = state.file(state.link_name(ends[0], ends[1], link), "cut")
+        if is_cut:
+            mark.touch()
+        else:
+            mark.unlink(missing_ok=True)
+        for node, peer in itertools.permutations(ends):
+            if state.is_running(node):
+                qmp.set_property(node, machine.ntb_path(peer, link), "cut",
+                                 is_cut)
+
+
+def _whole_links(node: str, peer: str) -> int:
+    return sum(not state.file(state.link_name(node, peer, link),
+                              "cut").exists() for link in state.links())
 
 
 def cut(args: Namespace) -> None:
@@ -72,18 +82,18 @@ def reboot(args: Namespace) -> None:
 
     if not state.config()["bare"]:
         peers = [peer for peer in state.nodes() if peer != node
-                 and not state.file(state.link_name(node, peer),
-                                    "cut").exists() and _answers(peer)]
-        power.wait_for_links(node, peers)
+                 and _whole_links(node, peer) and _answers(peer)]
         for peer in peers:
-            power.wait_for_links(peer, [node])
+            power.wait_for_links(node, [peer] * _whole_links(node, peer))
+            power.wait_for_links(peer, [node] * _whole_links(node, peer))
 
 
 def stats(args: Namespace) -> None:
     rows = []
     for node, peer in itertools.permutations(state.nodes(), 2):
-        counts = struct.unpack(f"={len(COUNTERS)}Q", state.file(
-            f"{node}-{peer}", "stats").read_bytes())
+        counts = map(sum, zip(*(struct.unpack(f"={len(COUNTERS)}Q", state.file(
+            state.numbered(f"{node}-{peer}", link), "stats").read_bytes())
+            for link in state.links())))
         rows.append({"from": node, "to": peer, **dict(zip(COUNTERS, counts))})
     if args.json:
         print(json.dumps(rows, indent=2))

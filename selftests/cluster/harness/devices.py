@@ -11,6 +11,8 @@ _VIRTIO = "iommu_platform=on,disable-legacy=on"
 # The device on the root port comes first; any others hang off it.
 KINDS = {
     "nvme": ["nvme,drive={disk},serial={serial},max_ioqpairs=8,msix_qsize=9"],
+    "nvme-cached": ["nvme-cached,drive={disk},serial={serial},"
+                    "max_ioqpairs=8,msix_qsize=9"],
     "nvme-sriov": [
         "nvme,subsys={id}-subsys,serial={serial},sriov_max_vfs=2,"
         "sriov_vq_flexible=8,sriov_vi_flexible=8,max_ioqpairs=12,"
@@ -51,8 +53,10 @@ def options(kind: str, node: int, index: int, nic: int,
     words = []
     if has_disk(kind):
         # The host's page cache outlives a killed node, so flushes can go.
-        words += ["-drive", f"id={name}-disk,if=none,format=raw,cache=unsafe,"
-                  f"discard=unmap,file={folder}node{node}.{name}.img"]
+        layer = "volatile-cache" if kind == "nvme-cached" else "raw"
+        words += ["-drive", f"id={name}-disk,if=none,format={layer},"
+                  "cache=unsafe,discard=unmap,"
+                  f"file={folder}node{node}.{name}.img"]
     if is_nic(kind):
         # A stream would block its sender, and with it the whole node.
         words += ["-netdev", f"dgram,id={name}-net,"

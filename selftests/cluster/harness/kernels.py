@@ -18,6 +18,7 @@ LATEST_TOOLS = ["gcc-14-x86-64-linux-gnu", "cpp-14-x86-64-linux-gnu", "libc6",
 DEBUG_CONFIG = cache.HERE / "kernel/debug.config"
 NTB_KBUILD = cache.HERE / "kernel/Kbuild.ntb"
 DEBUG_NTB_PATCH = cache.HERE / "kernel/switchtec-lock.patch"
+DEBUG_NVME_PATCH = cache.HERE / "kernel/nvme-freeze.patch"
 # The other checkers run at every lock and allocation, and under emulation
 # having KASAN check them in turn is a large share of all the time spent.
 WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
@@ -33,6 +34,7 @@ class Kernel:
     kdir: Path      # to build external modules against
     modules: Path   # its /lib/modules/RELEASE
     ntb: Path       # the NTB modules and their Module.symvers
+    patched: tuple[Path, ...] = ()      # modules in place of its own
 
 
 def version() -> str:
@@ -76,6 +78,18 @@ def _ntb_modules(name: str, tree: Path, kdir: Path) -> Path:
 
     key = cache.digest(NTB_KBUILD, *patches)
     return cache.entry(f"{tree.name}/ntb-{key}", build)
+
+
+def _patched_nvme(tree: Path) -> Path:
+    def build(into: Path) -> None:
+        shutil.copytree(source() / "drivers/nvme/host", into,
+                        dirs_exist_ok=True)
+        progress.run(["patch", "-p1", "-i", DEBUG_NVME_PATCH], cwd=into)
+        progress.run(["make", progress.JOBS, "-C", tree, f"M={into}",
+                      "CONFIG_BLK_DEV_NVME=", "modules"])
+
+    key = cache.digest(DEBUG_NVME_PATCH)
+    return cache.entry(f"{tree.name}/nvme-{key}", build) / "nvme-core.ko"
 
 
 def _relocate_headers(root: Path, kdir: Path) -> None:
@@ -189,7 +203,7 @@ def _debug() -> Kernel:
     release = (tree / "include/config/kernel.release").read_text().strip()
     return Kernel("debug", release, tree / "arch/x86/boot/bzImage", tree,
                   tree / "installed/lib/modules" / release,
-                  _ntb_modules("debug", tree, tree))
+                  _ntb_modules("debug", tree, tree), (_patched_nvme(tree),))
 
 
 def ensure(name: str) -> Kernel:

@@ -111,6 +111,9 @@ def _check_options(args: Namespace) -> None:
                          f"{', '.join(devices.KINDS)}")
         if [n for n, _ in args.devices].count(node) > machine.MAX_DEVICES:
             raise Misuse(f"{node} has room for {machine.MAX_DEVICES} devices")
+    if args.links * (args.nodes - 1) > machine.MAX_NTBS:
+        raise Misuse(f"a node has room for {machine.MAX_NTBS} NTBs; ask for "
+                     "fewer --links or --nodes")
     if args.window & (args.window - 1):
         raise Misuse("--window must be a power of two")
     if args.memory % (1 << 20):
@@ -160,7 +163,8 @@ def _boot(args: Namespace) -> None:
         power.wait_for_boot(node)
     if not args.bare:
         for node in nodes:
-            power.wait_for_links(node, [n for n in nodes if n != node])
+            power.wait_for_links(node,
+                                 [n for n in nodes if n != node] * args.links)
     progress.say(f"{', '.join(nodes)} are up")
 
 

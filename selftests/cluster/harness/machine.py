@@ -1,12 +1,14 @@
 # SPDX-License-Identifier: GPL-2.0
 """The QEMU command line of a node."""
 
+import itertools
 from typing import Any
 
 from . import devices, state
 
 MAX_NODES = 8
 MAX_DEVICES = 14
+MAX_NTBS = 8
 FIRST_NTB_SLOT = 0x08
 FIRST_PORT_SLOT = 0x10
 AMD_SOUTH_BRIDGE_SLOT = 0x14
@@ -25,8 +27,8 @@ KERNEL_ARGS = [
 ]
 
 
-def ntb_path(peer: str) -> str:
-    return f"/machine/peripheral/ntb-{peer}"
+def ntb_path(peer: str, link: int) -> str:
+    return state.numbered(f"/machine/peripheral/ntb-{peer}", link)
 
 
 def _board(node: str, config: dict[str, Any]) -> list[str]:
@@ -105,22 +107,24 @@ def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
         words += ["-device", "pcie-root-port,id=switch-port,chassis=99,"
                   f"addr={NTB_PORTS_SLOT:#x}",
                   "-device", "routing-upstream,id=switch,bus=switch-port"]
-    for number, peer in enumerate(state.names(config["nodes"])):
+    ports = itertools.count()
+    for link, (number, peer) in itertools.product(
+            state.links(), enumerate(state.nodes())):
         if peer == node:
             continue
-        link = state.link_name(node, peer)
+        name = state.link_name(node, peer, link)
         flags = {"listen": node < peer, "exact": config["exact"],
-                 "start-cut": state.file(link, "cut").exists()}
+                 "start-cut": state.file(name, "cut").exists()}
         place = f"addr={FIRST_NTB_SLOT + number:#x}"
         # Switchtec's proxy IDs need a bus to themselves.
-        if config["ntb"] == "switchtec" or node in config["switch"]:
-            index = number - (peer > node)
+        if link or config["ntb"] == "switchtec" or node in config["switch"]:
+            index = next(ports)
             words += ["-device", _ntb_port(node, config, index)]
             place = f"bus=ntb-port{index}"
         words += ["-device", ",".join([
-            f"{config['ntb']}-ntb", f"id=ntb-{peer}", place,
-            f"window={config['window']}", f"socket={folder}{link}.ntb",
-            f"stats={folder}{node}-{peer}.stats",
+            f"{config['ntb']}-ntb", state.numbered(f"id=ntb-{peer}", link),
+            place, f"window={config['window']}", f"socket={folder}{name}.ntb",
+            f"stats={folder}{state.numbered(f'{node}-{peer}', link)}.stats",
             *(f"{flag}=on" for flag, is_set in flags.items() if is_set)])]
     return words
 

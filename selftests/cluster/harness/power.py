@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0
 """Start and stop a node's processes, and wait for it to be ready."""
 
+import collections
 import contextlib
 import fcntl
 import json
@@ -98,16 +99,18 @@ def wait_for_boot(node: str, old_boot: int = 0,
 
 
 def wait_for_links(node: str, peers: list[str]) -> None:
-    missing = set(peers)
+    """A peer is listed once for each link."""
+    missing: collections.Counter[str] = collections.Counter()
 
     def all_up() -> bool:
         status, text = remote.capture(node, "smartio-borrow links --json",
                                       LINK_SECONDS)
         if status:
             raise _failure(node, f"cannot list its links: {text.strip()}")
-        missing.update(peers)
-        missing.difference_update(link.get("node") for link in json.loads(text)
-                                  if link["state"] == "up")
+        nonlocal missing
+        missing = collections.Counter(peers) - collections.Counter(
+            link.get("node") for link in json.loads(text)
+            if link["state"] == "up")
         return not missing
 
     if not _wait(all_up, LINK_SECONDS):

@@ -8,6 +8,8 @@
     NODE.root.img, .grub        a Debian root's disk and boot loader
     NODE.frozen, A-B.cut        marks
     A-B.ntb, A-B.stats  a link's socket, and its counters from A to B
+
+The further links between two nodes are A-B_1, A-B_2 and so on.
 """
 
 import fcntl
@@ -56,8 +58,17 @@ def file(node: str, kind: str) -> Path:
     return folder() / f"{node}.{kind}"
 
 
-def link_name(one: str, other: str) -> str:
-    return "-".join(sorted((one, other)))
+def links() -> range:
+    """The numbers of the links between any two nodes."""
+    return range(config()["links"])
+
+
+def numbered(name: str, link: int) -> str:
+    return f"{name}_{link}" if link else name
+
+
+def link_name(one: str, other: str, link: int) -> str:
+    return numbered("-".join(sorted((one, other))), link)
 
 
 def is_running(node: str) -> bool:

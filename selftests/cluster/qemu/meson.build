@@ -9,6 +9,7 @@ system_ss.add(files(
   'ntb-outbound.c',
   'ntb-switchtec.c',
   'ntb-window.c',
+  'nvme-cached.c',
   'nvme-format-all.c',
   'nvme-unlisted.c',
   'routing-switch.c',

@@ -57,12 +57,31 @@ static int fill_shadow(struct sk_buff *skb, struct borrower_loan *loan, u64 addr
 	       fill_counters(skb, loan_function(loan, smartio_address_devfn(address)));
 }
 
+static enum smartio_borrow_state public_state(const struct borrower_loan *loan)
+{
+	if (loan->end_reason)
+		return SMARTIO_BORROW_STATE_LOST;
+	return loan_state(loan) == LOAN_SUSPENDED ? SMARTIO_BORROW_STATE_SUSPENDED :
+						    SMARTIO_BORROW_STATE_BORROWED;
+}
+
+static int fill_link(struct sk_buff *skb, const struct borrower_loan *loan)
+{
+	enum smartio_reason why = loan_state(loan) == LOAN_SUSPENDED ? loan->core.suspend_reason :
+								       loan->end_reason;
+
+	return smartio_put_error(skb, SMARTIO_BORROW_A_DEVICE_REASON, smartio_error_of(why)) ||
+	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT,
+			   loan->terms.reconnect_timeout) ||
+	       nla_put_string(skb, SMARTIO_BORROW_A_DEVICE_NTB, pci_name(loan->core.peer->ntb));
+}
+
 static int fill_loan(struct sk_buff *skb, struct borrower_loan *loan, u64 address)
 {
 	const struct loan_terms *terms = &loan->terms;
 
-	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE, loan->end_reason ?
-			   SMARTIO_BORROW_STATE_LOST : SMARTIO_BORROW_STATE_BORROWED) ||
+	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_STATE, public_state(loan)) ||
+	       (loan->core.peer && fill_link(skb, loan)) ||
 	       (terms->persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
 	       (terms->lease &&
 		smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_LEASE, terms->lease)) ||
@@ -101,6 +120,7 @@ static int fill_entry(struct sk_buff *skb, void *object)
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_DEVICE_ID, entry->device_id) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_CLASS, entry->class) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_RECONNECT_LIMIT, entry->reconnect_limit) ||
 	    (entry->shared && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_SHARED)) ||
 	    (entry->storage && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_STORAGE)) ||
 	    (entry->erase && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_ERASE)) ||
@@ -150,6 +170,8 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 	terms->queues = ATTR(QUEUES) ? nla_get_u32(ATTR(QUEUES)) : 0;
 	terms->lease = ATTR(LEASE) ? nla_get_u64(ATTR(LEASE)) : 0;
 	terms->dma_window = ATTR(DMA_WINDOW) ? nla_get_u64(ATTR(DMA_WINDOW)) ?: 1 : 0;
+	terms->reconnect_timeout = ATTR(RECONNECT_TIMEOUT) ? nla_get_u32(ATTR(RECONNECT_TIMEOUT)) :
+							     SMARTIO_RECONNECT_TIMEOUT;
 	terms->read_only = ATTR(READ_ONLY);
 	terms->persistent = ATTR(PERSISTENT);
 	terms->for_vfio = ATTR(VFIO);
@@ -232,6 +254,8 @@ static int run_borrow(struct command *command, struct smartio_error *error)
 		return smartio_fail(error, -EINVAL, LEASE_PERSISTENT);
 	if (terms->dma_window && (terms->dma_window < SZ_1M || terms->dma_window > SZ_64T))
 		return smartio_fail(error, -ERANGE, DMA_WINDOW_RANGE);
+	if (terms->reconnect_timeout > SMARTIO_RECONNECT_TIMEOUT_MAX)
+		return smartio_fail(error, -ERANGE, TIMEOUT_RANGE, SMARTIO_RECONNECT_TIMEOUT_MAX);
 
 	ntb_map_name_copy(own);
 	err = strcmp(command->target.lender, own) ? find_peer(command, error) : 0;

@@ -28,7 +28,7 @@ TRACE_EVENT(smartio_loan_state,
 	TP_printk("device=%s/%s loan=%llu state=%s", __get_str(node), __entry->address,
 		  __entry->loan,
 		  __print_symbolic(__entry->state, { 0, "opening" }, { 1, "probing" },
-				   { 2, "active" }, { 3, "recalled" }, { 4, "returning" },
+				   { 2, "active" }, { 3, "suspended" }, { 4, "returning" },
 				   { 5, "lost" }, { 6, "settling" }, { 7, "gone" }))
 );
 

@@ -5,6 +5,7 @@
  * IOMMU group.
  */
 #include <linux/module.h>
+#include <linux/netdevice.h>
 #include <linux/panic_notifier.h>
 #include <linux/rculist.h>
 #include <linux/reboot.h>
@@ -68,6 +69,10 @@ static int __init lender_init(void)
 	if (err)
 		goto err_command_wq;
 
+	err = register_netdevice_notifier(&lender_netdev_notifier);
+	if (err)
+		goto err_driver;
+
 	ntb_map_register(&lender_client);
 	err = genl_register_family(&smartio_lend_nl_family);
 	if (err)
@@ -79,6 +84,8 @@ static int __init lender_init(void)
 
 err_client:
 	ntb_map_unregister(&lender_client);
+	unregister_netdevice_notifier(&lender_netdev_notifier);
+err_driver:
 	pci_unregister_driver(&lender_driver);
 err_command_wq:
 	destroy_workqueue(lender_command_wq);
@@ -96,7 +103,9 @@ static void __exit lender_exit(void)
 	genl_unregister_family(&smartio_lend_nl_family);
 	destroy_workqueue(lender_command_wq);
 	ntb_map_unregister(&lender_client);
+	unregister_netdevice_notifier(&lender_netdev_notifier);
 	pci_unregister_driver(&lender_driver);
+	lender_watch_stop();
 	destroy_workqueue(lender_wq);
 }
 module_exit(lender_exit);

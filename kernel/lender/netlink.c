@@ -3,6 +3,7 @@
 #include <linux/iommu.h>
 #include <smartio/genl.h>
 
+#include "loan/loan.h"
 #include "netlink.h"
 #include "netlink_gen.h"
 #include "offer/life.h"
@@ -26,7 +27,8 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 	if (offer->state == OFFER_SHARED && !smartio_reason(&offer->reason))
 		return SMARTIO_LEND_STATE_SHARED;
 	if (offer->loan)
-		return SMARTIO_LEND_STATE_LENT;
+		return offer->loan->core.state == LOAN_SUSPENDED ? SMARTIO_LEND_STATE_SUSPENDED :
+								   SMARTIO_LEND_STATE_LENT;
 	if (offer->state == OFFER_CLEANING && lender_must_erase(offer))
 		return SMARTIO_LEND_STATE_ERASING;
 	if (offer->state != OFFER_FREE)
@@ -48,6 +50,25 @@ static int fill_counters(struct sk_buff *skb, const struct lender_function *func
 			       atomic_long_read(&function->relayed_interrupts));
 }
 
+static int fill_loan(struct sk_buff *skb, const struct smartio_loan *loan)
+{
+	return (loan->shared && nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, loan->name)) ||
+	       (loan->state == LOAN_SUSPENDED &&
+		nla_put_string(skb, SMARTIO_LEND_A_OFFER_SUSPENDED, loan->name)) ||
+	       (loan->peer &&
+		nla_put_string(skb, SMARTIO_LEND_A_OFFER_NTB, pci_name(loan->peer->ntb)));
+}
+
+static const struct smartio_error *reason_of(const struct lender_offer *offer,
+					     struct smartio_error *room)
+{
+	if (public_state(offer) == SMARTIO_LEND_STATE_SUSPENDED)
+		*room = *smartio_error_of(offer->loan->core.suspend_reason);
+	else if (public_state(offer) != SMARTIO_LEND_STATE_ERASING)
+		return &offer->reason;
+	return room;
+}
+
 static int fill_function(struct sk_buff *skb, void *object)
 {
 	const struct lender_function *function = object;
@@ -55,11 +76,12 @@ static int fill_function(struct sk_buff *skb, void *object)
 	const struct lender_offer *offer = function->offer;
 	const struct pci_dev *pdev = function->pdev;
 	const struct smartio_loan *loan;
+	struct smartio_error room = {};
 	unsigned int i;
 
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry(loan, &offer->loans, node)
-		if (loan->shared && nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, loan->name))
+		if (fill_loan(skb, loan))
 			return -EMSGSIZE;
 	for (i = 0; i < offer->allowed_count; i++)
 		if (nla_put_string(skb, SMARTIO_LEND_A_OFFER_TO, offer->allowed[i].name))
@@ -84,8 +106,8 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       (offer->state == OFFER_SHARED && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_SHARE)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
-	       (public_state(offer) != SMARTIO_LEND_STATE_ERASING &&
-		smartio_put_error(skb, SMARTIO_LEND_A_OFFER_REASON, &offer->reason)) ||
+	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT, offer->reconnect_limit) ||
+	       smartio_put_error(skb, SMARTIO_LEND_A_OFFER_REASON, reason_of(offer, &room)) ||
 	       fill_counters(skb, function);
 }
 
@@ -98,6 +120,7 @@ void lender_netlink_notify(struct lender_offer *offer)
 		[SMARTIO_LEND_STATE_RESERVED] = "reserved",
 		[SMARTIO_LEND_STATE_QUARANTINED] = "quarantined",
 		[SMARTIO_LEND_STATE_ERASING] = "erasing",
+		[SMARTIO_LEND_STATE_SUSPENDED] = "suspended",
 	};
 	bool gone = offer->withdrawn;
 	struct lender_function *function;
@@ -187,6 +210,9 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 			return -E2BIG;
 		}
 		return parse_notes(attr, &terms->notes[terms->notes_count++], extack);
+	case SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT:
+		terms->reconnect_limit = nla_get_u32(attr);
+		break;
 	case SMARTIO_LEND_A_OFFER_RESERVED_FOR:
 		nla_strscpy(terms->reservation.name, attr, WIRE_NAME_SIZE);
 		break;
@@ -236,6 +262,7 @@ static int start_command(struct genl_info *info, lender_command_t *run)
 	if (!command)
 		return -ENOMEM;
 	command->run = run;
+	command->terms.reconnect_limit = SMARTIO_RECONNECT_TIMEOUT_MAX;
 
 	parse_flags(info->nlhdr, &command->terms);
 	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, remaining)

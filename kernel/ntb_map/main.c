@@ -131,6 +131,7 @@ static int __init ntb_map_init(void)
 	/* Registration clears the driver structure. */
 	ntb_map_ntb_client.drv.shutdown = ntb_map_shutdown;
 	atomic_notifier_chain_register(&panic_notifier_list, &ntb_map_panic_notifier);
+	register_pm_notifier(&ntb_map_sleep_notifier);
 	return 0;
 
 err_family:
@@ -143,6 +144,7 @@ module_init(ntb_map_init);
 
 static void __exit ntb_map_exit(void)
 {
+	unregister_pm_notifier(&ntb_map_sleep_notifier);
 	atomic_notifier_chain_unregister(&panic_notifier_list, &ntb_map_panic_notifier);
 	ntb_unregister_client(&ntb_map_ntb_client);
 	genl_unregister_family(&ntb_map_nl_family);

@@ -12,20 +12,20 @@
 /* Numbers, since the tools that read this cannot see an enum. */
 #define show_message(service, type) __print_symbolic((service) << 8 | (type), \
 	{ 0x001, "HELLO" }, { 0x002, "REFUSE" }, { 0x003, "READY" }, { 0x004, "IMPORT" }, \
-	{ 0x005, "RELEASE" }, { 0x006, "REPLY" }, { 0x007, "PING" }, \
+	{ 0x005, "RELEASE" }, { 0x006, "REPLY" }, { 0x007, "PING" }, { 0x008, "BLANK" }, \
 	{ 0x101, "QUERY" }, { 0x102, "BORROW" }, { 0x103, "MAP" }, { 0x104, "INTX" }, \
-	{ 0x105, "RETURN" }, { 0x106, "QUIESCED" }, { 0x107, "UNMAP" }, \
+	{ 0x105, "RETURN" }, { 0x106, "TIMEOUT" }, { 0x107, "UNMAP" }, \
 	{ 0x108, "VECTOR_ADD" }, { 0x109, "VECTOR_DEL" }, { 0x10a, "ROUTE" }, \
 	{ 0x10b, "UNROUTE" }, { 0x10c, "PROBE" }, { 0x10d, "EXPORT" }, { 0x10e, "UNEXPORT" }, \
 	{ 0x10f, "EXPORTED" }, { 0x110, "REVOKED" }, { 0x111, "DROPPED" }, \
-	{ 0x112, "PLACE" }, { 0x113, "PERSIST" }, \
+	{ 0x112, "PLACE" }, { 0x113, "PERSIST" }, { 0x114, "SUSPEND" }, { 0x115, "RESUME" }, \
 	{ 0x201, "OFFER" }, { 0x202, "WITHDRAW" }, { 0x203, "GRANT" }, { 0x204, "FUNCTION" }, \
 	{ 0x205, "CONFIG" }, { 0x206, "HOLE" }, { 0x207, "FENCED" }, { 0x208, "SETTLED" }, \
-	{ 0x209, "RECOVERY" }, { 0x20a, "MESSAGE" }, { 0x20b, "RECALL" }, \
+	{ 0x209, "ERROR" }, { 0x20a, "MESSAGE" }, { 0x20b, "RECALL" }, { 0x20c, "SUSPENDED" }, \
 	{ 0x301, "JOIN" }, { 0x302, "QUEUE" }, { 0x303, "START" }, { 0x304, "STOP" }, \
 	{ 0x305, "LEAVE" }, { 0x306, "WELCOME" }, { 0x307, "NAMESPACE" }, { 0x308, "STARTED" }, \
 	{ 0x309, "PAUSE" }, { 0x30a, "STOPPED" }, { 0x30b, "ENDED" }, { 0x30c, "REVIEW" }, \
-	{ 0x30d, "LOCK" }, { 0x30e, "REVIEWED" })
+	{ 0x30d, "LOCK" }, { 0x30e, "REVIEWED" }, { 0x30f, "REJOIN" }, { 0x310, "RESTATED" })
 
 DECLARE_EVENT_CLASS(ntb_map_message,
 	TP_PROTO(struct ntb_map_link *link, const struct wire_message *message),

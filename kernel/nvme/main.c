@@ -14,16 +14,10 @@ static int share_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	return manager_receive(peer, type, body, error);
 }
 
-/* The clients first, since they need not wait for a drive. */
-static void share_peer_down(struct ntb_map_peer *peer)
-{
-	client_peer_down(peer);
-	manager_peer_down(peer);
-}
-
 static const struct ntb_map_client share_service = {
 	.service = WIRE_SERVICE_NVME,
-	.peer_down = share_peer_down,
+	.peer_cut = manager_peer_cut,
+	.peer_down = manager_peer_down,
 	.receive = share_receive,
 };
 

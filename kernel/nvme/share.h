@@ -15,7 +15,7 @@
  *	    manager_lock
  *	      clients_lock
  *	        the lender's, the borrower's and ntb_map's locks
- *	        loans_lock
+ *	          loans_lock, paths_lock
  *	        queue.lock
  *	          locks.parked_lock
  *

@@ -12,7 +12,7 @@
 
 enum {
 	OPT_COUNT, OPT_WAIT, OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_READ_ONLY, OPT_QUEUES,
-	OPT_PERSISTENT, OPT_FORCE, OPT_JSON, OPT_DOT,
+	OPT_PERSISTENT, OPT_RECONNECT_TIMEOUT, OPT_FORCE, OPT_JSON, OPT_DOT,
 };
 
 static const struct cli_option options[] = {
@@ -24,6 +24,7 @@ static const struct cli_option options[] = {
 	[OPT_READ_ONLY] = { "read-only", NULL },
 	[OPT_QUEUES] = { "queues", "N" },
 	[OPT_PERSISTENT] = { "persistent", NULL },
+	[OPT_RECONNECT_TIMEOUT] = { "reconnect-timeout", "SECONDS" },
 	[OPT_FORCE] = { "force", NULL },
 	[OPT_JSON] = { "json", NULL },
 	[OPT_DOT] = { "dot", NULL },
@@ -83,6 +84,7 @@ static int set_queues(const char *text, struct smartio_borrow_options *borrow)
 static int set_options(const struct cli_call *call, struct smartio_borrow_options *borrow)
 {
 	int status = EXIT_SUCCESS;
+	uint32_t seconds;
 
 	smartio_borrow_options_set_persistent(borrow, call->options[OPT_PERSISTENT]);
 	if (smartio_borrow_options_set_driver(borrow, call->options[OPT_DRIVER]))
@@ -96,6 +98,11 @@ static int set_options(const struct cli_call *call, struct smartio_borrow_option
 		status = set_queues(call->options[OPT_QUEUES], borrow);
 	if (!status && call->options[OPT_INTERRUPTS])
 		status = set_interrupts(call->options[OPT_INTERRUPTS], borrow);
+	if (!status && call->options[OPT_RECONNECT_TIMEOUT]) {
+		status = cli_parse_timeout(call, call->options[OPT_RECONNECT_TIMEOUT], &seconds);
+		if (!status)
+			smartio_borrow_options_set_reconnect_timeout(borrow, seconds);
+	}
 	return status;
 }
 
@@ -178,6 +185,7 @@ static int run_links(const struct cli_call *call)
 		{ "WINDOW", "window_size", COLUMN_SIZE },
 		{ "USED", "window_used", COLUMN_SIZE },
 		{ "FREE", "window_free", COLUMN_SIZE },
+		{ "CARRIES", "carries", COLUMN_TEXT },
 		{ "REASON", "reason", COLUMN_TEXT },
 		{}
 	};
@@ -186,7 +194,7 @@ static int run_links(const struct cli_call *call)
 		return cli_error(EXIT_MISUSE, "--dot and --json exclude each other; give one");
 	if (call->options[OPT_DOT])
 		return graph_cluster(call);
-	return describe_list(call, smartio_list_links, columns, call->options[OPT_JSON]);
+	return describe_links(call, columns, call->options[OPT_JSON]);
 }
 
 static int run_monitor(const struct cli_call *call)
@@ -203,7 +211,8 @@ static const struct cli_verb verbs[] = {
 	{
 		.operand = "NODE/ADDRESS",
 		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS) |
-			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_PERSISTENT),
+			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_PERSISTENT) |
+			   BIT(OPT_RECONNECT_TIMEOUT),
 		.summary = "Borrow a device, wait for its driver, and print its local address.",
 		.details =
 		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n"
@@ -213,7 +222,9 @@ static const struct cli_verb verbs[] = {
 		"  --interrupts MODE  direct from the device, or relayed by the lender\n"
 		"  --read-only        have a shared drive's block devices refuse writes\n"
 		"  --queues N         take this many of a shared drive's I/O queues\n"
-		"  --persistent       if the loan is lost, have it reserved for this host\n",
+		"  --persistent       if the loan is lost, have it reserved for this host\n"
+		"  --reconnect-timeout SECONDS\n"
+		"                     how long to wait for a lost link or a hung lender (600)\n",
 		.run = run_borrow,
 	}, {
 		.name = "return",
@@ -235,7 +246,7 @@ static const struct cli_verb verbs[] = {
 		.name = "run",
 		.operand = "NODE/ADDRESS|CLASS|VENDOR:DEVICE",
 		.options = BIT(OPT_COUNT) | BIT(OPT_WAIT) | BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) |
-			   BIT(OPT_INTERRUPTS),
+			   BIT(OPT_INTERRUPTS) | BIT(OPT_RECONNECT_TIMEOUT),
 		.runs_command = true,
 		.summary = "Run a command with free devices from any lender, then return them.",
 		.details =
@@ -257,7 +268,7 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "links",
 		.options = BIT(OPT_JSON) | BIT(OPT_DOT),
-		.summary = "Show the peers, the state of each link, and its window space.",
+		.summary = "Show the peers, the state of each link, its window space and its loans.",
 		.details =
 		"  --json  print an array of objects, with versions and counters too\n"
 		"  --dot   draw the links and the loans, for Graphviz's dot\n",

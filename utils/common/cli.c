@@ -255,3 +255,10 @@ int cli_main(const struct cli_tool *this_tool, int argc, char **argv)
 		return cli_error(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
 	return status;
 }
+
+int cli_parse_timeout(const struct cli_call *call, const char *text, uint32_t *seconds)
+{
+	if (!smartio_parse_timeout(call->ctx, text, seconds))
+		return EXIT_SUCCESS;
+	return cli_error(EXIT_MISUSE, "--reconnect-timeout %s", smartio_ctx_get_error(call->ctx));
+}

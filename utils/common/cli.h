@@ -55,6 +55,7 @@ int cli_main(const struct cli_tool *tool, int argc, char **argv);
  */
 __printf(2, 3) int cli_error(int status, const char *format, ...);
 int cli_result(const struct cli_call *call, int err);
+int cli_parse_timeout(const struct cli_call *call, const char *text, uint32_t *seconds);
 int cli_parse_result(const struct cli_call *call, int err);
 
 #endif /* CLI_H */

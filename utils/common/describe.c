@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
+#include <errno.h>
 #include <stdlib.h>
 
 #include "common/describe.h"
@@ -106,6 +107,8 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "serial", smartio_offer_get_serial(offer));
 	describe_text(object, "state", smartio_offer_state_name(smartio_offer_get_state(offer)));
 	add_nodes(object, "borrowers", offer, smartio_offer_get_borrower);
+	add_nodes(object, "suspended", offer, smartio_offer_get_suspended_borrower);
+	add_nodes(object, "ntbs", offer, smartio_offer_get_ntb);
 	describe_text(object, "reserved_for", smartio_offer_get_reserved_for(offer));
 	add_nodes(object, "to", offer, smartio_offer_get_allowed_node);
 	add_number(object, "group", smartio_offer_get_group(offer));
@@ -113,6 +116,7 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	add_flag(object, "vendor_config", smartio_offer_get_vendor_config(offer));
 	add_flag(object, "direct_path", smartio_offer_get_direct_path(offer));
 	add_flag(object, "erase", smartio_offer_get_erase(offer));
+	add_number(object, "reconnect_timeout", smartio_offer_get_reconnect_timeout(offer));
 	describe_text(object, "reason", smartio_offer_get_reason(offer));
 	add_nonzero(object, "since", smartio_offer_get_since(offer));
 	add_number(object, "loans", smartio_offer_get_loans(offer));
@@ -148,6 +152,10 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	add_flag(object, "erase", smartio_device_get_erase(device));
 	add_flag(object, "persistent", smartio_device_get_persistent(device));
 	add_flag(object, "reserved", smartio_device_get_reserved(device));
+	describe_text(object, "ntb", smartio_device_get_ntb(device));
+	add(object, "reconnect_timeout", !smartio_device_get_ntb(device) ? NULL :
+	    need(json_object_new_uint64(smartio_device_get_reconnect_timeout(device))));
+	describe_text(object, "reason", smartio_device_get_reason(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));
 	add_number(object, "config_reads", smartio_device_get_config_reads(device));
 	add_number(object, "config_writes", smartio_device_get_config_writes(device));
@@ -178,18 +186,78 @@ int describe_rows(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_ob
 	return 0;
 }
 
+/* A node may well load only one of the lender's and the borrower's modules. */
+int describe_optional(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows)
+{
+	int err = describe_rows(ctx, fetch, rows);
+
+	if (err == -ENOPKG)
+		*rows = need(json_object_new_array());
+	return err == -ENOPKG ? 0 : err;
+}
+
+static int print_rows(const struct cli_call *call, int err, struct json_object *rows,
+		      const struct column *columns, bool json)
+{
+	if (!err && json)
+		output_json(rows, false);
+	else if (!err)
+		output_table(rows, columns);
+	json_object_put(rows);
+	return err ? cli_result(call, err) : EXIT_SUCCESS;
+}
+
 int describe_list(const struct cli_call *call, describe_fetch *fetch, const struct column *columns,
 		  bool json)
 {
-	struct json_object *rows;
+	struct json_object *rows = NULL;
 	int err = describe_rows(call->ctx, fetch, &rows);
 
-	if (err)
-		return cli_result(call, err);
-	if (json)
-		output_json(rows, false);
-	else
-		output_table(rows, columns);
-	json_object_put(rows);
-	return EXIT_SUCCESS;
+	return print_rows(call, err, rows, columns, json);
+}
+
+/* Whether @value is @wanted, or an array that has it. */
+static bool has(struct json_object *value, struct json_object *wanted)
+{
+	if (!json_object_is_type(value, json_type_array))
+		return json_object_equal(value, wanted);
+	for (size_t i = 0; i < json_object_array_length(value); i++)
+		if (json_object_equal(json_object_array_get_idx(value, i), wanted))
+			return true;
+	return false;
+}
+
+/* Add the @name of each row whose @key has the link's NTB. */
+static void add_carried(struct json_object *link, struct json_object *rows, const char *key,
+			const char *name)
+{
+	for (size_t i = 0; i < json_object_array_length(rows); i++) {
+		struct json_object *row = json_object_array_get_idx(rows, i);
+
+		if (has(json_object_object_get(row, key), json_object_object_get(link, "ntb")))
+			describe_append(json_object_object_get(link, "carries"),
+					json_object_get(json_object_object_get(row, name)));
+	}
+}
+
+/* The links, each with what it carries: borrowed devices, then lent ones. */
+int describe_links(const struct cli_call *call, const struct column *columns, bool json)
+{
+	struct json_object *links = NULL, *devices = NULL, *offers = NULL;
+	int err = describe_rows(call->ctx, smartio_list_links, &links);
+
+	if (!err)
+		err = describe_optional(call->ctx, smartio_list_devices, &devices);
+	if (!err)
+		err = describe_optional(call->ctx, smartio_list_offers, &offers);
+	for (size_t i = 0; !err && i < json_object_array_length(links); i++) {
+		struct json_object *link = json_object_array_get_idx(links, i);
+
+		add(link, "carries", need(json_object_new_array()));
+		add_carried(link, devices, "ntb", "device");
+		add_carried(link, offers, "ntbs", "address");
+	}
+	json_object_put(devices);
+	json_object_put(offers);
+	return print_rows(call, err, links, columns, json);
 }

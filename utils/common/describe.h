@@ -20,6 +20,8 @@ typedef int describe_fetch(struct smartio_ctx *ctx, struct smartio_list **list);
 int describe_rows(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows);
 
 /* Fetches a list and prints it as a table or as JSON. Returns the exit status. */
+int describe_optional(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows);
+int describe_links(const struct cli_call *call, const struct column *columns, bool json);
 int describe_list(const struct cli_call *call, describe_fetch *fetch, const struct column *columns,
 		  bool json);
 

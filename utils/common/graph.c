@@ -98,7 +98,8 @@ static void draw_offer(struct graph *graph, struct json_object *offer)
 	for (size_t i = 0; i < json_object_array_length(borrowers); i++) {
 		const char *node = json_object_get_string(json_object_array_get_idx(borrowers, i));
 
-		draw_loan(SELF, vertex(graph, node), offer, !has_state(offer, "reserved"));
+		draw_loan(SELF, vertex(graph, node), offer,
+			  !has_state(offer, "reserved") && !has_state(offer, "suspended"));
 	}
 }
 
@@ -110,7 +111,8 @@ static void draw_device(struct graph *graph, struct json_object *device)
 	/* What this node shares with itself has been drawn with its offers. */
 	if (lender == SELF)
 		return;
-	if (has_state(device, "borrowed") || has_state(device, "lost"))
+	if (has_state(device, "borrowed") || has_state(device, "suspended") ||
+	    has_state(device, "lost"))
 		draw_loan(lender, SELF, device, has_state(device, "borrowed"));
 	else if (text_of(device, "holder"))
 		draw_loan(lender, vertex(graph, text_of(device, "holder")), device, true);
@@ -119,16 +121,8 @@ static void draw_device(struct graph *graph, struct json_object *device)
 static void draw_each(struct graph *graph, struct json_object *rows,
 		      void (*draw)(struct graph *graph, struct json_object *row))
 {
-	for (size_t i = 0; rows && i < json_object_array_length(rows); i++)
+	for (size_t i = 0; i < json_object_array_length(rows); i++)
 		draw(graph, json_object_array_get_idx(rows, i));
-}
-
-/* A node may well load only one of the lender's and the borrower's modules. */
-static int fetch_optional(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows)
-{
-	int err = describe_rows(ctx, fetch, rows);
-
-	return err == -ENOPKG ? 0 : err;
 }
 
 int graph_cluster(const struct cli_call *call)
@@ -140,9 +134,9 @@ int graph_cluster(const struct cli_call *call)
 	if (!err)
 		err = describe_rows(call->ctx, smartio_list_links, &links);
 	if (!err)
-		err = fetch_optional(call->ctx, smartio_list_offers, &offers);
+		err = describe_optional(call->ctx, smartio_list_offers, &offers);
 	if (!err)
-		err = fetch_optional(call->ctx, smartio_list_devices, &devices);
+		err = describe_optional(call->ctx, smartio_list_devices, &devices);
 	if (!err) {
 		struct graph graph = { .named = need(json_object_new_object()) };
 		struct json_object *self = output_string(node);

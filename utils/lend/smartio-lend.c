@@ -8,7 +8,10 @@
 #include "common/describe.h"
 #include "common/output.h"
 
-enum { OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_NOW, OPT_JSON };
+enum {
+	OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_RECONNECT_TIMEOUT,
+	OPT_NOW, OPT_JSON,
+};
 
 static const struct cli_option options[] = {
 	[OPT_TO] = { "to", "NODE[,NODE]" },
@@ -16,6 +19,7 @@ static const struct cli_option options[] = {
 	[OPT_VENDOR_CONFIG] = { "allow-vendor-config", NULL },
 	[OPT_DIRECT_PATH] = { "direct-path", NULL },
 	[OPT_ERASE] = { "erase", NULL },
+	[OPT_RECONNECT_TIMEOUT] = { "reconnect-timeout", "SECONDS" },
 	[OPT_NOW] = { "now", NULL },
 	[OPT_JSON] = { "json", NULL },
 };
@@ -49,6 +53,7 @@ static int make_offer(const struct cli_call *call, bool share)
 {
 	struct smartio_lend_options *lend = need(smartio_lend_options_new());
 	int status = EXIT_SUCCESS;
+	uint32_t seconds;
 
 	smartio_lend_options_set_share(lend, share);
 	smartio_lend_options_set_force(lend, call->options[OPT_FORCE]);
@@ -57,6 +62,11 @@ static int make_offer(const struct cli_call *call, bool share)
 	smartio_lend_options_set_erase(lend, call->options[OPT_ERASE]);
 	if (call->options[OPT_TO])
 		status = add_nodes(lend, call->options[OPT_TO]);
+	if (!status && call->options[OPT_RECONNECT_TIMEOUT]) {
+		status = cli_parse_timeout(call, call->options[OPT_RECONNECT_TIMEOUT], &seconds);
+		if (!status)
+			smartio_lend_options_set_reconnect_timeout(lend, seconds);
+	}
 	if (!status)
 		status = check_operand(call);
 	if (!status)
@@ -124,7 +134,7 @@ static const struct cli_verb verbs[] = {
 	{
 		.operand = "DEVICE",
 		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_VENDOR_CONFIG) |
-			   BIT(OPT_DIRECT_PATH) | BIT(OPT_ERASE),
+			   BIT(OPT_DIRECT_PATH) | BIT(OPT_ERASE) | BIT(OPT_RECONNECT_TIMEOUT),
 		.summary = "Take a device from its driver and offer it.",
 		.details =
 		"DEVICE is a PCI address (03:00.0), a device node (/dev/nvme0n1) or a network\n"
@@ -134,18 +144,22 @@ static const struct cli_verb verbs[] = {
 		"                         erased, or NODE is unknown\n"
 		"  --allow-vendor-config  let borrowers use vendor-specific config space\n"
 		"  --direct-path          route its DMA across its switch, past the IOMMU\n"
-		"  --erase                erase an NVMe drive now and after each loan, for the pool\n",
+		"  --erase                erase an NVMe drive now and after each loan, for the pool\n"
+		"  --reconnect-timeout SECONDS\n"
+		"                         keep it for a borrower that is away no longer than this\n",
 		.run = run_lend,
 	}, {
 		.name = "share",
 		.operand = "DEVICE",
-		.options = BIT(OPT_TO) | BIT(OPT_FORCE),
+		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_RECONNECT_TIMEOUT),
 		.summary = "Take an NVMe drive from its driver and offer it to many nodes at once.",
 		.details =
 		"Each borrower, this host too, gets its namespaces as block devices. They must\n"
 		"trust each other. An ordinary file system mounts on one, or read-only on many.\n\n"
 		"  --to NODE[,NODE]  only these nodes, and this one, may see and borrow it\n"
-		"  --force           even if it is in use or has no reset, or NODE is unknown\n",
+		"  --force           even if it is in use or has no reset, or NODE is unknown\n"
+		"  --reconnect-timeout SECONDS\n"
+		"                    keep the locks of a borrower that is away no longer than this\n",
 		.run = run_share,
 	}, {
 		.name = "stop",

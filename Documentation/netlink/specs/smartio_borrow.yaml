@@ -30,6 +30,9 @@ definitions:
       -
         name: lost
         doc: The loan has ended, and the shadow device is not yet removed.
+      -
+        name: suspended
+        doc: Held by this node, but fenced until its loan resumes.
   -
     type: enum
     name: interrupts
@@ -216,6 +219,24 @@ attribute-sets:
           The driver hands the device to user space. It gets all functions of
           the loan, and interrupts are relayed by default.
         type: flag
+      -
+        name: reconnect-timeout
+        doc: |
+          The seconds for which the loan waits for its link or its lender. A
+          borrow that asks for more than the limit gets the limit.
+        type: u32
+      -
+        name: reconnect-limit
+        doc: The longest such time-out that its lender allows.
+        type: u32
+      -
+        name: ntb
+        doc: The PCI address of the local NTB that carries the loan.
+        type: string
+      -
+        name: reason
+        doc: A struct smartio_error, which says why the loan is suspended or lost.
+        type: binary
   -
     name: result
     attributes:
@@ -277,6 +298,10 @@ operations:
             - withheld
             - storage
             - erase
+            - reconnect-timeout
+            - reconnect-limit
+            - ntb
+            - reason
     -
       name: borrow
       doc: |
@@ -287,7 +312,7 @@ operations:
         pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, driver, dma-window, interrupts, persistent,
-                       read-only, queues, lease, owner, vfio]
+                       read-only, queues, lease, owner, vfio, reconnect-timeout]
     -
       name: return
       doc: |

@@ -36,6 +36,9 @@ definitions:
       -
         name: erasing
         doc: Being erased, other than at the end of a loan.
+      -
+        name: suspended
+        doc: Lent, but fenced until its loan resumes; the reason says why.
 
 attribute-sets:
   -
@@ -194,6 +197,20 @@ attribute-sets:
         name: wait
         doc: Wait for an erasure that has begun, and begin none.
         type: flag
+      -
+        name: reconnect-timeout
+        doc: The most seconds for which a loan waits for its link or its borrower.
+        type: u32
+      -
+        name: suspended
+        doc: The borrowers whose loans are suspended.
+        type: string
+        multi-attr: true
+      -
+        name: ntb
+        doc: The PCI address of the NTB that carries it, for each loan to another node.
+        type: string
+        multi-attr: true
   -
     name: function
     subset-of: offer
@@ -254,6 +271,9 @@ operations:
             - direct-path
             - no-reset
             - had-disks
+            - reconnect-timeout
+            - suspended
+            - ntb
     -
       name: offer-add
       doc: |
@@ -264,6 +284,7 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, to, function, force, dry-run, vendor-config, share,
+                       reconnect-timeout,
                        reserved-for, direct-path, erase, defer]
     -
       name: offer-del

@@ -72,7 +72,7 @@ static void free_empty_chunks(struct shadow_domain *shadow, struct borrower_loan
 		ntb_map_flush(loan->core.peer);
 }
 
-/* Return 1 with the chunk's place, or 0 if the domain has been parked. */
+/* Return 1 with the chunk's place, or 0 if the domain has been detached. */
 static int chunk_alloc(struct shadow_domain *shadow, struct borrower_loan *loan,
 		       unsigned long index, struct ntb_map_range *range,
 		       struct smartio_error *error)
@@ -81,8 +81,10 @@ static int chunk_alloc(struct shadow_domain *shadow, struct borrower_loan *loan,
 	int err;
 
 	guard(mutex)(&loan->slice.lock);
-	if (shadow->parked)
+	if (!shadow->loan)
 		return 0;
+	if (loan->slice.suspended)
+		return smartio_fail(error, -ENOLINK, SUSPENDED);
 
 	chunk = kzalloc(sizeof(*chunk), GFP_KERNEL_ACCOUNT);
 	if (!chunk)
@@ -118,6 +120,29 @@ static int chunk_add(struct shadow_domain *shadow, struct borrower_loan *loan, u
 	return err;
 }
 
+/* A fence may free them meanwhile, so each is looked up anew. */
+int chunks_restate(struct shadow_domain *shadow, struct borrower_loan *loan,
+		   struct smartio_error *error)
+{
+	struct ntb_map_range range;
+	unsigned long index;
+	struct chunk *chunk;
+	int err = 0;
+
+	lockdep_assert_held(&loan->call_lock);
+	for (index = 0; !err; index++) {
+		scoped_guard(mutex, &loan->slice.lock) {
+			chunk = loan->slice.domain != shadow ? NULL :
+				xa_find(&shadow->chunks, &index, ULONG_MAX, XA_PRESENT);
+			if (!chunk)
+				return 0;
+			range = chunk->range;
+		}
+		err = loan_map_range(loan, index * range.size, &range, error);
+	}
+	return err;
+}
+
 /*
  * Make room for a mapping that lies within one chunk, and count it. The loan
  * outlasts this, since the caller's driver has one of its devices.
@@ -133,7 +158,7 @@ int chunk_prepare(struct shadow_domain *shadow, unsigned long device_addr, size_
 	if (!loan)
 		return 0;
 
-	guard(mutex)(&shadow->chunk_lock);
+	guard(mutex)(&loan->call_lock);
 	needed = atomic_long_read(&shadow->mapped) + size;
 	if (loan->terms.dma_window && needed > loan->terms.dma_window)
 		err = smartio_fail(&error, -ENOSPC, DMA_WINDOW_FULL,

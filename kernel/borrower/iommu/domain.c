@@ -15,17 +15,25 @@
  * for ever, where a request to a dead device times out.
  */
 static noinline int parked_map(struct shadow_domain *shadow, unsigned long device_addr,
-			       phys_addr_t phys, size_t size, size_t *mapped)
+			       phys_addr_t phys, size_t size, int prot, size_t *mapped)
 {
 	unsigned long flags;
+	dma_addr_t iova;
+	int err = 0;
 	size_t at;
 
 	xa_lock_irqsave(&shadow->table, flags);
-	for (at = 0; at < size; at += PAGE_SIZE)
-		table_set(shadow, device_addr + at, phys + at);
+	if (shadow->unparking) {
+		iova = domain_iova(shadow, device_addr);
+		err = iova ? iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC) : -ENODEV;
+	} else {
+		for (at = 0; at < size; at += PAGE_SIZE)
+			table_set(shadow, device_addr + at, phys + at);
+	}
 	xa_unlock_irqrestore(&shadow->table, flags);
-	*mapped = size;
-	return 0;
+	if (!err)
+		*mapped = size;
+	return err;
 }
 
 static __always_inline int backing_map(struct shadow_domain *shadow, unsigned long device_addr,
@@ -40,8 +48,9 @@ static __always_inline int backing_map(struct shadow_domain *shadow, unsigned lo
 		return -ENOMEM;
 
 	guard(rcu)();
-	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with go_live() */
-		return parked_map(shadow, device_addr, phys, size, mapped);
+	table_note_prot(shadow, device_addr, size, prot);
+	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with park.c */
+		return parked_map(shadow, device_addr, phys, size, prot, mapped);
 
 	iova = domain_iova(shadow, device_addr);
 	if (unlikely(!iova))
@@ -65,11 +74,11 @@ static int map_on_lender(struct shadow_domain *shadow, unsigned long device_addr
 	int ret = 0;
 
 	guard(rcu)();
-	if (smp_load_acquire(&shadow->parked)) /* pairs with go_live() */
-		return 0;
 	if (is_bar && !shadow->fixed)
 		ret = route_map(shadow, device_addr, phys, size, prot);
-	return ret ?: routes_confirm(shadow);
+	if (ret || smp_load_acquire(&shadow->parked)) /* pairs with park.c */
+		return ret;
+	return routes_confirm(shadow);
 }
 
 static int try_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
@@ -175,7 +184,7 @@ static size_t parked_unmap(struct shadow_domain *shadow, unsigned long device_ad
 /* Whether the domain is live, and all that it maps is in the slice. For callers under RCU. */
 static bool is_plain(struct shadow_domain *shadow)
 {
-	return !smp_load_acquire(&shadow->parked) && /* pairs with go_live() */
+	return !smp_load_acquire(&shadow->parked) && /* pairs with park.c */
 	       !shadow->chunk_shift && list_empty(&shadow->routes);
 }
 
@@ -201,14 +210,12 @@ static noinline size_t unmap_any(struct shadow_domain *shadow, unsigned long dev
 		return size;
 
 	size = domain_clip(shadow, device_addr, size);
-	if (smp_load_acquire(&shadow->parked)) /* pairs with go_live() */
-		return parked_unmap(shadow, device_addr, min_t(size_t, size, PARK_BATCH));
-
-	iova = domain_iova(shadow, device_addr);
-	if (!iova)
-		return 0;
-
-	size = backing_unmap(shadow, iova, size, gather);
+	if (smp_load_acquire(&shadow->parked)) { /* pairs with park.c */
+		size = parked_unmap(shadow, device_addr, min_t(size_t, size, PARK_BATCH));
+	} else {
+		iova = domain_iova(shadow, device_addr);
+		size = iova ? backing_unmap(shadow, iova, size, gather) : 0;
+	}
 	if (shadow->chunk_shift)
 		chunk_account(shadow, device_addr, -size);
 	return size;
@@ -240,7 +247,7 @@ static noinline phys_addr_t look_up_any(struct shadow_domain *shadow, dma_addr_t
 		if (phys)
 			return phys;
 	}
-	if (!smp_load_acquire(&shadow->parked)) /* pairs with go_live() */
+	if (!smp_load_acquire(&shadow->parked)) /* pairs with park.c */
 		return domain_backing_phys(shadow, device_addr);
 
 	xa_lock_irqsave(&shadow->table, flags);
@@ -268,6 +275,6 @@ void domain_flush_iotlb_all(struct iommu_domain *domain)
 
 	/* Parking begins with a flush, and queues nothing after it. */
 	guard(rcu)();
-	if (!smp_load_acquire(&shadow->flushed)) /* pairs with park() and go_live() */
+	if (!smp_load_acquire(&shadow->flushed)) /* pairs with park.c */
 		iommu_flush_iotlb_all(shadow->backing);
 }

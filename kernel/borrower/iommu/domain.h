@@ -14,7 +14,8 @@
  * addresses move to a side table, for which mapping has made room. A domain is
  *
  *	live      @backing is set and @parked is not; no lock is needed
- *	parking   both are set; everything happens under the table's lock
+ *	parking   both are set; everything happens under the table's lock. The same goes
+ *	          for the way back, when a suspended loan resumes.
  *	parked    only the table is left, and the NTB may be gone
  */
 #ifndef BORROWER_IOMMU_DOMAIN_H
@@ -37,14 +38,14 @@ struct chunk {
 };
 
 /*
- * Lock order: @chunk_lock, then the slice's lock, then @table's or @route_lock.
- * Only @chunk_lock is held while waiting for the lender, and no fence takes it.
+ * Lock order: the loan's call lock, then the slice's lock, then @table's or @route_lock.
  */
 struct shadow_domain {
 	struct iommu_domain domain;
 	struct borrower_loan *loan;		/* while it is that loan's slice's domain */
 	struct iommu_domain *backing;
 	bool parked;
+	bool unparking;			/* new mappings go to @backing; under the table's lock */
 	bool flushed;			/* parked, with no invalidation outstanding */
 	struct xarray table;		/* see table.c */
 	unsigned long table_used;	/* entries; under its lock */
@@ -56,7 +57,6 @@ struct shadow_domain {
 
 	/* In chunks */
 	unsigned int chunk_shift;	/* zero for the slice */
-	struct mutex chunk_lock;
 	struct xarray chunks;		/* changed under the slice's lock */
 	atomic_long_t mapped;		/* bytes, in all of them */
 
@@ -73,6 +73,11 @@ static inline struct shadow_domain *to_shadow(struct iommu_domain *domain)
 static inline struct borrower_loan *dma_loan_of(struct device *dev)
 {
 	return dev_iommu_priv_get(dev);
+}
+
+static inline u64 slice_align(u64 size)
+{
+	return min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(size));
 }
 
 /* Where a device address lies in the NTB's domain, or zero if nowhere. */
@@ -98,6 +103,9 @@ static inline size_t domain_clip(struct shadow_domain *shadow, unsigned long dev
 /* table.c */
 int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t size);
 phys_addr_t table_get(struct shadow_domain *shadow, unsigned long device_addr);
+void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, size_t size,
+		     int prot);
+int table_prot(struct shadow_domain *shadow, unsigned long device_addr);
 void table_set(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys);
 void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long end);
 
@@ -105,6 +113,8 @@ void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long
 unsigned int chunk_shift_for(struct borrower_loan *loan);
 void chunk_account(struct shadow_domain *shadow, unsigned long device_addr, long bytes);
 void chunks_free(struct shadow_domain *shadow);
+int chunks_restate(struct shadow_domain *shadow, struct borrower_loan *loan,
+		   struct smartio_error *error);
 int chunk_prepare(struct shadow_domain *shadow, unsigned long device_addr, size_t size);
 
 /* route.c */
@@ -117,8 +127,15 @@ int routes_confirm(struct shadow_domain *shadow);
 phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr);
 int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
 		      int prot);
+bool routes_any(struct shadow_domain *shadow, const struct borrower_loan *target);
+int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan);
 void routes_revoke(struct shadow_domain *shadow);
 void routes_free(struct shadow_domain *shadow);
+
+/* park.c */
+void domain_park(struct shadow_domain *shadow, const struct slice *slice);
+void domain_go_live(struct shadow_domain *shadow, const struct slice *slice);
+int domain_unpark(struct shadow_domain *shadow, const struct slice *slice);
 
 /* domain.c */
 int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,

@@ -18,6 +18,15 @@ void slice_block(struct borrower_loan *loan);
 void slice_fence(struct borrower_loan *loan);
 struct iommu_domain *slice_domain_alloc(void);
 
+/* resume.c */
+void slice_suspend(struct borrower_loan *loan);
+int slice_move(struct borrower_loan *loan, struct ntb_map_peer *peer, struct smartio_error *error);
+int slice_restate(struct borrower_loan *loan, struct smartio_error *error);
+int slice_resume(struct borrower_loan *loan);
+int slice_restate_routes(struct borrower_loan *loan, struct smartio_error *error);
+bool slice_has_route_to(struct borrower_loan *loan, const struct borrower_loan *target);
+bool slice_has_routes_due(struct borrower_loan *loan);
+
 /* iommu.c */
 void shadow_iommu_adopt(struct device *dev, struct borrower_loan *loan);
 void shadow_iommu_disown(struct device *dev);

@@ -19,13 +19,19 @@
 #define EXPORT_TIMEOUT_NS	(2ULL * NSEC_PER_SEC)
 #define EXPORT_RETRY_US		200
 
+enum route_state {
+	ROUTE_LIVE,		/* the lenders have it */
+	ROUTE_DUE,		/* they get it when the loan resumes */
+	ROUTE_DEAD,		/* its target has gone meanwhile */
+};
+
 struct route {
 	struct list_head node;
 	unsigned long device_addr;
 	phys_addr_t phys;
 	size_t size;
-	bool live;		/* the lenders have it */
-	__le64 target_loan;
+	enum route_state state;
+	struct wire_target target;
 	__le64 key;		/* of the export, or zero */
 };
 
@@ -71,17 +77,27 @@ static struct borrower_loan *find_target(phys_addr_t phys, struct wire_target *t
 	return NULL;
 }
 
+static struct borrower_loan *target_of(const struct route *route)
+{
+	struct borrower_loan *loan;
+
+	list_for_each_entry_rcu(loan, &targets, target_node)
+		if (loan->core.id == le64_to_cpu(route->target.loan))
+			return loan;
+	return NULL;
+}
+
 /* If the target's loan is over, so is the export. */
 static void unexport(const struct route *route)
 {
-	struct wire_export body = { .target.loan = route->target_loan, .key = route->key };
+	struct wire_export body = { .target.loan = route->target.loan, .key = route->key };
 	struct borrower_loan *loan;
 
 	guard(rcu)();
-	list_for_each_entry_rcu(loan, &targets, target_node)
-		if (route->key && loan->core.id == le64_to_cpu(route->target_loan))
-			ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNEXPORT, &body,
-				     sizeof(body));
+	loan = route->key ? target_of(route) : NULL;
+	if (loan)
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNEXPORT, &body,
+			     sizeof(body));
 }
 
 static int export(struct borrower_loan *target, struct borrower_loan *loan,
@@ -111,23 +127,30 @@ static int call_lender(struct borrower_loan *loan, u8 type, const void *body, si
 }
 
 static int request_route(struct borrower_loan *loan, struct borrower_loan *target,
-			 struct route *route, struct wire_route *body, struct smartio_error *error)
+			 struct route *route, struct smartio_error *error)
 {
+	struct wire_route body = {
+		.loan = cpu_to_le64(loan->core.id),
+		.device_addr = cpu_to_le64(route->device_addr),
+		.target = route->target,
+	};
 	u64 deadline;
 	int err;
 
-	if (READ_ONCE(target->dead))
+	if (loan_state(target) >= LOAN_LOST)
 		return smartio_fail(error, -ENODEV, TARGET_ENDED);
-	if (target->core.peer == loan->core.peer)
-		return call_lender(loan, WIRE_ROUTE, body, sizeof(*body), error);
+	if (READ_ONCE(target->lender_state) == LOAN_SUSPENDED)
+		return smartio_fail(error, -EAGAIN, TARGET_SUSPENDED);
+	if (smartio_loan_is_with(&target->core, loan->core.peer))
+		return call_lender(loan, WIRE_ROUTE, &body, sizeof(body), error);
 
 	route->key = cpu_to_le64(get_random_u64() | 1);
-	body->key = route->key;
-	err = export(target, loan, body, error);
+	body.key = route->key;
+	err = export(target, loan, &body, error);
 
 	deadline = ktime_get_mono_fast_ns() + EXPORT_TIMEOUT_NS;
 	while (!err) {
-		err = call_lender(loan, WIRE_ROUTE, body, sizeof(*body), error);
+		err = call_lender(loan, WIRE_ROUTE, &body, sizeof(body), error);
 		if (err != -EBUSY || ktime_get_mono_fast_ns() > deadline)
 			break;
 		udelay(EXPORT_RETRY_US);
@@ -138,21 +161,29 @@ static int request_route(struct borrower_loan *loan, struct borrower_loan *targe
 	return err;
 }
 
+/* Whether a route that has failed so can be made up for by suspending its loan. */
+static bool can_wait(struct borrower_loan *loan, int err)
+{
+	return (err == -ENOLINK || err == -ETIMEDOUT || err == -EAGAIN) &&
+	       READ_ONCE(loan->core.reconnect_timeout);
+}
+
 /*
- * Under RCU, for a live domain. Return 1 if @phys is in a borrowed BAR and is now
- * mapped, or 0 if it is none of this file's business.
+ * Under RCU. Return 1 if @phys is in a borrowed BAR and is now mapped, or will be
+ * before the device runs again; or 0 if it is none of this file's business.
  */
 int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
 	      size_t size, int prot)
 {
-	struct borrower_loan *loan = shadow->loan, *target;
+	bool parked = smp_load_acquire(&shadow->parked); /* pairs with park.c */
+	struct borrower_loan *loan = READ_ONCE(shadow->loan), *target;
 	struct smartio_error error = {};
-	struct wire_route body = {};
+	struct wire_target wire = {};
 	struct route *route;
 	u64 room;
 	int err;
 
-	target = find_target(phys, &body.target, &room);
+	target = loan ? find_target(phys, &wire, &room) : NULL;
 	if (!target)
 		return 0;
 	if (size > room)
@@ -161,21 +192,15 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 	route = kzalloc(sizeof(*route), GFP_ATOMIC);
 	if (!route)
 		return -ENOMEM;
+	wire.size = cpu_to_le64(size);
+	wire.access = (prot & IOMMU_READ ? WIRE_TARGET_READ : 0) |
+		      (prot & IOMMU_WRITE ? WIRE_TARGET_WRITE : 0);
 	*route = (struct route) {
-		.device_addr = device_addr,
-		.phys = phys,
-		.size = size,
-		.live = true,
-		.target_loan = body.target.loan,
+		.device_addr = device_addr, .phys = phys, .size = size, .target = wire,
 	};
 
-	body.loan = cpu_to_le64(loan->core.id);
-	body.device_addr = cpu_to_le64(device_addr);
-	body.target.size = cpu_to_le64(size);
-	body.target.access = (prot & IOMMU_READ ? WIRE_TARGET_READ : 0) |
-			     (prot & IOMMU_WRITE ? WIRE_TARGET_WRITE : 0);
-	err = request_route(loan, target, route, &body, &error);
-	if (err) {
+	err = parked ? 0 : request_route(loan, target, route, &error);
+	if (err && !can_wait(loan, err)) {
 		if (err != -EDEADLK)
 			loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s",
 				      target->domain_nr, smartio_why(&error, err));
@@ -183,8 +208,11 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 		return err;
 	}
 
-	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_add(&route->node, &shadow->routes);
+	route->state = parked || err ? ROUTE_DUE : ROUTE_LIVE;
+	scoped_guard(spinlock_irqsave, &shadow->route_lock)
+		list_add(&route->node, &shadow->routes);
+	if (err)
+		loan_fail(loan);
 	return 1;
 }
 
@@ -229,7 +257,7 @@ bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t
 		return false;
 
 	/* The caller is about to reuse these addresses for RAM. */
-	if (route->live) {
+	if (route->state == ROUTE_LIVE) {
 		loan = shadow->loan;
 		describe(loan, device_addr, &body);
 		if (call_lender(loan, WIRE_UNROUTE, &body, sizeof(body), &error) == -EDEADLK) {
@@ -312,6 +340,51 @@ int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phy
 	return err;
 }
 
+/* Whether one is live that leads to @target or, if that is NULL, whether one is due. */
+bool routes_any(struct shadow_domain *shadow, const struct borrower_loan *target)
+{
+	struct route *route;
+
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	list_for_each_entry(route, &shadow->routes, node)
+		if (target ? route->state == ROUTE_LIVE &&
+			     le64_to_cpu(route->target.loan) == target->core.id :
+			     route->state == ROUTE_DUE)
+			return true;
+	return false;
+}
+
+/*
+ * Under RCU, for a live domain. Make one route that is due, with its owner kept from
+ * unmapping it. Return 1 if there was one, or -EAGAIN while its target is out of reach.
+ */
+int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan)
+{
+	struct smartio_error error = {};
+	struct borrower_loan *target;
+	struct route *route;
+	int err;
+
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	list_for_each_entry(route, &shadow->routes, node) {
+		if (route->state != ROUTE_DUE)
+			continue;
+		target = target_of(route);
+		if (!target || loan_state(target) >= LOAN_RETURNING) {
+			route->state = ROUTE_DEAD;
+			return 1;
+		}
+
+		/* After a time-out the lender may have it or not, and only a new attempt tells. */
+		err = request_route(loan, target, route, &error);
+		if (err)
+			return err == -ETIMEDOUT ? -ENOLINK : -EAGAIN;
+		route->state = ROUTE_LIVE;
+		return 1;
+	}
+	return 0;
+}
+
 /* For parking. The routes stay listed, for their owner to look up and unmap. */
 void routes_revoke(struct shadow_domain *shadow)
 {
@@ -320,9 +393,9 @@ void routes_revoke(struct shadow_domain *shadow)
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
 	list_for_each_entry(route, &shadow->routes, node) {
-		if (!route->live)
+		if (route->state != ROUTE_LIVE)
 			continue;
-		route->live = false;
+		route->state = ROUTE_DUE;
 		describe(shadow->loan, route->device_addr, &body);
 		ntb_map_send(shadow->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNROUTE, &body,
 			     sizeof(body));

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* A loan's slice: attaching the domains that domain.h describes, and parking them. */
+/* A loan's slice: attaching the domains that domain.h describes, and detaching them. */
 #include <linux/slab.h>
 
 #include "iommu/domain.h"
@@ -14,8 +14,8 @@ int slice_alloc(struct borrower_loan *loan, u64 size, struct smartio_error *erro
 
 	/* A fence has to wait for this, or the NTB's domain could go away under it. */
 	guard(mutex)(&loan->slice.lock);
-	err = ntb_map_range_alloc(loan->core.peer, &loan->slice.range, size,
-				  min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(size)), error);
+	err = ntb_map_range_alloc(loan->core.peer, &loan->slice.range, size, slice_align(size),
+				  error);
 	return err ? smartio_wrap(error, err, FOR_SLICE) : 0;
 }
 
@@ -26,65 +26,21 @@ void slice_free(struct borrower_loan *loan)
 	ntb_map_range_free(&loan->slice.range);
 }
 
-static void park_batch(struct shadow_domain *shadow, unsigned long start, unsigned long end)
-{
-	unsigned long at;
-	phys_addr_t phys;
-
-	xa_lock_irq(&shadow->table);
-	for (at = start; at < end; at += PAGE_SIZE) {
-		phys = domain_backing_phys(shadow, at);
-		if (phys)
-			table_set(shadow, at, phys);
-	}
-	domain_evict(shadow, start, end);
-	xa_unlock_irq(&shadow->table);
-}
-
-static void park_range(struct shadow_domain *shadow, unsigned long start, unsigned long end)
-{
-	unsigned long at, next;
-
-	for (at = start; at < end; at = next) {
-		next = min(end, at + PARK_BATCH - domain_iova(shadow, at) % PARK_BATCH);
-		park_batch(shadow, at, next);
-		cond_resched();
-	}
-}
-
 static unsigned long slice_end(const struct slice *slice)
 {
 	return slice->device_addr + slice->range.size;
 }
 
 /* Afterwards the device reaches nothing of this node. */
-static void park(struct slice *slice)
+static void detach(struct slice *slice)
 {
 	struct shadow_domain *shadow = slice->domain;
-	unsigned long index;
-	void *leaf;
 
 	lockdep_assert_held(&slice->lock);
 	if (!shadow)
 		return;
 
-	WRITE_ONCE(shadow->parked, true);
-	synchronize_rcu_expedited();
-	iommu_flush_iotlb_all(shadow->backing);
-	smp_store_release(&shadow->flushed, true); /* after the flush that it stands for */
-	routes_revoke(shadow);
-
-	/* Beyond the slice lie other devices' pages. */
-	xa_for_each(&shadow->table, index, leaf)
-		park_range(shadow, max_t(u64, index * TABLE_LEAF_SPAN, slice->device_addr),
-			   min_t(u64, (index + 1) * TABLE_LEAF_SPAN,
-				 shadow->domain.geometry.aperture_end + 1));
-
-	/* For a flush that began before it saw @flushed, and a route that was being unmapped. */
-	synchronize_rcu_expedited();
-	xa_lock_irq(&shadow->table);
-	shadow->backing = NULL;
-	xa_unlock_irq(&shadow->table);
+	domain_park(shadow, slice);
 	chunks_free(shadow);
 	WRITE_ONCE(shadow->loan, NULL);
 	slice->domain = NULL;
@@ -95,9 +51,10 @@ void slice_block(struct borrower_loan *loan)
 {
 	bool had_routes;
 
+	guard(mutex)(&loan->call_lock);
 	scoped_guard(mutex, &loan->slice.lock) {
 		had_routes = loan->slice.domain && !list_empty(&loan->slice.domain->routes);
-		park(&loan->slice);
+		detach(&loan->slice);
 		WRITE_ONCE(loan->slice.user_owned, true);
 	}
 	if (had_routes)
@@ -109,7 +66,7 @@ void slice_fence(struct borrower_loan *loan)
 {
 	guard(mutex)(&loan->slice.lock);
 	loan->slice.fenced = true;
-	park(&loan->slice);
+	detach(&loan->slice);
 }
 
 static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan *loan,
@@ -132,7 +89,7 @@ static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan 
 	return 0;
 }
 
-static void go_live(struct shadow_domain *shadow, struct borrower_loan *loan)
+static void adopt(struct shadow_domain *shadow, struct borrower_loan *loan)
 {
 	struct slice *slice = &loan->slice;
 
@@ -140,14 +97,12 @@ static void go_live(struct shadow_domain *shadow, struct borrower_loan *loan)
 	shadow->table_used = 0;
 	routes_free(shadow);
 	shadow->loan = loan;
-	shadow->backing = slice->range.domain;
 	shadow->fixed = loan->description.fixed;
-	shadow->iova = slice->range.iova - slice->device_addr;
 	shadow->covered = shadow->chunk_shift ? ULONG_MAX : ALIGN(slice_end(slice),
 								  TABLE_LEAF_SPAN);
 	atomic_long_set(&shadow->mapped, 0);
-	smp_store_release(&shadow->flushed, false); /* after @backing */
-	smp_store_release(&shadow->parked, false); /* after all of the above */
+	if (!slice->suspended)
+		domain_go_live(shadow, slice);
 	slice->domain = shadow;
 }
 
@@ -166,7 +121,7 @@ static int attach(struct shadow_domain *shadow, struct borrower_loan *loan, stru
 	if (err)
 		return err;
 
-	park(slice);
+	detach(slice);
 	WRITE_ONCE(slice->user_owned, user);
 
 	/* dma-iommu reads this after the first attach, and VFIO after each. */
@@ -182,15 +137,18 @@ static int attach(struct shadow_domain *shadow, struct borrower_loan *loan, stru
 	slice->unmapped = user;
 	if (user && !was_unmapped)
 		loan_unmap_range(loan, 0);
-	go_live(shadow, loan);
-	return was_unmapped && !user;
+	adopt(shadow, loan);
+	return was_unmapped && !user && !slice->suspended;
 }
 
 static int slice_attach_dev(ATTACH_DEV_PARAMS(domain, dev))
 {
 	struct borrower_loan *loan = dma_loan_of(dev);
-	int ret = attach(to_shadow(domain), loan, dev);
 	struct smartio_error error = {};
+	int ret;
+
+	guard(mutex)(&loan->call_lock);
+	ret = attach(to_shadow(domain), loan, dev);
 
 	/* Without the slice's lock, which a fence may want before the reply can come. */
 	if (ret > 0 && loan_map_range(loan, 0, &loan->slice.range, &error))
@@ -205,11 +163,11 @@ static void slice_domain_free(struct iommu_domain *domain)
 
 	/* A default domain is freed while attached, when its last device is removed. */
 	if (loan) {
+		guard(mutex)(&loan->call_lock);
 		guard(mutex)(&loan->slice.lock);
-		park(&loan->slice);
+		detach(&loan->slice);
 	}
 	routes_free(shadow);
-	mutex_destroy(&shadow->chunk_lock);
 	table_drop(shadow, 0, ULONG_MAX);
 	kfree(shadow);
 }
@@ -235,7 +193,6 @@ struct iommu_domain *slice_domain_alloc(void)
 	shadow->covered = ULONG_MAX;
 	xa_init_flags(&shadow->table, XA_FLAGS_LOCK_IRQ);
 	xa_init(&shadow->chunks);
-	mutex_init(&shadow->chunk_lock);
 	spin_lock_init(&shadow->route_lock);
 	INIT_LIST_HEAD(&shadow->routes);
 	shadow->domain.ops = &slice_domain_ops;

@@ -2,6 +2,8 @@
 /*
  * Where a parked domain keeps its physical addresses. A fence must not wait for
  * memory, so the leaves are allocated as device addresses come into use.
+ *
+ * An IOMMU does not tell a page's permissions, so the low bits of its entry always have those.
  */
 #include "iommu/domain.h"
 
@@ -37,8 +39,26 @@ static phys_addr_t *entry_of(struct shadow_domain *shadow, unsigned long device_
 {
 	phys_addr_t *leaf = xa_load(&shadow->table, device_addr / TABLE_LEAF_SPAN);
 
-	lockdep_assert_held(&shadow->table.xa_lock);
 	return leaf ? leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN) : NULL;
+}
+
+/* For pages that are about to be mapped, whose entries nobody else looks at. */
+void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, size_t size,
+		     int prot)
+{
+	unsigned long at, end = device_addr + size;
+	phys_addr_t *entry = NULL;
+
+	for (at = device_addr; at < end; at += PAGE_SIZE) {
+		entry = entry && at % TABLE_LEAF_SPAN ? entry + 1 : entry_of(shadow, at);
+		if (entry)
+			WRITE_ONCE(*entry, offset_in_page(prot));
+	}
+}
+
+int table_prot(struct shadow_domain *shadow, unsigned long device_addr)
+{
+	return offset_in_page(*entry_of(shadow, device_addr));
 }
 
 /* Zero stands for no page, here and below. */
@@ -46,17 +66,21 @@ phys_addr_t table_get(struct shadow_domain *shadow, unsigned long device_addr)
 {
 	phys_addr_t *entry = entry_of(shadow, device_addr);
 
-	return entry && *entry ? *entry + offset_in_page(device_addr) : 0;
+	lockdep_assert_held(&shadow->table.xa_lock);
+	if (!entry || !(*entry & PAGE_MASK))
+		return 0;
+	return (*entry & PAGE_MASK) + offset_in_page(device_addr);
 }
 
 void table_set(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys)
 {
 	phys_addr_t *entry = entry_of(shadow, device_addr);
 
+	lockdep_assert_held(&shadow->table.xa_lock);
 	if (!entry)
 		return;
-	shadow->table_used += !!phys - !!*entry;
-	*entry = phys;
+	shadow->table_used += !!phys - !!(*entry & PAGE_MASK);
+	*entry = phys | offset_in_page(*entry);
 }
 
 /* Free the leaves from @start to before @end. */

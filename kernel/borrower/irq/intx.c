@@ -35,14 +35,25 @@ static void intx_signal(struct ntb_map_signal *signal)
 	generic_handle_irq(function->irq);
 }
 
+/* Have the lender relay it, if the function has one. */
+int shadow_intx_restate(struct shadow_function *function, struct smartio_error *error)
+{
+	struct wire_intx body = {
+		.loan = cpu_to_le64(function->loan->core.id),
+		.devfn = function->described->devfn,
+		.signal = cpu_to_le16(function->intx_signal.number),
+	};
+
+	if (!function->irq)
+		return 0;
+	return ntb_map_call(function->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_INTX, &body,
+			    sizeof(body), error);
+}
+
 int shadow_intx_create(struct shadow_function *function, struct smartio_error *error)
 {
 	struct borrower_loan *loan = function->loan;
-	struct wire_intx body = {
-		.loan = cpu_to_le64(loan->core.id),
-		.devfn = function->described->devfn,
-	};
-	int irq, err;
+	int irq;
 
 	if (function->described->unmask_signal == WIRE_NO_SIGNAL)
 		return 0;
@@ -57,13 +68,8 @@ int shadow_intx_create(struct shadow_function *function, struct smartio_error *e
 	irq_modify_status(irq, IRQ_NOREQUEST, IRQ_LEVEL | IRQ_NOPROBE);
 
 	function->intx_signal.handler = intx_signal;
-	err = ntb_map_signal_alloc(loan->core.peer, &function->intx_signal);
-	if (err)
-		return err;
-
-	body.signal = cpu_to_le16(function->intx_signal.number);
-	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_INTX, &body, sizeof(body),
-			    error);
+	return ntb_map_signal_alloc(loan->core.peer, &function->intx_signal) ?:
+	       shadow_intx_restate(function, error);
 }
 
 void shadow_intx_destroy(struct shadow_function *function)

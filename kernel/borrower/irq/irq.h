@@ -6,11 +6,13 @@
 #include "loan/loan.h"
 
 /* intx.c */
+int shadow_intx_restate(struct shadow_function *function, struct smartio_error *error);
 int shadow_intx_create(struct shadow_function *function, struct smartio_error *error);
 void shadow_intx_destroy(struct shadow_function *function);
 
 /* relay.c */
 int shadow_relay_receive(struct borrower_loan *loan, const struct wire_msi_message *body);
+int shadow_relay_restate(struct borrower_loan *loan, struct smartio_error *error);
 struct irq_domain *shadow_relay_create(struct borrower_loan *loan, struct fwnode_handle *fwnode);
 
 /* msi.c */

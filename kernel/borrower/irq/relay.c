@@ -12,11 +12,12 @@
 #include "pci/pci.h"
 
 struct relay_vector {
-	struct list_head node;		/* in the loan's vectors, under borrower_lock */
+	struct list_head node;		/* in the loan's vectors; changed under both its locks */
 	struct ntb_map_signal signal;
 	struct shadow_function *function;
 	struct wire_vector wire;
 	struct msi_msg msg;		/* the lender's */
+	struct msi_desc *desc;
 	unsigned int irq;
 	bool granted;
 };
@@ -38,7 +39,7 @@ int shadow_relay_receive(struct borrower_loan *loan, const struct wire_msi_messa
 
 	lockdep_assert_held(&borrower_lock);
 	list_for_each_entry(vector, &loan->msi.vectors, node) {
-		if (vector->wire.signal != body->signal || vector->granted)
+		if (vector->wire.signal != body->signal)
 			continue;
 		vector->msg.address_lo = lower_32_bits(le64_to_cpu(body->device_addr));
 		vector->msg.address_hi = upper_32_bits(le64_to_cpu(body->device_addr));
@@ -74,11 +75,12 @@ static void vector_free(struct relay_vector *vector)
 {
 	struct smartio_error error = {};
 
+	lockdep_assert_held(&vector->function->loan->call_lock);
+
 	/* The signal is reused only when the lender has stopped raising it, or the link is down. */
-	if (vector->granted) {
-		WRITE_ONCE(vector->granted, false);
+	if (xchg(&vector->granted, false) && !READ_ONCE(vector->function->loan->slice.suspended) &&
+	    !READ_ONCE(vector->function->loan->end_reason))
 		call_lender(vector, WIRE_VECTOR_DEL, &error);
-	}
 	scoped_guard(mutex, &borrower_lock)
 		list_del(&vector->node);
 	ntb_map_signal_free(&vector->signal);
@@ -97,10 +99,13 @@ static int vector_alloc(struct irq_domain *domain, unsigned int irq, struct msi_
 		return -ENOMEM;
 	INIT_LIST_HEAD(&vector->node);
 	vector->function = shadow_function_of(desc->dev);
+	vector->desc = desc;
 	vector->irq = irq;
 	vector->signal.handler = relay_signal;
 
-	err = ntb_map_signal_alloc(loan->core.peer, &vector->signal);
+	guard(mutex)(&loan->call_lock);
+	err = READ_ONCE(loan->dead) ? smartio_fail(&error, -ENODEV, SUSPENDED) :
+				      ntb_map_signal_alloc(loan->core.peer, &vector->signal);
 	if (!err) {
 		vector->wire = (struct wire_vector) {
 			.loan = cpu_to_le64(loan->core.id),
@@ -110,7 +115,7 @@ static int vector_alloc(struct irq_domain *domain, unsigned int irq, struct msi_
 			.signal = cpu_to_le16(vector->signal.number),
 		};
 		scoped_guard(mutex, &borrower_lock)
-			list_add(&vector->node, &loan->msi.vectors);
+			list_add_tail(&vector->node, &loan->msi.vectors);
 		err = call_lender(vector, WIRE_VECTOR_ADD, &error);
 	}
 	if (err) {
@@ -127,13 +132,32 @@ static int vector_alloc(struct irq_domain *domain, unsigned int irq, struct msi_
 
 static void relay_free(struct irq_domain *domain, unsigned int irq, unsigned int count)
 {
+	struct borrower_loan *loan = domain->host_data;
 	struct irq_data *data;
 
+	guard(mutex)(&loan->call_lock);
 	while (count--) {
 		data = irq_domain_get_irq_data(domain, irq + count);
 		vector_free(irq_data_get_irq_chip_data(data));
 		irq_domain_reset_irq_data(data);
 	}
+}
+
+/* Each vector gets a new message. Restoring the function's MSI state writes that to it. */
+int shadow_relay_restate(struct borrower_loan *loan, struct smartio_error *error)
+{
+	struct relay_vector *vector;
+	int err;
+
+	lockdep_assert_held(&loan->call_lock);
+	list_for_each_entry(vector, &loan->msi.vectors, node) {
+		err = call_lender(vector, WIRE_VECTOR_ADD, error);
+		if (err)
+			return err;
+		if (le16_to_cpu(vector->wire.index) == vector->desc->msi_index)
+			vector->desc->msg = vector->msg;
+	}
+	return 0;
 }
 
 static int relay_alloc(struct irq_domain *domain, unsigned int irq, unsigned int count, void *arg)

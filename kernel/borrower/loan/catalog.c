@@ -61,7 +61,7 @@ static struct catalog_entry *catalog_add(struct ntb_map_peer *peer, u64 address)
 	unsigned int count = 0;
 
 	list_for_each_entry(entry, &borrower_catalog, node)
-		count += entry->peer == peer && entry->offered;
+		count += peer && entry->peer && entry->peer->session == peer->session;
 	if (count >= WIRE_OFFERS_MAX)
 		return ERR_PTR(-EPROTO);
 
@@ -91,17 +91,18 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 		return PTR_ERR(entry);
 	}
 
+	entry->peer = peer;
 	memcpy(&before, entry, sizeof(before));
 	borrower_last_ticket = wire_ticket_follow(borrower_last_ticket,
 						  le64_to_cpu(offer->last_ticket));
 	entry->offered = true;
-	entry->peer = peer;
 	entry->busy = offer->flags & WIRE_OFFER_BUSY;
 	entry->reserved = offer->flags & WIRE_OFFER_RESERVED;
 	entry->withheld = offer->flags & WIRE_OFFER_WITHHELD;
 	entry->turn = le64_to_cpu(offer->turn);
 	entry->group = le32_to_cpu(offer->group);
 	entry->class = le32_to_cpu(offer->class) & GENMASK(23, 0);
+	entry->reconnect_limit = le32_to_cpu(offer->reconnect_limit);
 	entry->vendor_id = le16_to_cpu(offer->vendor_id);
 	entry->device_id = le16_to_cpu(offer->device_id);
 	entry->shared = offer->flags & WIRE_OFFER_SHARED;
@@ -147,12 +148,18 @@ void catalog_withdraw(struct ntb_map_peer *peer, u64 address)
 		withdraw(entry);
 }
 
-void catalog_withdraw_all(struct ntb_map_peer *peer)
+/* Every link of a node carries all its offers, so they stay in view while one answers. */
+void catalog_peer_away(struct ntb_map_peer *peer)
 {
+	struct ntb_map_peer *other = ntb_map_peer_best(peer);
 	struct catalog_entry *entry, *next;
 
 	lockdep_assert_held(&borrower_lock);
-	list_for_each_entry_safe(entry, next, &borrower_catalog, node)
-		if (entry->peer == peer)
+	list_for_each_entry_safe(entry, next, &borrower_catalog, node) {
+		if (entry->peer == peer && other)
+			entry->peer = other;
+		else if (entry->peer == peer)
 			withdraw(entry);
+	}
+	ntb_map_peer_put(other);
 }

@@ -79,9 +79,9 @@ static int borrow_outcome(struct borrower_loan *loan, struct smartio_error *erro
 		*error = loan->setup_error;
 		return loan->setup_result;
 	}
-	if (loan_state(loan) == LOAN_ACTIVE)
+	if (loan_state(loan) <= LOAN_SUSPENDED && !loan->core.recalled)
 		return 0;
-	if (loan_state(loan) == LOAN_RECALLED || loan->outcome == WIRE_OUTCOME_RECALLED)
+	if (loan->core.recalled || loan->outcome == WIRE_OUTCOME_RECALLED)
 		return smartio_fail(error, -ENOLINK, RECALLED);
 	return smartio_fail(error, -ECANCELED, RETURNED_MEANWHILE);
 }
@@ -127,29 +127,29 @@ static bool is_target(const struct catalog_entry *entry, const struct return_tar
 	       loan_local_address(loan, entry->address) == target->address;
 }
 
-static struct borrower_loan *end_target(const struct return_target *target)
+static struct borrower_loan *get_target(const struct return_target *target)
 {
 	struct catalog_entry *entry;
 
 	guard(mutex)(&borrower_lock);
-	list_for_each_entry(entry, &borrower_catalog, node) {
-		if (is_target(entry, target)) {
-			loan_end(entry->loan,
-				 target->undo ? WIRE_OUTCOME_UNDONE : WIRE_OUTCOME_RETURNED);
+	list_for_each_entry(entry, &borrower_catalog, node)
+		if (is_target(entry, target))
 			return loan_get(entry->loan);
-		}
-	}
 	return NULL;
 }
 
 int borrower_return(const struct return_target *target, struct smartio_error *error)
 {
-	struct borrower_loan *loan = end_target(target);
+	struct borrower_loan *loan = get_target(target);
 	int err;
 
 	if (!loan)
 		return smartio_fail(error, -ENOENT, NOT_BORROWED);
 
+	if (!target->force)
+		loan_await_calm(loan);
+	scoped_guard(mutex, &borrower_lock)
+		loan_end(loan, target->undo ? WIRE_OUTCOME_UNDONE : WIRE_OUTCOME_RETURNED);
 	err = loan_wait_for_return(loan, target->force, error);
 	loan_put(loan);
 	return err;
@@ -165,8 +165,8 @@ int borrower_persist(struct ntb_map_peer *peer, u64 address, bool persistent,
 
 	scoped_guard(mutex, &borrower_lock) {
 		loan = find_loan(peer, address);
-		if (!loan || loan->core.peer != peer || loan->core.shared || !loan->since ||
-		    loan_state(loan) >= LOAN_RECALLED)
+		if (!loan || loan->core.shared || !loan->since || loan->core.recalled ||
+		    loan_state(loan) >= LOAN_RETURNING)
 			return smartio_fail(error, -ENODEV, LOAN_ENDED);
 		if (loan->terms.lease)
 			return smartio_fail(error, -EBUSY, LEASED);

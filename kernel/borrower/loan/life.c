@@ -13,14 +13,15 @@
 static void open_work(struct work_struct *work)
 {
 	struct borrower_loan *loan = container_of(work, struct borrower_loan, open_work);
-	int err = loan->ops->open(loan, &loan->setup_error);
+	struct smartio_error *error = &loan->setup_error;
+	int err = loan->ops->open(loan, error) ?: loan_tell_timeout(loan, error);
 
 	guard(mutex)(&borrower_lock);
 	loan->setup_result = err;
 	if (err)
 		loan_end(loan, WIRE_OUTCOME_UNDONE);
-	else
-		loan_advance(loan, LOAN_ACTIVE);
+	else if (loan_advance(loan, LOAN_ACTIVE) && loan->core.peer)
+		loan->core.reconnect_timeout = loan->terms.reconnect_timeout;
 }
 
 static void fail_work(struct work_struct *work)
@@ -28,8 +29,15 @@ static void fail_work(struct work_struct *work)
 	struct borrower_loan *loan = container_of(work, struct borrower_loan, fail_work);
 
 	guard(mutex)(&borrower_lock);
-	loan_cut_off(loan, ntb_map_peer_is_up(loan->core.peer) ? SMARTIO_REASON_LENDER_SILENT :
-							    SMARTIO_REASON_LINK_DOWN);
+	loan_outage(loan, ntb_map_peer_is_up(loan->core.peer) ? SMARTIO_REASON_LENDER_SILENT :
+							   SMARTIO_REASON_LINK_DOWN);
+}
+
+static void abandon_work(struct work_struct *work)
+{
+	struct borrower_loan *loan = container_of(work, struct borrower_loan, abandon_work);
+
+	loan->ops->abandon(loan);
 }
 
 /* Return whether the lender's end has come as far as @state in that time. */
@@ -45,6 +53,7 @@ static void close_work(struct work_struct *work)
 	struct borrower_loan *loan = container_of(work, struct borrower_loan, close_work);
 
 	flush_work(&loan->open_work);
+	cancel_work_sync(&loan->resume_work);
 
 	/* The drivers have been shut down, and expect no further call. */
 	if (system_state > SYSTEM_RUNNING)
@@ -59,8 +68,13 @@ static void close_work(struct work_struct *work)
 	scoped_guard(mutex, &borrower_lock)
 		loan_advance(loan, LOAN_SETTLING);
 	cancel_work_sync(&loan->fail_work);
-	shadow_recovery_cancel(loan);
-	loan_tell_return(loan);
+	cancel_work_sync(&loan->abandon_work);
+	cancel_delayed_work_sync(&loan->deadline_work);
+	shadow_error_cancel(loan);
+
+	/* A shared loan's driver has said so. */
+	if (!loan->core.shared)
+		loan_tell_return(loan);
 	loan_await_lender(loan, LOAN_GONE, SETTLE_TIMEOUT);
 
 	scoped_guard(mutex, &borrower_lock) {
@@ -79,7 +93,6 @@ struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_te
 				 struct catalog_entry *entry, struct smartio_error *error)
 {
 	struct borrower_loan *loan = kzalloc(sizeof(*loan), GFP_KERNEL);
-	static u64 last_id;
 	int err;
 
 	lockdep_assert_held(&borrower_lock);
@@ -97,11 +110,15 @@ struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_te
 	}
 
 	kref_init(&loan->ref);
-	smartio_loan_init(&loan->core, peer, ++last_id);
+	smartio_loan_init(&loan->core, peer, ntb_map_new_loan_id());
 	loan->lender_state = LOAN_GONE;
 	INIT_WORK(&loan->open_work, open_work);
 	INIT_WORK(&loan->close_work, close_work);
 	INIT_WORK(&loan->fail_work, fail_work);
+	INIT_WORK(&loan->resume_work, loan_resume_work);
+	INIT_WORK(&loan->abandon_work, abandon_work);
+	INIT_DELAYED_WORK(&loan->deadline_work, loan_deadline_work);
+	mutex_init(&loan->call_lock);
 	INIT_LIST_HEAD(&loan->msi.vectors);
 	mutex_init(&loan->slice.lock);
 	raw_spin_lock_init(&loan->lock);
@@ -117,12 +134,26 @@ long loan_await(struct borrower_loan *loan, enum smartio_loan_state state, long 
 	return wait_event_idle_timeout(borrower_wait, loan_state(loan) >= state, timeout);
 }
 
+/* Before a return. A driver lets go best of a device that works, and a blip is soon over. */
+void loan_await_calm(struct borrower_loan *loan)
+{
+	wait_event_idle_timeout(borrower_wait, loan_state(loan) != LOAN_SUSPENDED, LOAN_GRACE);
+}
+
+/* Whether it was idle, and its driver is only waiting for a command that the link has lost. */
+static bool failed_in_return(const struct borrower_loan *loan)
+{
+	return loan->outcome != WIRE_OUTCOME_LOST && loan->end_reason == SMARTIO_REASON_LINK_DOWN;
+}
+
 int loan_still_held(struct borrower_loan *loan, struct smartio_error *error)
 {
 	char driver[SMARTIO_DRIVER_SIZE];
 
 	if (!shadow_bus_holder(loan, driver))
 		return smartio_fail(error, -EBUSY, STILL_ENDING);
+	if (failed_in_return(loan))
+		return smartio_fail(error, -EBUSY, DRIVER_WAITS, driver);
 	return smartio_fail(error, -EBUSY, DRIVER_HOLDS, driver);
 }
 
@@ -145,8 +176,11 @@ int loan_wait_for_return(struct borrower_loan *loan, bool force, struct smartio_
 	wait_event_idle(borrower_wait,
 			loan_state(loan) == LOAN_GONE || READ_ONCE(loan->end_reason));
 	loan_await(loan, LOAN_GONE, LOAN_GRACE);
-	if (!force && loan_state(loan) < LOAN_SETTLING)
-		return loan_still_held(loan, error);
+	if (!force && loan_state(loan) < LOAN_SETTLING) {
+		int err = loan_still_held(loan, error);
+
+		return failed_in_return(loan) ? SMARTIO_WARNED : err;
+	}
 
 	/* The shadow may stay lost, but its lender can have the device back. */
 	if (!loan_await_lender(loan, LOAN_GONE,
@@ -158,5 +192,7 @@ int loan_wait_for_return(struct borrower_loan *loan, bool force, struct smartio_
 	}
 	if (shadow_bus_holder(loan, driver))
 		return smartio_fail(error, SMARTIO_WARNED, STAYS_LOST, driver);
+	if (loan->core.peer && !ntb_map_peer_answers(loan->core.peer))
+		return smartio_fail(error, SMARTIO_WARNED, RETURNED_UNHEARD);
 	return 0;
 }

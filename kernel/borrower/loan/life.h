@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0 */
-/* Beginning and ending loans. */
+/* Beginning, suspending and ending loans. */
 #ifndef BORROWER_LOAN_LIFE_H
 #define BORROWER_LOAN_LIFE_H
 
@@ -25,7 +25,16 @@ void loan_hear(struct borrower_loan *loan, enum smartio_loan_state lender_state)
 void loan_appear(struct borrower_loan *loan, enum smartio_loan_state state);
 void loan_end(struct borrower_loan *loan, enum wire_outcome outcome);
 void loan_tell_return(struct borrower_loan *loan);
+void loan_log(struct borrower_loan *loan, const char *what, const char *why);
 void loan_cut_off(struct borrower_loan *loan, enum smartio_reason why);
+void loan_start_clock(struct borrower_loan *loan, unsigned int seconds);
+void loan_suspend(struct borrower_loan *loan, enum smartio_reason why);
+void loan_outage(struct borrower_loan *loan, enum smartio_reason why);
+int loan_come_alive(struct borrower_loan *loan);
+
+/* outage.c */
+void loan_resume_work(struct work_struct *work);
+void loan_deadline_work(struct work_struct *work);
 
 /* shared.c */
 int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
@@ -36,6 +45,7 @@ bool loan_await_lender(struct borrower_loan *loan, enum smartio_loan_state state
 struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_terms *terms,
 				 struct catalog_entry *entry, struct smartio_error *error);
 long loan_await(struct borrower_loan *loan, enum smartio_loan_state state, long timeout);
+void loan_await_calm(struct borrower_loan *loan);
 int loan_still_held(struct borrower_loan *loan, struct smartio_error *error);
 long loan_insist(struct borrower_loan *loan, long grace, enum smartio_reason why);
 int loan_wait_for_return(struct borrower_loan *loan, bool force, struct smartio_error *error);

@@ -4,6 +4,9 @@
 
 #include "loan/loan.h"
 
+#define POLL_FIRST	(HZ / 50)
+#define POLL_LAST	(HZ / 4)
+
 /* Loans and commands can wait for ever, and must not crowd out each other or a fence. */
 struct workqueue_struct *borrower_wq;
 struct workqueue_struct *borrower_urgent_wq;
@@ -27,6 +30,7 @@ static void loan_release(struct kref *ref)
 	kfree(loan->functions);
 	ntb_map_peer_put(loan->core.peer);
 	mutex_destroy(&loan->slice.lock);
+	mutex_destroy(&loan->call_lock);
 	kfree(loan);
 }
 
@@ -66,4 +70,39 @@ void loan_unmap_range(struct borrower_loan *loan, u64 device_addr)
 	};
 
 	ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNMAP, &body, sizeof(body));
+}
+
+/* The last step of a set-up or a resume. Before the first, an outage ends the loan. */
+int loan_tell_timeout(struct borrower_loan *loan, struct smartio_error *error)
+{
+	struct wire_timeout body = {
+		.loan = cpu_to_le64(loan->core.id),
+		.seconds = cpu_to_le32(loan->terms.reconnect_timeout),
+	};
+
+	if (!loan->core.peer)
+		return 0;
+	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_TIMEOUT, &body, sizeof(body),
+			    error);
+}
+
+/* Wait within an attempt to resume. Return -ENOLINK as soon as that is void. */
+int loan_pause(struct borrower_loan *loan, long timeout)
+{
+	wait_event_idle_timeout(borrower_wait, loan_attempt_is_void(loan), timeout);
+	return loan_attempt_is_void(loan) ? -ENOLINK : 0;
+}
+
+/* Repeat a step of an attempt to resume while it gives -EAGAIN, ever less often. */
+int loan_poll(struct borrower_loan *loan,
+	      int (*step)(struct borrower_loan *loan, struct smartio_error *error),
+	      struct smartio_error *error)
+{
+	unsigned long began = jiffies;
+	int err;
+
+	while ((err = step(loan, error)) == -EAGAIN)
+		if (loan_pause(loan, clamp_t(long, (jiffies - began) / 8, POLL_FIRST, POLL_LAST)))
+			return -ENOLINK;
+	return err;
 }

@@ -9,6 +9,9 @@
  * disconnected first, whatever its drivers are doing; it is then "lost" until
  * they let go, which may be never.
  *
+ * An outage suspends a loan. It is fenced in the same way, but its mappings, vectors and
+ * routes stay on record here, and are stated to the lender again when it resumes.
+ *
  * Address spaces, beside those of ntb_map.h:
  *   bus address     what a BAR register holds; the same as on the lender
  *   device address  what the DMA API returns, and the device puts on the bus
@@ -41,6 +44,7 @@ struct catalog_entry {
 	time64_t since;			/* when it became busy */
 	u32 group;
 	u32 class;
+	unsigned int reconnect_limit;
 	u16 vendor_id;
 	u16 device_id;
 	bool offered;
@@ -51,8 +55,14 @@ struct catalog_entry {
 	bool reserved;			/* for this node */
 	bool withheld;			/* waiting will not make it free */
 	u64 turn;			/* this node's lease for which it is reserved */
-	struct ntb_map_peer *peer;	/* while it is offered */
+	struct ntb_map_peer *peer;	/* one that answers, while it is offered */
 	struct borrower_loan *loan;
+};
+
+/* How far a driver is in starting over, as bits. */
+enum {
+	SHADOW_TO_UNBIND,
+	SHADOW_TO_BIND,
 };
 
 struct shadow_function {
@@ -61,9 +71,10 @@ struct shadow_function {
 	struct ntb_map_range bars[WIRE_BARS];
 	struct ntb_map_signal intx_signal;
 	int irq;
-	struct work_struct recovery_work;
-	unsigned long recovery_steps;		/* that are due, as bits */
-	pci_ers_result_t vote;			/* the driver's, until the recovery is done */
+	struct work_struct error_work;
+	pci_ers_result_t vote;			/* of a frozen driver; under the device lock */
+	unsigned long start_over;
+	bool probing;
 	int origin_result;			/* of making its sysfs attributes */
 
 	atomic_long_t config_reads;		/* that crossed the link */
@@ -79,7 +90,7 @@ struct shadow_function {
 struct shadow_bus {
 	struct smartio_sysdata sysdata;
 	struct borrower_loan __rcu *loan;	/* until the bus is removed */
-	struct work_struct *release_work;
+	struct work_struct *bridge_work;
 	struct resource bus_numbers;
 	struct resource windows[][WIRE_BARS];	/* one for each BAR of each function */
 };
@@ -91,6 +102,7 @@ struct slice {
 	struct mutex lock;		/* all below */
 	struct shadow_domain *domain;	/* whose mappings are in it */
 	bool fenced;
+	bool suspended;			/* the lender has none of the loan's state */
 	bool unmapped;			/* by the lender, to make way for chunks */
 	bool user_owned;		/* the kernel's own domain is not attached */
 };
@@ -105,6 +117,17 @@ struct shadow_msi {
 	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
 };
 
+/* The driver that is being unbound; see release.c. */
+struct shadow_release {
+	struct work_struct work;
+	struct mutex lock;		/* all below; inside the device lock */
+	struct shadow_function *function;
+	bool has_handlers;
+	unsigned long began;
+	unsigned int disk_count;
+	struct device *disks[8];	/* that have no time-outs */
+};
+
 struct loan_terms {
 	u64 address;
 	u64 lease;			/* its ticket, or zero */
@@ -112,6 +135,7 @@ struct loan_terms {
 	char driver[SMARTIO_DRIVER_SIZE];
 	bool for_vfio;			/* that driver is VFIO's, or a variant of it */
 	bool persistent;		/* alone in changing later, under borrower_lock */
+	unsigned int reconnect_timeout;
 	bool has_owner;
 	kuid_t owner;			/* for udev to give the device nodes to */
 	bool relayed;			/* its MSIs are */
@@ -123,6 +147,12 @@ struct loan_terms {
 /* A loan is of one of two kinds. These are called with no lock held, and may block for ever. */
 struct loan_ops {
 	int (*open)(struct borrower_loan *loan, struct smartio_error *error);
+	/* It has been suspended; again before each attempt to resume */
+	void (*freeze)(struct borrower_loan *loan);
+	/* After -ENODEV the loan ends. After any other failure there is another attempt. */
+	int (*resume)(struct borrower_loan *loan, struct smartio_error *error);
+	/* Optional; it has been cut off, perhaps while @open or @close waits for its device */
+	void (*abandon)(struct borrower_loan *loan);
 	/* Its users get no more time */
 	void (*insist)(struct borrower_loan *loan, enum smartio_reason why);
 	void (*close)(struct borrower_loan *loan);	/* copes with any prefix of @open */
@@ -132,13 +162,14 @@ struct loan_ops {
  * Lock order:
  *	the PCI rescan lock
  *	  device locks, IOMMU group mutexes
- *	    borrower_lock
- *	      slice.lock, ntb_map's locks
- *	        pci_lock, interrupt descriptor locks
- *	          loan.lock
+ *	    loan.call_lock
+ *	      borrower_lock
+ *	        slice.lock, ntb_map's locks
+ *	          pci_lock, interrupt descriptor locks
+ *	            loan.lock
  *
- * Cutting a loan off takes borrower_lock and nothing above it, so no driver can
- * delay that. borrower_lock is never held across a wait for a peer or a driver.
+ * Cutting off and suspending take borrower_lock and nothing above it, so no driver can
+ * delay them. borrower_lock is never held across a wait for a peer or a driver.
  */
 struct borrower_loan {
 	struct smartio_loan core;
@@ -151,9 +182,18 @@ struct borrower_loan {
 	enum wire_outcome outcome;	/* what the lender is told */
 	struct work_struct open_work;
 	struct work_struct close_work;
-	struct work_struct fail_work;	/* cuts off, on behalf of atomic context */
-	struct work_struct release_work;	/* when its bridge is released */
+	struct work_struct fail_work;	/* suspends, on behalf of atomic context */
+	struct work_struct resume_work;
+	struct work_struct abandon_work;
+	struct delayed_work deadline_work;
+	struct work_struct bridge_work;	/* when its bridge is released */
 	struct completion released;
+
+	unsigned int suspensions;	/* so far, failed attempts to resume among them */
+	unsigned int attempt;		/* their number when the present attempt began */
+	bool reviving;			/* its drivers are starting the device again */
+	/* Held across the calls that change what a resume has to state again */
+	struct mutex call_lock;
 
 	int setup_result;
 	struct smartio_error setup_error;
@@ -168,6 +208,7 @@ struct borrower_loan {
 	struct slice slice;
 	struct iommu_group *group;
 	struct shadow_msi msi;
+	struct shadow_release release;
 	struct pci_host_bridge *bridge;
 	u32 domain_nr;
 	struct list_head admitted;	/* local devices; see admit.c */
@@ -187,6 +228,12 @@ struct borrower_loan {
 static inline enum smartio_loan_state loan_state(const struct borrower_loan *loan)
 {
 	return smartio_loan_state(&loan->core);
+}
+
+/* Whether the present attempt to resume has been overtaken by another outage, or by the end. */
+static inline bool loan_attempt_is_void(const struct borrower_loan *loan)
+{
+	return loan_state(loan) != LOAN_SUSPENDED || READ_ONCE(loan->suspensions) != loan->attempt;
 }
 
 static inline struct shadow_function *loan_function(struct borrower_loan *loan, u8 devfn)
@@ -237,6 +284,11 @@ void loan_fail(struct borrower_loan *loan);
 int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
 		   struct smartio_error *error);
 void loan_unmap_range(struct borrower_loan *loan, u64 device_addr);
+int loan_tell_timeout(struct borrower_loan *loan, struct smartio_error *error);
+int loan_pause(struct borrower_loan *loan, long timeout);
+int loan_poll(struct borrower_loan *loan,
+	      int (*step)(struct borrower_loan *loan, struct smartio_error *error),
+	      struct smartio_error *error);
 
 /* catalog.c */
 extern struct list_head borrower_catalog;
@@ -246,6 +298,6 @@ struct catalog_entry *catalog_find(struct ntb_map_peer *peer, u64 address);
 void catalog_show_loan(struct borrower_loan *loan, bool shown);
 int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer);
 void catalog_withdraw(struct ntb_map_peer *peer, u64 address);
-void catalog_withdraw_all(struct ntb_map_peer *peer);
+void catalog_peer_away(struct ntb_map_peer *peer);
 
 #endif /* BORROWER_LOAN_LOAN_H */

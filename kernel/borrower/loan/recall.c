@@ -58,7 +58,7 @@ void recall_add_loan(struct recall *recall, struct borrower_loan *loan)
 	struct recalled *device = &recall->devices[recall->count];
 	char text[SMARTIO_ADDRESS_SIZE];
 
-	loan_advance(loan, LOAN_RECALLED);
+	loan->core.recalled = true;
 	device->loan = loan_get(loan);
 	strscpy(device->name, loan_local_name(loan, loan->terms.address, text));
 	recall->argv[HELPER_ARGS + recall->count++] = device->name;
@@ -92,6 +92,7 @@ void recall_run(struct recall *recall, enum wire_outcome outcome)
 		unmount(recall);
 
 	for (device = recall->devices; device < end; device++) {
+		loan_await_calm(device->loan);
 		scoped_guard(mutex, &borrower_lock)
 			loan_end(device->loan, outcome);
 		loan_put(device->loan);
@@ -114,8 +115,8 @@ int recall_receive(struct ntb_map_peer *peer, u64 id)
 		return -ENOMEM;
 
 	for_each_loan(loan) {
-		if (loan->core.peer != peer || (id && loan->core.id != id) ||
-		    loan_state(loan) >= LOAN_RECALLED)
+		if (!smartio_loan_is_with(&loan->core, peer) || (id && loan->core.id != id) ||
+		    loan->core.recalled || loan_state(loan) >= LOAN_RETURNING)
 			continue;
 		if (loan->since)
 			recall_add_loan(recall, loan);

@@ -41,8 +41,11 @@ int smartio_shared_prepare(struct smartio_shared_loan *shared, u64 *window_offse
 			   struct smartio_error *error)
 {
 	struct borrower_loan *loan = loan_of(shared);
-	int err = slice_alloc(loan, shared->dma_window, error);
+	int err;
 
+	if (loan->core.peer->physical)
+		return smartio_fail(error, -EOPNOTSUPP, SHARED_NO_IOMMU);
+	err = slice_alloc(loan, shared->dma_window, error);
 	*window_offset = loan->slice.range.window_offset;
 	return err ?: shadow_msi_create(loan, loan->core.peer->ntb, error);
 }
@@ -126,8 +129,51 @@ static int shared_open(struct borrower_loan *loan, struct smartio_error *error)
 
 	guard(mutex)(&borrower_lock);
 	if (!err)
-		loan_appear(loan, LOAN_ACTIVE);
+		loan_appear(loan, LOAN_PROBING);
 	return err;
+}
+
+static void shared_freeze(struct borrower_loan *loan)
+{
+	loan->client_ops->freeze(&loan->shared);
+	shadow_msi_destroy(loan);
+}
+
+/* Take the loan to another link, if its own does not answer and that one does. */
+static int find_link(struct borrower_loan *loan, struct smartio_error *error)
+{
+	struct ntb_map_peer *peer = ntb_map_peer_best(loan->core.peer);
+	int err = peer ? 0 : -EAGAIN;
+
+	if (peer && peer != loan->core.peer) {
+		guard(mutex)(&borrower_lock);
+		err = loan_attempt_is_void(loan) || !ntb_map_peer_is_up(peer) ? -ENOLINK :
+		      slice_move(loan, peer, error);
+		if (!err)
+			smartio_loan_move(&loan->core, peer);
+	}
+	ntb_map_peer_put(peer);
+	return err;
+}
+
+static int rejoin(struct borrower_loan *loan, struct smartio_error *error)
+{
+	return find_link(loan, error) ?:
+	       loan->client_ops->rejoin(&loan->shared, loan->slice.range.window_offset,
+					smartio_explain(error, 0));
+}
+
+/* Once the lender has agreed, none of the drive's earlier commands can reach the slice. */
+static int shared_resume(struct borrower_loan *loan, struct smartio_error *error)
+{
+	return loan_poll(loan, rejoin, error) ?:
+	       shadow_msi_create(loan, loan->core.peer->ntb, error) ?: slice_resume(loan) ?:
+	       loan_come_alive(loan) ?: loan->client_ops->restart(&loan->shared, error);
+}
+
+static void shared_abandon(struct borrower_loan *loan)
+{
+	loan->client_ops->abandon(&loan->shared, loan->end_reason);
 }
 
 /* Not by a fence: an access to a queue that failed would be fatal to the drive, for all nodes. */
@@ -153,6 +199,9 @@ static void shared_close(struct borrower_loan *loan)
 
 static const struct loan_ops shared_loan_ops = {
 	.open = shared_open,
+	.freeze = shared_freeze,
+	.resume = shared_resume,
+	.abandon = shared_abandon,
 	.insist = shared_insist,
 	.close = shared_close,
 };
@@ -182,6 +231,7 @@ int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
 	loan->shared.read_only = terms->read_only;
 	loan->shared.dma_window = terms->dma_window;
 	loan->shared.queues = terms->queues;
+	loan->terms.reconnect_timeout = min(terms->reconnect_timeout, entry->reconnect_limit);
 	entry->loan = loan;
 	return 0;
 }

@@ -31,23 +31,49 @@ void loan_appear(struct borrower_loan *loan, enum smartio_loan_state state)
 	catalog_show_loan(loan, true);
 }
 
-/* Give the loan back in good order. */
+/* Give the loan back: in good order, if its device works. An outage now ends it. */
 void loan_end(struct borrower_loan *loan, enum wire_outcome outcome)
 {
-	if (!loan_advance(loan, LOAN_RETURNING))
+	struct wire_timeout none = { .loan = cpu_to_le64(loan->core.id) };
+
+	if (loan_state(loan) >= LOAN_RETURNING)
 		return;
 	loan->outcome = outcome;
+	if (loan_state(loan) == LOAN_SUSPENDED ||
+	    (loan->core.peer && ntb_map_peer_is_silent(loan->core.peer))) {
+		loan_cut_off(loan, SMARTIO_REASON_RETURNED);
+		return;
+	}
+
+	if (xchg(&loan->core.reconnect_timeout, 0))
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_TIMEOUT, &none, sizeof(none));
+	loan_advance(loan, LOAN_RETURNING);
 	queue_work(borrower_wq, &loan->close_work);
 }
 
-/* A shared loan's driver does that. */
 void loan_tell_return(struct borrower_loan *loan)
 {
 	struct wire_return body = { .loan = cpu_to_le64(loan->core.id), .outcome = loan->outcome };
 
-	if (!loan->core.shared)
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_RETURN, &body,
-			     sizeof(body));
+	if (loan->core.peer)
+		ntb_map_send_any(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_RETURN, &body,
+				 sizeof(body));
+}
+
+void loan_log(struct borrower_loan *loan, const char *what, const char *why)
+{
+	char text[SMARTIO_ADDRESS_SIZE];
+
+	pci_notice(loan->core.peer->ntb, "loan of %s from %s %s%s%s\n",
+		   loan_local_name(loan, loan->terms.address, text), loan->core.name, what,
+		   why ? ": " : "", why ?: "");
+}
+
+/* Without an IOMMU, only closing the window keeps a running device from this node's memory. */
+static void shut_out(struct borrower_loan *loan)
+{
+	if (loan->lender_state < LOAN_SUSPENDED && loan->core.peer->physical)
+		ntb_map_peer_shut_out(loan->core.peer);
 }
 
 /* Take the device away from its drivers, without asking them. This needs no memory. */
@@ -61,18 +87,112 @@ void loan_cut_off(struct borrower_loan *loan, enum smartio_reason why)
 
 	/* A driver that is told first frees buffers which the device can still write. */
 	slice_fence(loan);
-	if (loan->lender_state < LOAN_SETTLING && loan->core.peer->physical)
-		ntb_map_peer_shut_out(loan->core.peer);
+	shut_out(loan);
 	shadow_bus_disconnect(loan);
 	loan_tell_return(loan);
+	if (loan->core.peer && !ntb_map_peer_answers(loan->core.peer))
+		loan_hear(loan, LOAN_GONE);
 
 	loan->end_reason = why ?: SMARTIO_REASON_LOAN_ENDED;
 	loan_advance(loan, LOAN_LOST);
 	if (loan->since && !loan->core.shared)
 		pci_warn(loan->core.peer->ntb, "lost the devices in PCI domain %04x, from %s: %s\n",
-			 loan->domain_nr, loan->core.name, smartio_cause(why));
+			 loan->domain_nr, loan->core.name, smartio_cause(loan->end_reason));
 	if (loan->since)
 		catalog_show_loan(loan, true);
+	if (loan->ops->abandon)
+		queue_work(borrower_wq, &loan->abandon_work);
 	if (before < LOAN_RETURNING)
 		queue_work(borrower_wq, &loan->close_work);
+}
+
+/* The time runs from the first call, until the loan is active and its lender answers. */
+void loan_start_clock(struct borrower_loan *loan, unsigned int seconds)
+{
+	lockdep_assert_held(&borrower_lock);
+	smartio_loan_start_clock(&loan->core, seconds);
+	mod_delayed_work(borrower_urgent_wq, &loan->deadline_work,
+			 max_t(long, loan->core.deadline - jiffies, 0));
+}
+
+static bool can_be_suspended(const struct borrower_loan *loan)
+{
+	return loan_state(loan) == LOAN_ACTIVE || loan_state(loan) == LOAN_SUSPENDED;
+}
+
+static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
+{
+	struct wire_loan body = { .loan = cpu_to_le64(loan->core.id) };
+
+	if (!can_be_suspended(loan)) {
+		loan_cut_off(loan, why);
+		return;
+	}
+
+	WRITE_ONCE(loan->suspensions, loan->suspensions + 1);
+	WRITE_ONCE(loan->dead, true);
+	shut_out(loan);
+	if (loan->lender_state < LOAN_SUSPENDED) {
+		loan_hear(loan, LOAN_SUSPENDED);
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_SUSPEND, &body, sizeof(body));
+	}
+	slice_suspend(loan);
+
+	loan_start_clock(loan, max(loan->core.reconnect_timeout, SMARTIO_RESET_SECONDS));
+	if (loan_advance(loan, LOAN_SUSPENDED)) {
+		loan->core.suspend_reason = why;
+		loan_log(loan, "suspended", smartio_cause(why));
+		catalog_show_loan(loan, true);
+	}
+	wake_up_all(&borrower_wait);
+	queue_work(borrower_wq, &loan->resume_work);
+}
+
+static struct borrower_loan *find_aiming_at_suspended(void)
+{
+	struct borrower_loan *loan, *target;
+
+	for_each_loan(target)
+		if (target->lender_state == LOAN_SUSPENDED && loan_state(target) == LOAN_SUSPENDED)
+			for_each_loan(loan)
+				if (slice_has_route_to(loan, target))
+					return loan;
+	return NULL;
+}
+
+/*
+ * Fence a loan until it can resume, with those whose DMA goes to its BARs. One that is
+ * not in use yet, or any more, is cut off. This needs no memory.
+ */
+void loan_suspend(struct borrower_loan *loan, enum smartio_reason why)
+{
+	lockdep_assert_held(&borrower_lock);
+	for (; loan; loan = find_aiming_at_suspended()) {
+		suspend_one(loan, why);
+		why = SMARTIO_REASON_TARGET_SUSPENDED;
+
+		/* For a route to it that was being made. */
+		synchronize_rcu_expedited();
+	}
+}
+
+/* Its link is down, or its lender has not answered when it had to. */
+void loan_outage(struct borrower_loan *loan, enum smartio_reason why)
+{
+	if (!can_be_suspended(loan) || !loan->core.reconnect_timeout) {
+		loan_cut_off(loan, why);
+		return;
+	}
+	loan_start_clock(loan, loan->core.reconnect_timeout);
+	loan_suspend(loan, why);
+}
+
+/* Let config accesses and new vectors through again, unless the attempt to resume is void. */
+int loan_come_alive(struct borrower_loan *loan)
+{
+	guard(mutex)(&borrower_lock);
+	if (loan_attempt_is_void(loan))
+		return -ENOLINK;
+	xchg(&loan->dead, false);
+	return 0;
 }

@@ -13,29 +13,11 @@
 #include "iommu/iommu.h"
 #include "pci/pci.h"
 
-/*
- * Not above 0xffff, as VMD does: the IOMMU drivers truncate the domain to 16
- * bits, and would take a shadow for a device of domain 0.
- */
-#define DOMAIN_FIRST	0xd000
-#define DOMAIN_LAST	0xdfff
-#define NO_DRIVER	"none"
-
 /* All that pci_dev_set_disconnected() does for a device without DOE. */
 static void mark_disconnected(struct pci_dev *pdev)
 {
 	WRITE_ONCE(pdev->error_state, pci_channel_io_perm_failure);
 }
-
-static ssize_t smartio_origin_show(struct device *dev, struct device_attribute *attr, char *buf)
-{
-	struct borrower_loan *loan = shadow_function_of(dev)->loan;
-	u64 address = (loan->terms.address & ~0xffULL) | to_pci_dev(dev)->devfn;
-	char text[SMARTIO_ADDRESS_SIZE];
-
-	return sysfs_emit(buf, "%s/%s\n", loan->core.name, smartio_address_format(text, address));
-}
-static DEVICE_ATTR_RO(smartio_origin);
 
 static ssize_t smartio_owner_show(struct device *dev, struct device_attribute *attr, char *buf)
 {
@@ -69,14 +51,14 @@ static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 		shadow_iommu_adopt(&pdev->dev, loan);
 
 	/* Before the uevent, so that udev rules can match it. It goes with the device. */
-	function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_origin) ?:
+	function->origin_result = shadow_add_names(&pdev->dev) ?:
 				  device_create_file(&pdev->dev, &dev_attr_smartio_admit);
 	if (!function->origin_result && loan->terms.has_owner)
 		function->origin_result = device_create_file(&pdev->dev, &dev_attr_smartio_owner);
 
 	guard(raw_spinlock_irqsave)(&loan->lock);
 	function->pdev = pdev;
-	if (READ_ONCE(loan->dead))
+	if (READ_ONCE(loan->dead) && loan_state(loan) != LOAN_SUSPENDED)
 		mark_disconnected(pdev);
 }
 
@@ -93,6 +75,13 @@ static int shadow_notify(struct notifier_block *nb, unsigned long action, void *
 	}
 	if (action == BUS_NOTIFY_BIND_DRIVER && function->loan->core.peer->physical)
 		physical_dma_configure(function->loan, dev);
+
+	/* These come under the device lock. A probe that an outage has spoilt is repeated. */
+	if (action == BUS_NOTIFY_UNBOUND_DRIVER)
+		function->vote = 0;
+	if (action == BUS_NOTIFY_DRIVER_NOT_BOUND && READ_ONCE(function->loan->dead))
+		set_bit(SHADOW_TO_BIND, &function->start_over);
+	WRITE_ONCE(function->probing, action == BUS_NOTIFY_BIND_DRIVER);
 
 	guard(raw_spinlock_irqsave)(&function->loan->lock);
 	if (action == BUS_NOTIFY_REMOVED_DEVICE)
@@ -144,7 +133,7 @@ static void release_bridge(struct pci_host_bridge *bridge)
 
 	/* The work lets the module go, whose exit then waits for a grace period. */
 	guard(rcu)();
-	queue_work(borrower_wq, shadow->release_work);
+	queue_work(borrower_wq, shadow->bridge_work);
 }
 
 /* It has no parent, because a lost shadow can outlive its NTB. */
@@ -164,7 +153,7 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 
 	shadow = pci_host_bridge_priv(bridge);
 	__module_get(THIS_MODULE);
-	shadow->release_work = &loan_get(loan)->release_work;
+	shadow->bridge_work = &loan_get(loan)->bridge_work;
 	pci_set_host_bridge_release(bridge, release_bridge, NULL);
 	rcu_assign_pointer(shadow->loan, loan);
 	bridge->sysdata = &shadow->sysdata;
@@ -193,26 +182,6 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 	return 0;
 }
 
-static bool domain_is_used(int domain_nr)
-{
-	struct pci_bus *bus = NULL;
-
-	while ((bus = pci_find_next_bus(bus)))
-		if (pci_domain_nr(bus) == domain_nr)
-			return true;
-	return false;
-}
-
-static int claim_domain(struct pci_host_bridge *bridge)
-{
-	int domain_nr;
-
-	for (domain_nr = DOMAIN_FIRST; domain_nr <= DOMAIN_LAST; domain_nr++)
-		if (!domain_is_used(domain_nr) && smartio_bridge_claim_domain(bridge, domain_nr))
-			return domain_nr;
-	return -ENOSPC;
-}
-
 /* A driver must not see a shadow whose addresses would mean something else. */
 static int check_shadow(struct shadow_function *function, struct smartio_error *error)
 {
@@ -229,13 +198,13 @@ static int check_shadow(struct shadow_function *function, struct smartio_error *
 		if (function->described->bars[bar].size && !pdev->resource[bar].parent)
 			return smartio_fail(error, -EIO, BAR_IN_USE, bar);
 
-	return function->origin_result ?: device_set_driver_override(&pdev->dev, NO_DRIVER);
+	return function->origin_result ?: device_set_driver_override(&pdev->dev, SHADOW_NO_DRIVER);
 }
 
 static int scan(struct borrower_loan *loan, struct smartio_error *error)
 {
 	struct shadow_function *function;
-	int domain_nr = claim_domain(loan->bridge);
+	int domain_nr = shadow_claim_domain(loan);
 	int err;
 
 	if (domain_nr < 0)
@@ -315,22 +284,15 @@ void shadow_bus_disconnect(struct borrower_loan *loan)
 			mark_disconnected(function->pdev);
 }
 
-/* Last function first, as the PCI core does. */
-void shadow_bus_unbind(struct borrower_loan *loan)
+/* Drivers skip much of a removal, and of its waiting, for a device that they see is gone. */
+void shadow_set_present(struct shadow_function *function, bool present)
 {
-	unsigned int i = loan->function_count;
-	struct pci_dev *pdev;
-
-	while (loan->bridge && i--) {
-		pdev = shadow_get(&loan->functions[i]);
-		if (!pdev)
-			continue;
-
-		/* If this fails and a driver comes back, removing the bus unbinds it. */
-		device_set_driver_override(&pdev->dev, NO_DRIVER);
-		device_release_driver(&pdev->dev);
-		pci_dev_put(pdev);
-	}
+	guard(mutex)(&borrower_lock);
+	guard(raw_spinlock_irqsave)(&function->loan->lock);
+	if (function->pdev && !present)
+		mark_disconnected(function->pdev);
+	else if (function->pdev && !function->loan->end_reason)
+		WRITE_ONCE(function->pdev->error_state, pci_channel_io_normal);
 }
 
 void shadow_bus_remove(struct borrower_loan *loan)

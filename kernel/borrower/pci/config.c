@@ -5,12 +5,15 @@
  * and follow a write with MMIO, so forwarding spins and writes are not posted.
  */
 #include <linux/bitfield.h>
+#include <linux/delay.h>
 #include <smartio/timeout.h>
 
 #include "pci/pci.h"
 
 SMARTIO_TIMEOUT_PARAM(config_timeout_ms, 1000, 10, 10000,
-		      "Time after which an unanswered config access ends its loan");
+		      "Time after which an unanswered config access suspends its loan");
+
+#define PATIENT_MS	100
 
 /* For callers under RCU, and for those whose device is still on the bus. */
 static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
@@ -20,19 +23,28 @@ static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
 	return rcu_dereference_raw(shadow->loan);
 }
 
-static int forward(struct borrower_loan *loan, u8 devfn, int offset, int size, bool write,
-		   u32 *value)
+/* Return -EAGAIN to have a caller that @may_sleep try again. */
+static int forward(struct shadow_function *function, int offset, int size, bool write, u32 *value,
+		   bool may_sleep)
 {
-	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, devfn) |
+	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, function->described->devfn) |
 		     FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size);
+	struct borrower_loan *loan = function->loan;
 	u64 answer;
+	int err;
+
+	/* A driver that is starting its device cannot be suspended, so it sits out a stall. */
+	bool patient = may_sleep && (READ_ONCE(loan->reviving) || READ_ONCE(function->probing));
 
 	if (write)
 		access |= WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *value);
+	err = ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
+			  patient ? PATIENT_MS : READ_ONCE(config_timeout_ms), &answer);
+	if (err == -ETIMEDOUT && patient)
+		return -EAGAIN;
 
-	/* The driver's idea of the device may now be wrong, so the loan cannot go on. */
-	if (ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
-			READ_ONCE(config_timeout_ms), &answer) || answer > U32_MAX) {
+	/* The driver's idea of the device may now be wrong, so only a reset lets it go on. */
+	if (err || answer > U32_MAX) {
 		loan_fail(loan);
 		return PCIBIOS_DEVICE_NOT_FOUND;
 	}
@@ -48,8 +60,8 @@ static bool must_cross(const struct described_function *described, unsigned int 
 	       (write || lanes > U16_MAX || !test_bit(index, described->low_constant));
 }
 
-static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bool write,
-			 u32 *value)
+static int try_access(struct pci_bus *bus, u8 devfn, int offset, int size, bool write, u32 *value,
+		      bool may_sleep)
 {
 	unsigned int index = offset / 4, shift = offset % 4 * 8;
 	u32 lanes = GENMASK(size * 8 - 1, 0) << shift, changed;
@@ -63,13 +75,13 @@ static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bo
 	guard(rcu)();
 	loan = shadow_bus_loan(bus);
 	function = loan ? loan_function(loan, devfn) : NULL;
-	if (!function || READ_ONCE(loan->dead))
+	if (!function || READ_ONCE(loan->dead) || !ntb_map_peer_is_up(loan->core.peer))
 		return PCIBIOS_DEVICE_NOT_FOUND;
 
 	described = function->described;
 	if (must_cross(described, index, lanes, write)) {
 		atomic_long_inc(write ? &function->config_writes : &function->config_reads);
-		return forward(loan, devfn, offset, size, write, value);
+		return forward(function, offset, size, write, value, may_sleep);
 	}
 
 	guard(raw_spinlock_irqsave)(&loan->lock);
@@ -81,6 +93,18 @@ static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bo
 		*value = (described->image[index] & lanes) >> shift;
 	}
 	return PCIBIOS_SUCCESSFUL;
+}
+
+static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bool write,
+			 u32 *value)
+{
+	/* Never, on a kernel that does not count preemption. */
+	bool may_sleep = preemptible() && !rcu_preempt_depth() && task_is_running(current);
+	int ret;
+
+	while ((ret = try_access(bus, devfn, offset, size, write, value, may_sleep)) == -EAGAIN)
+		msleep(PATIENT_MS);
+	return ret;
 }
 
 static int shadow_read(struct pci_bus *bus, unsigned int devfn, int offset, int size, u32 *value)

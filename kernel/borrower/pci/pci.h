@@ -5,6 +5,9 @@
 
 #include "loan/loan.h"
 
+#define SHADOW_NO_DRIVER	"none"
+#define SHADOW_ORIGIN_SIZE	(WIRE_NAME_SIZE + SMARTIO_ADDRESS_SIZE)
+
 /* config.c */
 extern struct pci_ops shadow_config_ops;
 struct shadow_function *shadow_function_of(struct device *dev);
@@ -13,21 +16,37 @@ struct shadow_function *shadow_function_of(struct device *dev);
 extern struct device_attribute dev_attr_smartio_admit;
 void loan_expel_all(struct borrower_loan *loan);
 
+/* name.c */
+int shadow_add_names(struct device *dev);
+int shadow_claim_domain(struct borrower_loan *loan);
+
 /* bus.c */
 struct pci_dev *shadow_get(struct shadow_function *function);
 int shadow_bus_add(struct borrower_loan *loan, struct smartio_error *error);
 void shadow_bus_bind(struct borrower_loan *loan);
 void shadow_bus_disconnect(struct borrower_loan *loan);
-void shadow_bus_unbind(struct borrower_loan *loan);
+void shadow_set_present(struct shadow_function *function, bool present);
 void shadow_bus_remove(struct borrower_loan *loan);
 bool shadow_bus_holder(struct borrower_loan *loan, char *driver);
 int shadow_bus_init(void);
 void shadow_bus_exit(void);
 
+/* release.c */
+void shadow_release_work(struct work_struct *work);
+bool shadow_release_pending(struct borrower_loan *loan);
+int shadow_release_some(struct borrower_loan *loan);
+void shadow_release_all(struct borrower_loan *loan);
+
 /* recovery.c */
-void shadow_recovery_work(struct work_struct *work);
-int shadow_recovery_receive(struct borrower_loan *loan, const struct wire_recovery *body);
-void shadow_recovery_cancel(struct borrower_loan *loan);
+void shadow_driver_freeze(struct shadow_function *function);
+bool shadow_driver_thaw(struct shadow_function *function);
+void shadow_error_work(struct work_struct *work);
+int shadow_error_receive(struct borrower_loan *loan, const struct wire_error *body);
+void shadow_error_cancel(struct borrower_loan *loan);
+
+/* resume.c */
+void shadow_freeze(struct borrower_loan *loan);
+int shadow_resume(struct borrower_loan *loan, struct smartio_error *error);
 
 /* setup.c */
 extern const struct loan_ops shadow_loan_ops;

@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * PCIe errors that the lender has seen, played to the shadow's driver in the
- * order of Documentation/PCI/pci-error-recovery.rst in the kernel's source. A
- * driver that cannot recover loses the loan, so that the lender resets the device.
+ * A shadow's driver's error handlers, called in the order of
+ * Documentation/PCI/pci-error-recovery.rst in the kernel's source.
  */
 #include "loan/life.h"
 #include "pci/pci.h"
@@ -10,30 +9,15 @@
 static const struct pci_error_handlers *handlers_of(struct pci_dev *pdev)
 {
 	device_lock_assert(&pdev->dev);
-	return pdev->driver ? pdev->driver->err_handler : NULL;
-}
-
-static pci_ers_result_t report_error(struct pci_dev *pdev, pci_channel_state_t state)
-{
-	const struct pci_error_handlers *handlers = handlers_of(pdev);
-
-	if (!pdev->driver)
-		return PCI_ERS_RESULT_RECOVERED;
-	if (!handlers || !handlers->error_detected)
-		return PCI_ERS_RESULT_NO_AER_DRIVER;
-
-	/* Never out of the disconnected state, which can be entered at any time. */
-	cmpxchg(&pdev->error_state, pci_channel_io_normal, state);
-	return handlers->error_detected(pdev, state);
+	if (!pdev->driver || !pdev->driver->err_handler ||
+	    !pdev->driver->err_handler->error_detected)
+		return NULL;
+	return pdev->driver->err_handler;
 }
 
 static bool recover(struct pci_dev *pdev, pci_ers_result_t vote)
 {
 	const struct pci_error_handlers *handlers = handlers_of(pdev);
-
-	cmpxchg(&pdev->error_state, pci_channel_io_frozen, pci_channel_io_normal);
-	if (!handlers)
-		return !pdev->driver || vote == PCI_ERS_RESULT_RECOVERED;
 
 	if (vote == PCI_ERS_RESULT_CAN_RECOVER)
 		vote = handlers->mmio_enabled ? handlers->mmio_enabled(pdev) :
@@ -45,93 +29,130 @@ static bool recover(struct pci_dev *pdev, pci_ers_result_t vote)
 
 	if (handlers->resume)
 		handlers->resume(pdev);
+	pci_info(pdev, "device recovery successful\n");
 	return true;
 }
 
-static void tell_quiesced(struct shadow_function *function)
+/*
+ * The channel is frozen only with the device lock held. A driver that is in its probe or in
+ * these handlers then gives up by its own time-outs, and does not wait for a recovery.
+ */
+static void freeze(struct shadow_function *function, struct pci_dev *pdev)
 {
-	struct wire_recovery body = {
-		.loan = cpu_to_le64(function->loan->core.id),
-		.devfn = function->described->devfn,
-	};
-
-	ntb_map_send(function->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_QUIESCED, &body,
-		     sizeof(body));
-}
-
-/* Return false if the driver has given up. @steps has a bit for each that is due. */
-static bool run_steps(struct shadow_function *function, struct pci_dev *pdev, unsigned long steps)
-{
-	bool frozen = steps & BIT(WIRE_RECOVERY_FROZEN);
-
 	guard(device)(&pdev->dev);
-	if (pci_dev_is_disconnected(pdev))
-		return true;
+	if (!pdev->driver || function->vote)
+		return;
 
-	if (frozen || steps & BIT(WIRE_RECOVERY_ERROR)) {
-		pci_warn(pdev, "its lender reports a %s error\n", frozen ? "fatal" : "non-fatal");
-		function->vote = report_error(pdev, frozen ? pci_channel_io_frozen :
-							     pci_channel_io_normal);
-		tell_quiesced(function);
-	}
-	if (steps & BIT(WIRE_RECOVERY_DONE) && function->vote) {
-		if (!recover(pdev, xchg(&function->vote, 0)))
-			return false;
-		pci_info(pdev, "device recovery successful\n");
-	}
-	return true;
+	/* Never out of the disconnected state, which can be entered at any time. */
+	cmpxchg(&pdev->error_state, pci_channel_io_normal, pci_channel_io_frozen);
+	function->vote = !handlers_of(pdev) ? PCI_ERS_RESULT_DISCONNECT :
+			 handlers_of(pdev)->error_detected(pdev, pci_channel_io_frozen);
+	if (function->vote == PCI_ERS_RESULT_DISCONNECT)
+		set_bit(SHADOW_TO_UNBIND, &function->start_over);
 }
 
-void shadow_recovery_work(struct work_struct *work)
+/* Tell the driver once, however many attempts it takes to resume. */
+void shadow_driver_freeze(struct shadow_function *function)
 {
-	struct shadow_function *function = container_of(work, struct shadow_function,
-							recovery_work);
-	unsigned long steps = xchg(&function->recovery_steps, 0);
 	struct pci_dev *pdev = shadow_get(function);
 
-	if (!pdev) {
-		tell_quiesced(function);
-	} else if (!run_steps(function, pdev, steps)) {
+	if (pdev && !test_bit(SHADOW_TO_UNBIND, &function->start_over))
+		freeze(function, pdev);
+	pci_dev_put(pdev);
+}
+
+static bool thaw(struct shadow_function *function, struct pci_dev *pdev)
+{
+	pci_ers_result_t vote;
+
+	guard(device)(&pdev->dev);
+	vote = xchg(&function->vote, 0);
+	cmpxchg(&pdev->error_state, pci_channel_io_frozen, pci_channel_io_normal);
+	if (!vote || pci_dev_is_disconnected(pdev))
+		return true;
+
+	/* Not every driver does this itself, and a relayed vector has a new message. */
+	pci_restore_msi_state(pdev);
+	if (recover(pdev, vote))
+		return true;
+	set_bit(SHADOW_TO_UNBIND, &function->start_over);
+	return false;
+}
+
+/* The device works again. Return false if its driver has to start over after all. */
+bool shadow_driver_thaw(struct shadow_function *function)
+{
+	struct pci_dev *pdev = shadow_get(function);
+	bool recovered = !pdev || thaw(function, pdev);
+
+	if (pdev && recovered && test_and_clear_bit(SHADOW_TO_BIND, &function->start_over) &&
+	    device_attach(&pdev->dev) < 0)
+		pci_dbg(pdev, "no driver has bound\n");
+	pci_dev_put(pdev);
+	return recovered;
+}
+
+/* Return false if the device needs a reset after all. */
+static bool report_error(struct shadow_function *function, struct pci_dev *pdev)
+{
+	pci_ers_result_t vote;
+
+	guard(device)(&pdev->dev);
+	if (!pdev->driver || READ_ONCE(function->loan->dead))
+		return true;
+	pci_warn(pdev, "its lender reports a non-fatal error\n");
+	if (!handlers_of(pdev))
+		return false;
+
+	vote = handlers_of(pdev)->error_detected(pdev, pci_channel_io_normal);
+	if (vote == PCI_ERS_RESULT_NEED_RESET)
+		function->vote = vote;
+	else if (recover(pdev, vote))
+		return true;
+	else
+		set_bit(SHADOW_TO_UNBIND, &function->start_over);
+	return false;
+}
+
+void shadow_error_work(struct work_struct *work)
+{
+	struct shadow_function *function = container_of(work, struct shadow_function, error_work);
+	struct pci_dev *pdev = shadow_get(function);
+
+	if (pdev && !report_error(function, pdev)) {
 		guard(mutex)(&borrower_lock);
-		loan_cut_off(function->loan, SMARTIO_REASON_ERROR_UNHANDLED);
+		loan_suspend(function->loan, SMARTIO_REASON_PCIE_ERROR);
 	}
 	pci_dev_put(pdev);
 }
 
 /* In a worker, because the driver may hold its device lock for any length of time. */
-int shadow_recovery_receive(struct borrower_loan *loan, const struct wire_recovery *body)
+int shadow_error_receive(struct borrower_loan *loan, const struct wire_error *body)
 {
 	struct shadow_function *function;
 
 	lockdep_assert_held(&borrower_lock);
-	if (body->step > WIRE_RECOVERY_DONE)
-		return -EPROTO;
 	if (loan_state(loan) >= LOAN_LOST)
 		return 0;
 
 	/* The set-up may have relied on what the error destroyed. */
 	if (!loan->since) {
-		loan_cut_off(loan, SMARTIO_REASON_ERROR_IN_SET_UP);
+		loan_cut_off(loan, SMARTIO_REASON_PCIE_ERROR);
 		return 0;
 	}
 
 	function = loan_function(loan, body->devfn);
 	if (!function)
 		return -EPROTO;
-
-	/* A new error comes before the end of its own recovery, not of the last one. */
-	if (body->step != WIRE_RECOVERY_DONE)
-		clear_bit(WIRE_RECOVERY_DONE, &function->recovery_steps);
-	set_bit(body->step, &function->recovery_steps);
-	queue_work(borrower_wq, &function->recovery_work);
+	queue_work(borrower_wq, &function->error_work);
 	return 0;
 }
 
 /* The loan is settling, so no more is queued. */
-void shadow_recovery_cancel(struct borrower_loan *loan)
+void shadow_error_cancel(struct borrower_loan *loan)
 {
 	struct shadow_function *function;
 
 	for_each_shadow(function, loan)
-		cancel_work_sync(&function->recovery_work);
+		cancel_work_sync(&function->error_work);
 }

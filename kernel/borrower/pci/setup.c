@@ -69,7 +69,7 @@ static int adopt_entries(struct borrower_loan *loan, struct smartio_error *error
 	for (i = 0; i < count; i++) {
 		function = &loan->functions[i];
 		function->loan = loan;
-		INIT_WORK(&function->recovery_work, shadow_recovery_work);
+		INIT_WORK(&function->error_work, shadow_error_work);
 		function->described = loan->description.functions[i];
 	}
 
@@ -81,6 +81,8 @@ static int adopt_entries(struct borrower_loan *loan, struct smartio_error *error
 		if (entry->loan)
 			return smartio_fail(error, -EBUSY, STILL_ENDING);
 		entry->loan = loan;
+		loan->terms.reconnect_timeout = min(loan->terms.reconnect_timeout,
+						    entry->reconnect_limit);
 	}
 	return 0;
 }
@@ -112,8 +114,8 @@ static int request(struct borrower_loan *loan, struct smartio_error *error)
 		loan_hear(loan, err ? LOAN_GONE : LOAN_ACTIVE);
 	if (err == -ENOPROTOOPT)
 		return smartio_fail(error, -ENODEV, NO_LENDER, loan->core.name);
-	if (err)
-		return err;
+	if (err || loan->end_reason)
+		return err ?: -ECANCELED;
 
 	if (loan->description_result)
 		return loan->description_result;
@@ -180,9 +182,9 @@ static void release_bars(struct borrower_loan *loan)
  * The last reference to the shadows is gone. Whoever had one may have had a local
  * device aim at their BARs, so only now may the lender reuse those slots.
  */
-static void release_work(struct work_struct *work)
+static void bridge_work(struct work_struct *work)
 {
-	struct borrower_loan *loan = container_of(work, struct borrower_loan, release_work);
+	struct borrower_loan *loan = container_of(work, struct borrower_loan, bridge_work);
 
 	release_bars(loan);
 	module_put(THIS_MODULE);
@@ -196,8 +198,10 @@ static int shadow_open(struct borrower_loan *loan, struct smartio_error *error)
 	int err;
 
 	INIT_LIST_HEAD(&loan->admitted);
-	INIT_WORK(&loan->release_work, release_work);
+	INIT_WORK(&loan->bridge_work, bridge_work);
 	init_completion(&loan->released);
+	INIT_WORK(&loan->release.work, shadow_release_work);
+	mutex_init(&loan->release.lock);
 
 	/* What can fail here comes first, and leaves the lender undisturbed. */
 	err = loan->terms.relayed ? 0 : shadow_msi_check(loan->core.peer, error);
@@ -240,7 +244,7 @@ static void shadow_close(struct borrower_loan *loan)
 	struct shadow_function *function;
 	bool had_bridge = loan->bridge;
 
-	shadow_bus_unbind(loan);
+	shadow_release_all(loan);
 	slice_fence(loan);
 	shadow_bus_remove(loan);
 	loan_expel_all(loan);
@@ -258,6 +262,8 @@ static void shadow_close(struct borrower_loan *loan)
 
 const struct loan_ops shadow_loan_ops = {
 	.open = shadow_open,
+	.freeze = shadow_freeze,
+	.resume = shadow_resume,
 	.insist = shadow_insist,
 	.close = shadow_close,
 };

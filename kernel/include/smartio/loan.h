@@ -18,7 +18,16 @@ struct smartio_loan {
 	u64 id;
 	bool shared;
 	enum smartio_loan_state state;
+	bool recalled;			/* its disks are to be unmounted, and it returned */
+	enum smartio_reason suspend_reason;
+	unsigned int reconnect_timeout;	/* in seconds; zero until the borrower has it working */
+	unsigned long deadline;		/* in jiffies, while it is suspended or its peer silent */
 };
+
+/* How often a module looks at its loans' deadlines, while there is one. */
+#define SMARTIO_DEADLINE_TICK	(HZ / 4)
+/* The least time that a loan gets to come back from a reset, which is no outage. */
+#define SMARTIO_RESET_SECONDS	60U
 
 /* Its owner puts the peer in the end. */
 static inline void smartio_loan_init(struct smartio_loan *loan, struct ntb_map_peer *peer, u64 id)
@@ -35,8 +44,49 @@ static inline void smartio_loan_init(struct smartio_loan *loan, struct ntb_map_p
 static inline void smartio_loan_link(struct smartio_loan *loan, u8 end, struct list_head *list)
 {
 	list_add_tail(&loan->node, list);
-	if (loan->peer)
-		list_add_tail_rcu(&loan->session_node, &loan->peer->session->loans[end]);
+	if (!loan->peer)
+		return;
+	list_add_tail_rcu(&loan->session_node, &loan->peer->session->loans[end]);
+	atomic_inc(&loan->peer->loans);
+}
+
+/* Give a suspended loan another peer of its session. */
+static inline void smartio_loan_move(struct smartio_loan *loan, struct ntb_map_peer *peer)
+{
+	struct ntb_map_peer *old = loan->peer;
+
+	atomic_inc(&peer->loans);
+	WRITE_ONCE(loan->peer, ntb_map_peer_get(peer));
+	atomic_dec(&old->loans);
+	ntb_map_peer_put(old);
+}
+
+/* Whether it may yet resume. Only a shared loan can do so over another link. May sleep. */
+static inline bool smartio_loan_has_way_back(struct smartio_loan *loan)
+{
+	struct ntb_map_peer *other;
+
+	if (!ntb_map_peer_is_gone(loan->peer))
+		return true;
+	other = loan->shared ? ntb_map_peer_best(loan->peer) : NULL;
+	ntb_map_peer_put(other);
+	return other;
+}
+
+/* An outage counts from its start, whatever else fails before it is over. */
+static inline void smartio_loan_start_clock(struct smartio_loan *loan, unsigned int seconds)
+{
+	if (!loan->deadline)
+		loan->deadline = (jiffies + (unsigned long)seconds * HZ) | 1;
+}
+
+/* Stop the clock if nothing is amiss, and return whether it still runs. */
+static inline bool smartio_loan_check_clock(struct smartio_loan *loan)
+{
+	if (loan->deadline && (loan->state >= LOAN_LOST ||
+			       (loan->state != LOAN_SUSPENDED && ntb_map_peer_answers(loan->peer))))
+		loan->deadline = 0;
+	return loan->deadline;
 }
 
 static inline void smartio_loan_unlink(struct smartio_loan *loan)
@@ -44,6 +94,12 @@ static inline void smartio_loan_unlink(struct smartio_loan *loan)
 	list_del(&loan->node);
 	if (loan->peer)
 		list_del_rcu(&loan->session_node);
+}
+
+/* Whether its other end is @peer's node in that boot, by any link. NULL is this node. */
+static inline bool smartio_loan_is_with(const struct smartio_loan *loan, struct ntb_map_peer *peer)
+{
+	return loan->peer && peer ? loan->peer->session == peer->session : loan->peer == peer;
 }
 
 /* Under that end's lock, or RCU. */
@@ -63,6 +119,8 @@ static inline bool smartio_loan_advance(struct smartio_loan *loan, enum smartio_
 {
 	if (!smartio_loan_may_go(loan->state, state))
 		return false;
+	if (loan->peer && loan->state < LOAN_LOST && state >= LOAN_LOST)
+		atomic_dec(&loan->peer->loans);
 	smp_store_release(&loan->state, state); /* pairs with smartio_loan_state() */
 	return true;
 }

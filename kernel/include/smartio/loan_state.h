@@ -6,12 +6,12 @@
 #include <linux/bits.h>
 #include <linux/types.h>
 
-/* A loan only ever moves down this list, so states can be compared. */
+/* Apart from resuming, a loan only moves down this list, so states can be compared. */
 enum smartio_loan_state {
 	LOAN_OPENING,
 	LOAN_PROBING,		/* the shadows exist, and drivers are being bound */
 	LOAN_ACTIVE,
-	LOAN_RECALLED,		/* its disks are being unmounted */
+	LOAN_SUSPENDED,		/* it is fenced, and both ends keep what it needs to resume */
 	LOAN_RETURNING,		/* the drivers are letting go of a device that still works */
 	LOAN_LOST,		/* it is fenced, and the drivers have yet to let go */
 	LOAN_SETTLING,		/* this end is done with it; the device is being cleaned */
@@ -23,9 +23,9 @@ static inline bool smartio_loan_may_go(enum smartio_loan_state from, enum smarti
 	const unsigned int ending = BIT(LOAN_RETURNING) | BIT(LOAN_LOST);
 	const unsigned int next[] = {
 		[LOAN_OPENING]	 = BIT(LOAN_PROBING) | BIT(LOAN_ACTIVE) | ending,
-		[LOAN_PROBING]	 = BIT(LOAN_ACTIVE) | BIT(LOAN_RECALLED) | ending,
-		[LOAN_ACTIVE]	 = BIT(LOAN_RECALLED) | ending,
-		[LOAN_RECALLED]	 = ending,
+		[LOAN_PROBING]	 = BIT(LOAN_ACTIVE) | ending,
+		[LOAN_ACTIVE]	 = BIT(LOAN_SUSPENDED) | ending,
+		[LOAN_SUSPENDED] = BIT(LOAN_ACTIVE) | BIT(LOAN_LOST),
 		[LOAN_RETURNING] = BIT(LOAN_LOST) | BIT(LOAN_SETTLING),
 		[LOAN_LOST]	 = BIT(LOAN_SETTLING),
 		[LOAN_SETTLING]	 = BIT(LOAN_GONE),

@@ -44,17 +44,21 @@ struct ntb_map_session {
 	struct kref ref;
 	struct ntb_map_node *node;
 	u64 boot_id;
+	bool over;			/* one of its links has shown another boot */
 	struct list_head loans[WIRE_SERVICE_COUNT];	/* each under its service's lock */
 };
 
 /*
- * A session, as one link reaches it for one epoch. After the link has been down
- * there is a new peer, and all that is said to the old one is discarded.
+ * A session, as one link reaches it. It is up for each epoch of the link, and what is
+ * said to it in between is discarded. It is gone once it can never be up again.
  */
 struct ntb_map_peer {
 	struct ntb_map_session *session;
 	const char *name;		/* of its node */
 	struct pci_dev *ntb;		/* the local NTB, which identifies the link */
+	u64 bundle;			/* the same for all the links that lead to one host */
+	atomic_t loans;			/* that it carries, in both directions, until they are fenced */
+	unsigned long up_since;		/* in jiffies */
 	u64 window_size;		/* of this node's window */
 	bool physical;			/* no IOMMU: its offsets are physical addresses */
 	bool lazy;			/* its IOMMU may defer invalidations */
@@ -67,20 +71,26 @@ struct ntb_map_peer {
  * struct ntb_map_client - the handler of one service, on all links
  * @service: an enum wire_service
  * @peer_up: optional; messages can be sent from now on
- * @peer_down: must unmap all that @peer could reach, and stop all DMA towards
- *	it, before returning: the next handshake vouches for that
+ * @peer_cut: optional; the link has just failed. Stop this node's DMA towards @peer at
+ *	once, with interrupts off. @peer_down follows.
+ * @peer_down: must unmap all that @peer could reach, and stop all DMA towards it, before
+ *	returning: the next handshake vouches for that. Ranges may be kept, unless @peer is
+ *	gone. It is called once more if that happens later.
+ * @peer_silent: optional; @peer has stopped sending heartbeats, or has begun again
  * @receive: handles a private copy of a message, WIRE_BODY_SIZE bytes long. The
  *	result and @error go back if the sender waits for them. -EPROTO, for a
  *	message that no correct peer sends, drops the peer.
  * @serve: optional; answers ntb_map_ask() with interrupts off, under raw locks
  *
- * All but @serve may sleep and are called in order for each link. Replies queue
- * behind them, so they must not wait for anything that waits for a peer.
+ * All but @serve and @peer_cut may sleep and are called in order for each link.
+ * Replies queue behind them, so they must not wait for anything that waits for a peer.
  */
 struct ntb_map_client {
 	u8 service;
 	void (*peer_up)(struct ntb_map_peer *peer);
+	void (*peer_cut)(struct ntb_map_peer *peer);
 	void (*peer_down)(struct ntb_map_peer *peer);
+	void (*peer_silent)(struct ntb_map_peer *peer);
 	int (*receive)(struct ntb_map_peer *peer, u8 type, const void *body,
 		       struct smartio_error *error);
 	u64 (*serve)(struct ntb_map_peer *peer, u64 arg0, u64 arg1);
@@ -91,10 +101,19 @@ void ntb_map_unregister(const struct ntb_map_client *client);
 
 void ntb_map_name_copy(char name[WIRE_NAME_SIZE]);
 struct ntb_map_peer *ntb_map_peer_find(const char *name, struct smartio_error *error);
+u64 ntb_map_new_loan_id(void);
+struct ntb_map_peer *ntb_map_peer_best(struct ntb_map_peer *peer);
 struct ntb_map_peer *ntb_map_peer_get(struct ntb_map_peer *peer);
 void ntb_map_peer_put(struct ntb_map_peer *peer);
 bool ntb_map_peer_is_up(struct ntb_map_peer *peer);
+bool ntb_map_peer_is_silent(struct ntb_map_peer *peer);
+bool ntb_map_peer_is_gone(struct ntb_map_peer *peer);
 void ntb_map_peer_drop(struct ntb_map_peer *peer, const char *reason);
+
+static inline bool ntb_map_peer_answers(struct ntb_map_peer *peer)
+{
+	return ntb_map_peer_is_up(peer) && !ntb_map_peer_is_silent(peer);
+}
 
 static inline int ntb_map_peer_lost(struct ntb_map_peer *peer, struct smartio_error *error)
 {
@@ -104,6 +123,8 @@ static inline int ntb_map_peer_lost(struct ntb_map_peer *peer, struct smartio_er
 /* Messages */
 void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
 		  const void *body, size_t size);
+void ntb_map_send_any(struct ntb_map_peer *peer, u8 service, u8 type,
+		      const void *body, size_t size);
 int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
 		 const void *body, size_t size, struct smartio_error *error);
 int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
@@ -136,7 +157,7 @@ void ntb_map_peer_shut_out(struct ntb_map_peer *peer);
 
 /*
  * Part of a window. One of this node's is allocated: its owner maps and unmaps pages
- * at @iova in @domain, and must be done with both when peer_down() returns.
+ * at @iova in @domain, and must be done with both when the peer is gone.
  *
  * One of the peer's is imported, for as long as a CPU or a device of this node may
  * access it. The other node puts nothing new there meanwhile, even if it reboots.
@@ -161,6 +182,8 @@ int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, 
 int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range,
 			 u64 window_offset, u64 size, struct smartio_error *error);
 int ntb_map_range_map_vmalloc(struct ntb_map_range *range, void *memory, int prot);
+void ntb_map_range_blank(struct ntb_map_range *range);
+void ntb_map_range_replace(struct ntb_map_range *range, struct ntb_map_range *other);
 void ntb_map_range_free(struct ntb_map_range *range);
 
 /* A range that shows physical addresses. These work without an IOMMU too; @domain is then NULL. */

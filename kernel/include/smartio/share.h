@@ -27,6 +27,8 @@ struct smartio_share {
 	void *manager;
 	/* Reaches this node's own borrower, under the lender's lock */
 	void (*recall_own)(u64 id);
+	/* Has a loan ended soon, under the same lock */
+	void (*end_loan)(struct smartio_loan *loan, enum smartio_reason why);
 };
 
 /**
@@ -53,8 +55,13 @@ int smartio_share_check(struct smartio_share *share, struct ntb_map_peer *peer,
 			struct smartio_error *error);
 int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
 			struct smartio_error *error);
+void smartio_share_suspend(struct smartio_share *share, struct smartio_loan *loan);
+int smartio_share_move(struct smartio_share *share, struct smartio_loan *loan,
+		       struct ntb_map_peer *peer, struct smartio_error *error);
+void smartio_share_resume(struct smartio_share *share, struct smartio_loan *loan);
 void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan);
 unsigned int smartio_share_audience(struct smartio_share *share);
+bool smartio_share_lost_power(struct smartio_share *share);
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error);
 void smartio_share_recovered(struct smartio_share *share, const struct smartio_error *failure);
 
@@ -78,12 +85,22 @@ struct smartio_shared_loan {
  * struct smartio_client_ops - the driver of shared functions, on a borrower
  * @owner: pinned while there is a loan
  * @open: make the disks
+ * @freeze: the loan is suspended; hold its requests, and free its IRQs
+ * @rejoin: have the lender take it up again, over the peer that the loan has now; -EAGAIN
+ *	until the lender is ready
+ * @restart: DMA and interrupts work again; go on with the requests
+ * @abandon: the loan has been fenced for good; fail its requests
  * @hang_up: have the lender end the loan, without waiting for its I/O; may come at any time
  * @close: remove the disks, and wait for the loan's end; follows even a failed @open
  */
 struct smartio_client_ops {
 	struct module *owner;
 	int (*open)(struct smartio_shared_loan *loan, struct smartio_error *error);
+	void (*freeze)(struct smartio_shared_loan *loan);
+	int (*rejoin)(struct smartio_shared_loan *loan, u64 window_offset,
+		      struct smartio_error *error);
+	int (*restart)(struct smartio_shared_loan *loan, struct smartio_error *error);
+	void (*abandon)(struct smartio_shared_loan *loan, enum smartio_reason why);
 	void (*hang_up)(struct smartio_shared_loan *loan);
 	void (*close)(struct smartio_shared_loan *loan);
 };

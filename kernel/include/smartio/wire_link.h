@@ -13,7 +13,7 @@
 #include <uapi/linux/smartio_error.h>
 #include <uapi/linux/smartio_sizes.h>
 
-#define WIRE_VERSION		2
+#define WIRE_VERSION		3
 
 #define WIRE_MAGIC		0x4f49544e
 #define WIRE_NAME_SIZE		64
@@ -110,6 +110,7 @@ enum wire_link_type {
 	WIRE_LINK_RELEASE,	/* struct wire_range */
 	WIRE_LINK_REPLY,	/* struct wire_reply */
 	WIRE_LINK_PING,
+	WIRE_LINK_BLANK,	/* struct wire_range */
 };
 
 /* Every version begins with this message, laid out so. */
@@ -137,6 +138,7 @@ enum wire_status {
 	WIRE_INVALID,
 	WIRE_NO_SERVICE,
 	WIRE_TRY_AGAIN,
+	WIRE_IS_SUSPENDED,
 	WIRE_STATUS_COUNT
 };
 

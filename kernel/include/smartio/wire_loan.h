@@ -24,7 +24,7 @@ enum wire_lender_type {
 	WIRE_MAP,		/* struct wire_map */
 	WIRE_INTX,		/* struct wire_intx */
 	WIRE_RETURN,		/* struct wire_return */
-	WIRE_QUIESCED,		/* struct wire_recovery */
+	WIRE_TIMEOUT,		/* struct wire_timeout */
 	WIRE_UNMAP,		/* struct wire_map; the device address names the mapping */
 	WIRE_VECTOR_ADD,	/* struct wire_vector */
 	WIRE_VECTOR_DEL,	/* struct wire_vector */
@@ -40,6 +40,8 @@ enum wire_lender_type {
 	/* From a borrower again */
 	WIRE_PLACE,		/* struct wire_place */
 	WIRE_PERSIST,		/* struct wire_persist */
+	WIRE_SUSPEND,		/* struct wire_loan */
+	WIRE_RESUME,		/* struct wire_loan */
 };
 
 /* To WIRE_SERVICE_BORROWER */
@@ -52,9 +54,10 @@ enum wire_borrower_type {
 	WIRE_HOLE,		/* struct wire_hole */
 	WIRE_FENCED,		/* struct wire_end */
 	WIRE_SETTLED,		/* struct wire_end */
-	WIRE_RECOVERY,		/* struct wire_recovery */
+	WIRE_ERROR,		/* struct wire_error */
 	WIRE_MESSAGE,		/* struct wire_msi_message */
 	WIRE_RECALL,		/* struct wire_loan; zero stands for all */
+	WIRE_SUSPENDED,		/* struct wire_end */
 };
 
 /*
@@ -84,7 +87,7 @@ struct wire_offer {
 	char holder[WIRE_NAME_SIZE];
 	char serial[WIRE_SERIAL_SIZE];
 	__le32 age;		/* seconds in this state */
-	u8 reserved2[4];
+	__le32 reconnect_limit;	/* the longest time-out that a loan gets, in seconds */
 	__le64 last_ticket;	/* the highest that the lender has seen */
 	__le64 turn;		/* the receiver's ticket for which it is free, or zero */
 };
@@ -127,6 +130,13 @@ struct wire_persist {
 	__le64 loan;
 	u8 flags;		/* WIRE_BORROW_PERSISTENT, or none */
 	u8 reserved[7];
+};
+
+/* For a loan of either kind. */
+struct wire_timeout {
+	__le64 loan;
+	__le32 seconds;		/* that it may wait for its link or its borrower */
+	u8 reserved[4];
 };
 
 /* What becomes of the offer's reservation. */
@@ -285,20 +295,14 @@ struct wire_intx {
 
 struct wire_end {
 	__le64 loan;
-	struct smartio_error error;	/* FENCED: why. SETTLED: empty, or what failed. */
+	struct smartio_error error;	/* why; for SETTLED empty, or what failed */
 };
 
-enum wire_recovery_step {
-	WIRE_RECOVERY_ERROR,	/* the device still answers */
-	WIRE_RECOVERY_FROZEN,	/* it does not, and its link will be reset */
-	WIRE_RECOVERY_DONE,
-};
-
-struct wire_recovery {
+/* The function has had a PCIe error that needed no reset. */
+struct wire_error {
 	__le64 loan;
 	u8 devfn;
-	u8 step;
-	u8 reserved[6];
+	u8 reserved[7];
 };
 
 /* A config access in the mailbox: the loan, then these fields. */

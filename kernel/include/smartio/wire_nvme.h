@@ -32,6 +32,8 @@ enum wire_nvme_type {
 	/* To the manager again */
 	WIRE_NVME_LOCK,	/* struct wire_nvme_lock */
 	WIRE_NVME_REVIEWED,	/* struct wire_loan */
+	WIRE_NVME_REJOIN,	/* struct wire_nvme_join; the loan and the offset count */
+	WIRE_NVME_RESTATED,	/* struct wire_loan */
 };
 
 #define WIRE_NVME_JOIN_EXACT	0x01	/* fewer queues will not do */

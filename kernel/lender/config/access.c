@@ -67,7 +67,29 @@ void lender_config_close(struct lender_function *function)
 	if (function->loan && !function->resetting)
 		filter_quiesce(&function->filter);
 	function->loan = NULL;
+	function->mastering = false;
 	WRITE_ONCE(function->resetting, false);
+}
+
+/* Close it at once if its DMA crosses to @peer. Works in any context, under RCU. */
+void lender_config_cut(struct lender_function *function, struct ntb_map_peer *peer)
+{
+	struct lender_loan *loan = READ_ONCE(function->loan);
+
+	if (loan && (loan->core.peer == peer || lender_routes_cross(loan, peer)))
+		lender_config_close(function);
+}
+
+/* Whether something other than its borrower has stopped it. */
+bool lender_config_was_cleared(struct lender_function *function)
+{
+	u16 command;
+
+	guard(raw_spinlock_irqsave)(&function->lock);
+	if (!function->mastering)
+		return false;
+	pci_read_config_word(function->pdev, PCI_COMMAND, &command);
+	return PCI_POSSIBLE_ERROR(command) || !(command & PCI_COMMAND_MASTER);
 }
 
 void lender_config_reset_done(struct lender_function *function)
@@ -108,7 +130,10 @@ u64 lender_config_serve(struct ntb_map_peer *peer, u64 id, u64 access)
 
 	atomic_long_inc(&function->config_writes);
 	trace_smartio_config_access(function->pdev, true, offset, size, value);
+	if (offset == PCI_COMMAND)
+		function->mastering = value & PCI_COMMAND_MASTER;
 	if (filter_write(&function->filter, offset, size, value)) {
+		function->mastering = false;
 		WRITE_ONCE(function->resetting, true);
 		queue_work(lender_wq, &loan->offer->reset_work);
 	}

@@ -9,6 +9,8 @@
 void lender_config_init(struct lender_function *function);
 void lender_config_open(struct lender_function *function, struct lender_loan *loan);
 void lender_config_close(struct lender_function *function);
+void lender_config_cut(struct lender_function *function, struct ntb_map_peer *peer);
+bool lender_config_was_cleared(struct lender_function *function);
 void lender_config_reset_done(struct lender_function *function);
 u64 lender_config_serve(struct ntb_map_peer *peer, u64 id, u64 access);
 

@@ -86,11 +86,10 @@ int lender_intx_start(struct lender_function *function, u16 signal,
 	return 0;
 }
 
-/* The function has no loan any more, so the handlers do nothing. */
+/* The function's config space is closed, so the handlers do nothing. */
 void lender_intx_stop(struct lender_function *function)
 {
 	lockdep_assert_held(&lender_lock);
-	ntb_map_signal_free(&function->unmask_signal);
 	if (function->intx_signal != WIRE_NO_SIGNAL)
 		free_irq(function->intx_irq, function);
 	function->intx_signal = WIRE_NO_SIGNAL;

@@ -63,6 +63,17 @@ void lender_function_unmap_bars(struct lender_function *function)
 	function->blackouts = 0;
 }
 
+/* Take the BARs from the borrower alone, whose other devices may still aim at them. */
+void lender_function_suspend_bars(struct lender_function *function)
+{
+	int bar;
+
+	lockdep_assert_held(&lender_lock);
+	function->blackouts |= BLACKOUT_SUSPENDED;
+	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++)
+		hide_slot(function, bar);
+}
+
 /*
  * An access that nothing decodes is an Unsupported Request, which can be fatal to
  * this host. So take the BARs out of the reach of the borrower and of other devices.

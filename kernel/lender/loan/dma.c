@@ -62,6 +62,7 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 	if (!loan->offer->group)
 		return 0;
 
+	loan->hole_count = 0;
 	err = collect_holes(loan);
 	if (err)
 		return err;

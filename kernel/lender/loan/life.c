@@ -10,7 +10,7 @@
 #include "p2p/p2p.h"
 
 /* Cut every path between the device and the borrower. This needs no memory. */
-static void fence(struct lender_loan *loan)
+void lender_loan_close_paths(struct lender_loan *loan)
 {
 	struct lender_function *function;
 
@@ -18,23 +18,71 @@ static void fence(struct lender_loan *loan)
 		lender_config_close(function);
 	lender_dma_detach(loan);
 	lender_routes_free(loan);
-	lender_routes_revoke(loan);
-	lender_exports_revoke(loan, NULL);
 	for_each_function(function, loan->offer) {
 		lender_msi_stop(function);
 		lender_intx_stop(function);
-		function->quiescing = false;
-		lender_function_unmap_bars(function);
+		lender_function_suspend_bars(function);
 	}
 	if (loan->admitted)
 		lender_path_close(loan, loan->core.peer);
+	loan->admitted = false;
+}
+
+/* The loan has its BAR slots. After a failure the caller closes what was opened. */
+int lender_loan_open_paths(struct lender_loan *loan, struct smartio_error *error)
+{
+	struct lender_function *function;
+	int err;
+
+	/* Again, because a neighbour may have been hot-added. */
+	err = lender_check_pages(loan->offer, error) ?:
+	      lender_path_open(loan, loan->core.peer, error);
+	if (err)
+		return err;
+	loan->admitted = true;
+
+	for_each_function(function, loan->offer) {
+		err = lender_function_show(function, BLACKOUT_SUSPENDED);
+		if (err)
+			return err;
+		lender_config_open(function, loan);
+	}
+	return lender_dma_attach(loan, error);
+}
+
+/* The same for good, and for the other devices that aim at it too. */
+static void fence(struct lender_loan *loan)
+{
+	struct lender_function *function;
+
+	lender_loan_close_paths(loan);
+	lender_routes_revoke(loan);
+	lender_exports_revoke(loan, NULL);
+	for_each_function(function, loan->offer) {
+		ntb_map_signal_free(&function->unmask_signal);
+		lender_function_unmap_bars(function);
+	}
 }
 
 static void send_end(struct lender_loan *loan, u8 type, const struct smartio_error *error)
 {
 	struct wire_end body = { .loan = cpu_to_le64(loan->core.id), .error = *error };
 
-	ntb_map_send(loan->core.peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
+	ntb_map_send_any(loan->core.peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
+}
+
+/* For a borrower that returns a loan which is over. An outage may have swallowed the news. */
+void lender_loan_repeat_end(struct ntb_map_peer *peer, u64 id)
+{
+	struct wire_end body = { .loan = cpu_to_le64(id) };
+	struct lender_offer *offer;
+	u8 type = WIRE_SETTLED;
+
+	list_for_each_entry(offer, &lender_offers, node)
+		if (offer->loan && offer->loan->core.id == id &&
+		    offer->loan->core.peer->session == peer->session)
+			type = WIRE_FENCED;
+	ntb_map_send(peer, WIRE_SERVICE_BORROWER, type, &body, sizeof(body));
 }
 
 /* End the offer's loan, if it has one. @why is for the borrower's log. */
@@ -107,12 +155,10 @@ static int open_loan(struct lender_loan *loan, struct smartio_error *error)
 	struct lender_function *function;
 	int err;
 
-	/* Again, because a neighbour may have been hot-added. */
-	err = lender_check_pages(loan->offer, error) ?:
-	      lender_path_open(loan, loan->core.peer, error);
+	/* Before any BAR is in reach. */
+	err = lender_check_pages(loan->offer, error);
 	if (err)
 		return err;
-	loan->admitted = true;
 
 	for_each_function(function, loan->offer) {
 		if (!lender_function_responds(function))
@@ -121,9 +167,8 @@ static int open_loan(struct lender_loan *loan, struct smartio_error *error)
 		      lender_intx_prepare(function, loan->core.peer);
 		if (err)
 			return err;
-		lender_config_open(function, loan);
 	}
-	return lender_dma_attach(loan, error) ?: lender_describe(loan);
+	return lender_loan_open_paths(loan, error) ?: lender_describe(loan);
 }
 
 int lender_loan_grant(struct ntb_map_peer *peer, const struct wire_borrow *body,

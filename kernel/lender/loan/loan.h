@@ -43,6 +43,14 @@ struct lender_route {
 	int prot;
 	bool mapped;
 	struct ntb_map_peer *via;	/* for an import: where the loan has been admitted */
+	struct rcu_head rcu;
+};
+
+/* How far a suspended loan's device is on its way back. */
+enum lender_reset {
+	RESET_NEEDED,
+	RESET_DUE,			/* or under way */
+	RESET_DONE,
 };
 
 struct lender_loan {
@@ -51,12 +59,13 @@ struct lender_loan {
 	bool persistent;		/* its loss reserves the offer */
 	bool relayed;			/* its MSIs are */
 	bool fixed;			/* its device addresses are; see path.c */
+	enum lender_reset reset;
 	bool admitted;			/* by the NTB to its borrower */
 	u64 msi_device_addr;		/* of the borrower's interrupt span */
 	struct iommu_domain *domain;	/* NULL if the offer has no group */
 	struct list_head mappings;
 	u64 mapping_bytes;
-	struct list_head routes;
+	struct list_head routes;		/* RCU */
 	unsigned int hole_count;
 	struct lender_hole holes[WIRE_HOLES_MAX];
 };
@@ -67,6 +76,17 @@ static inline struct lender_loan *lender_loan_find(struct ntb_map_peer *peer, u6
 	struct smartio_loan *loan = smartio_loan_find(peer->session, WIRE_SERVICE_LENDER, id);
 
 	return loan && !loan->shared ? container_of(loan, struct lender_loan, core) : NULL;
+}
+
+/* Whether the loan's DMA reaches a device that @peer lends. Under lender_lock or RCU. */
+static inline bool lender_routes_cross(struct lender_loan *loan, struct ntb_map_peer *peer)
+{
+	struct lender_route *route;
+
+	list_for_each_entry_rcu(route, &loan->routes, node, lockdep_is_held(&lender_lock))
+		if (READ_ONCE(route->target) && route->via == peer)
+			return true;
+	return false;
 }
 
 /* The next offer after @offer, or the first, that has a loan of its own. */

@@ -13,6 +13,36 @@
 SMARTIO_TIMEOUT_PARAM(recall_timeout_ms, 60000, 1000, 3600000,
 		      "Time that a borrower gets to sync, unmount and return a device");
 
+void lender_recall_one(struct lender_offer *offer, struct smartio_loan *loan)
+{
+	struct wire_loan body = { .loan = cpu_to_le64(loan->id) };
+
+	if (loan->peer)
+		ntb_map_send(loan->peer, WIRE_SERVICE_BORROWER, WIRE_RECALL, &body, sizeof(body));
+	else
+		offer->share.recall_own(loan->id);
+}
+
+/* Only a borrower that can act now is waited for, but then through an outage too. */
+static void mark_recalled(struct lender_offer *offer)
+{
+	struct smartio_loan *loan;
+
+	list_for_each_entry(loan, &offer->loans, node)
+		loan->recalled = loan->state == LOAN_ACTIVE &&
+				 (!loan->peer || ntb_map_peer_answers(loan->peer));
+}
+
+static const char *any_recalled(struct lender_offer *offer)
+{
+	struct smartio_loan *loan;
+
+	list_for_each_entry(loan, &offer->loans, node)
+		if (loan->recalled)
+			return loan->name;
+	return NULL;
+}
+
 /* Drops lender_lock while it waits. Return SMARTIO_WARNED if a borrower is still there. */
 int lender_recall(struct lender_offer *offer, struct smartio_error *error)
 {
@@ -21,32 +51,28 @@ int lender_recall(struct lender_offer *offer, struct smartio_error *error)
 	u64 count = offer->loan_count;
 	struct smartio_loan *loan;
 
-	list_for_each_entry(loan, &offer->loans, node) {
-		struct wire_loan body = { .loan = cpu_to_le64(loan->id) };
+	mark_recalled(offer);
+	list_for_each_entry(loan, &offer->loans, node)
+		if (loan->recalled)
+			lender_recall_one(offer, loan);
 
-		smartio_loan_advance(loan, LOAN_RECALLED);
-		if (loan->peer)
-			ntb_map_send(loan->peer, WIRE_SERVICE_BORROWER, WIRE_RECALL, &body,
-				     sizeof(body));
-		else
-			offer->share.recall_own(loan->id);
-	}
-
-	while (offer->loan_count == count && lender_any_borrower(offer)) {
+	while (any_recalled(offer)) {
 		if (!left)
 			return smartio_fail(error, SMARTIO_WARNED, RECALL_IGNORED,
-					    lender_any_borrower(offer), timeout_ms / 1000);
+					    any_recalled(offer), timeout_ms / 1000);
 		left = lender_wait(left);
 	}
-	return 0;
+	if (offer->loan_count != count || !lender_any_borrower(offer))
+		return 0;
+	return smartio_fail(error, SMARTIO_WARNED, RECALL_UNHEARD, lender_any_borrower(offer));
 }
 
-static bool anything_is_borrowed(void)
+static bool anything_is_recalled(void)
 {
 	struct lender_offer *offer;
 
 	list_for_each_entry(offer, &lender_offers, node)
-		if (lender_any_borrower(offer))
+		if (any_recalled(offer))
 			return true;
 	return false;
 }
@@ -64,8 +90,9 @@ static int recall_everything(struct notifier_block *nb, unsigned long event, voi
 	list_for_each_entry(offer, &lender_offers, node) {
 		offer->halting = true;
 		lender_offer_close(offer);
+		mark_recalled(offer);
 	}
-	if (!anything_is_borrowed())
+	if (!anything_is_recalled())
 		return NOTIFY_DONE;
 
 	pr_notice(KBUILD_MODNAME ": waiting for the borrowers to return their devices\n");
@@ -73,7 +100,7 @@ static int recall_everything(struct notifier_block *nb, unsigned long event, voi
 	list_for_each_entry(offer, &lender_offers, node)
 		if (offer->state == OFFER_SHARED && lender_any_borrower(offer))
 			offer->share.recall_own(0);
-	while (left && anything_is_borrowed())
+	while (left && anything_is_recalled())
 		left = lender_wait(left);
 	return NOTIFY_DONE;
 }

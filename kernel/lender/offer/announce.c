@@ -32,10 +32,7 @@ void lender_notify(struct lender_offer *offer)
 
 static u8 data_flags(const struct lender_function *function)
 {
-	bool storage = function->pdev->class >> 16 == PCI_BASE_CLASS_STORAGE ||
-		       function->notes.had_disks;
-
-	return (storage ? WIRE_OFFER_STORAGE : 0) |
+	return (lender_is_storage(function) ? WIRE_OFFER_STORAGE : 0) |
 	       (function->offer->erase && smartio_is_drive(function->pdev) ? WIRE_OFFER_ERASE : 0);
 }
 
@@ -50,8 +47,8 @@ static void describe_queue(struct lender_offer *offer, struct ntb_map_peer *peer
 		body->flags |= WIRE_OFFER_WITHHELD;
 	} else if (first && offer->state == OFFER_FREE) {
 		body->flags |= WIRE_OFFER_BUSY;
-		strscpy(body->holder, first->peer->name);
-		if (first->peer == peer)
+		strscpy(body->holder, first->session->node->name);
+		if (first->session == peer->session)
 			body->turn = cpu_to_le64(first->ticket);
 	}
 }
@@ -71,6 +68,7 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 			.vendor_id = cpu_to_le16(function->pdev->vendor),
 			.device_id = cpu_to_le16(function->pdev->device),
 			.age = cpu_to_le32(max(ktime_get_real_seconds() - offer->since, 0)),
+			.reconnect_limit = cpu_to_le32(offer->reconnect_limit),
 		};
 
 		if (offer->state == OFFER_SHARED) {
@@ -101,6 +99,21 @@ void lender_announce(struct lender_offer *offer)
 		lender_announce_to(offer, subscriber->peer);
 	lender_notify(offer);
 	lender_record(offer);
+}
+
+/* Have a node see the offer come anew, so that its waiting leases take their places again. */
+void lender_announce_anew(struct lender_offer *offer, struct ntb_map_session *session)
+{
+	struct wire_offer body = {
+		.address = cpu_to_le64(smartio_address_of(offer->functions[0]->pdev)),
+	};
+	struct subscriber *subscriber;
+
+	list_for_each_entry(subscriber, &subscribers, node)
+		if (subscriber->peer->session == session)
+			ntb_map_send(subscriber->peer, WIRE_SERVICE_BORROWER, WIRE_WITHDRAW, &body,
+				     sizeof(body));
+	lender_announce(offer);
 }
 
 void lender_offer_set_state(struct lender_offer *offer, enum lender_state state)
@@ -147,7 +160,7 @@ struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id)
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry(subscriber, &subscribers, node)
 		if (subscriber->peer->session->boot_id == boot_id &&
-		    !strcmp(subscriber->peer->name, name))
+		    !strcmp(subscriber->peer->name, name) && ntb_map_peer_is_up(subscriber->peer))
 			return subscriber->peer;
 	return NULL;
 }

@@ -24,6 +24,8 @@ bool lender_can_reset_alone(struct pci_dev *pdev);
 bool lender_can_reset_bus(struct pci_dev **members, unsigned int count);
 bool lender_can_reset_group(struct pci_dev **members, unsigned int count);
 bool lender_function_responds(struct lender_function *function);
+bool lender_vf_is_away(struct lender_function *function);
+bool lender_function_lost_power(struct lender_function *function);
 int lender_function_restore(struct lender_function *function, int reset_result,
 			    struct smartio_error *error);
 int lender_reset_function(struct lender_function *function, bool locked,

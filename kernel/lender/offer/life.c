@@ -50,11 +50,16 @@ static void reset_for_borrower(struct lender_function *function)
 	struct smartio_error error = {};
 	int err;
 
-	scoped_guard(mutex, &lender_lock)
+	scoped_guard(mutex, &lender_lock) {
+		if (lender_loan_check_power(function->offer))
+			return;
 		lender_function_hide(function, BLACKOUT_RESET);
+		function->in_reset = true;
+	}
 	err = lender_reset_function(function, false, &error);
 
 	guard(mutex)(&lender_lock);
+	function->in_reset = false;
 	if (err)
 		lender_loan_end(function->offer, SMARTIO_REASON_RESET_FATAL);
 	else if (!lender_loan_unhide(function, BLACKOUT_RESET))
@@ -88,6 +93,10 @@ static void reset_work(struct work_struct *work)
 	for_each_function(function, offer)
 		if (READ_ONCE(function->resetting))
 			reset_for_borrower(function);
+
+	guard(mutex)(&lender_lock);
+	if (offer->state == OFFER_LENT && offer->loan->reset == RESET_DUE)
+		lender_loan_reset(offer->loan);
 }
 
 static void offer_release(struct kref *ref)
@@ -150,6 +159,7 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	offer->direct_path = terms->direct_path;
 	offer->no_reset = !lender_can_reset_group(members, count);
 	offer->erase = terms->erase;
+	offer->reconnect_limit = terms->reconnect_limit;
 	offer->reservation = terms->reservation;
 	strscpy(offer->recorded_for, terms->reservation.name);
 	offer->vendor_config = terms->vendor_config;
@@ -252,7 +262,9 @@ static struct lender_offer *offer_group(const struct lender_terms *terms, struct
 	if (!offer)
 		return ERR_PTR(-ENOMEM);
 
-	if (terms->share && terms->erase)
+	if (terms->reconnect_limit > SMARTIO_RECONNECT_TIMEOUT_MAX)
+		err = smartio_fail(error, -ERANGE, TIMEOUT_RANGE, SMARTIO_RECONNECT_TIMEOUT_MAX);
+	else if (terms->share && terms->erase)
 		err = smartio_fail(error, -EINVAL, SHARED_AND_ERASED);
 	else if (terms->erase)
 		err = lender_erase_check(offer, error);

@@ -41,13 +41,15 @@ struct lender_notes {
 /* Why a lent function does not decode its BARs for now, as bits. */
 enum lender_blackout {
 	BLACKOUT_RESET = BIT(0),		/* that the borrower has asked for */
-	BLACKOUT_RECOVERY = BIT(1),
+	BLACKOUT_RECOVERY = BIT(1),		/* or a reset by someone else */
+	BLACKOUT_PF = BIT(2),			/* it is a VF, and its PF is down */
+	BLACKOUT_SUSPENDED = BIT(3),
 };
 
 /* A waiting lease's place in an offer's queue. */
 struct lender_place {
 	struct list_head node;		/* a firm one is first */
-	struct ntb_map_peer *peer;	/* is up, or its places would be gone */
+	struct ntb_map_session *session;	/* its places go if any of its links fails */
 	u64 ticket;
 	bool firm;
 };
@@ -75,13 +77,12 @@ struct lender_function {
 	struct mutex msi_lock;		/* @vectors, and the PCI core's MSI state */
 	struct list_head vectors;
 
-	/* During error recovery, under lender_lock */
-	bool frozen;
-	bool quiescing;			/* the borrower has yet to answer */
+	bool in_reset;			/* so its BARs may read as clear; under lender_lock */
 
-	raw_spinlock_t lock;		/* these three, and the real config space */
+	raw_spinlock_t lock;		/* these four, and the real config space */
 	struct lender_loan *loan;
 	bool resetting;			/* at the borrower's request */
+	bool mastering;			/* as the borrower has last set it */
 	struct filter filter;
 };
 
@@ -93,16 +94,16 @@ enum lender_state {
 	OFFER_SHARED,			/* for life; quarantined if it has a reason */
 };
 
-/* A name is only a label, so the first link that shows it keeps the right. */
+/* A name is only a label, so the first bundle of links that shows it keeps the right. */
 struct lender_right {
 	char name[WIRE_NAME_SIZE];
 	bool pinned;
-	u64 ntb_address;
+	u64 bundle;
 };
 
 /*
  * Lock order:
- *	a function's device lock, when the driver core calls; else only tried
+ *	a function's device lock, or the RTNL, when their holders call; else only tried
  *	  lender_admin_lock
  *	    manager_ops_lock, then a manager's own locks
  *	    lender_lock
@@ -124,6 +125,7 @@ struct lender_offer {
 	bool no_reset;			/* it had none, and was offered all the same */
 	bool vendor_config;
 	bool erase;
+	unsigned int reconnect_limit;	/* on its loans' time-outs */
 	struct lender_right *allowed;
 	unsigned int allowed_count;
 
@@ -167,6 +169,7 @@ struct lender_terms {
 	bool direct_path;
 	bool vendor_config;
 	bool erase;
+	unsigned int reconnect_limit;
 	unsigned int allowed_count;
 	struct lender_right allowed[LENDER_ALLOWED_MAX];
 	struct lender_right reservation;
@@ -183,6 +186,11 @@ static inline struct lender_function *lender_function_by_devfn(struct lender_off
 		if (function->pdev->devfn == devfn)
 			return function;
 	return NULL;
+}
+
+static inline bool lender_is_storage(const struct lender_function *function)
+{
+	return function->pdev->class >> 16 == PCI_BASE_CLASS_STORAGE || function->notes.had_disks;
 }
 
 /* A drive keeps its data for as long as it is reserved for the node that wrote it. */

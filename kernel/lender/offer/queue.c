@@ -23,13 +23,14 @@ static struct lender_place *first_place(struct lender_offer *offer)
 	return list_first_entry_or_null(&offer->queue, struct lender_place, node);
 }
 
-static bool stays_ahead(const struct lender_place *place, struct ntb_map_peer *peer, u64 ticket)
+static bool stays_ahead(const struct lender_place *place, struct ntb_map_session *session,
+			u64 ticket)
 {
-	if (place->peer == peer && place->ticket == ticket)
+	if (place->session == session && place->ticket == ticket)
 		return false;
 	if (place->firm)
 		return true;
-	return place->ticket == ticket ? place->peer->session->boot_id < peer->session->boot_id :
+	return place->ticket == ticket ? place->session->boot_id < session->boot_id :
 					 place->ticket < ticket;
 }
 
@@ -38,14 +39,14 @@ static void enqueue(struct lender_offer *offer, struct lender_place *place)
 	struct lender_place *next;
 
 	list_for_each_entry(next, &offer->queue, node)
-		if (!stays_ahead(next, place->peer, place->ticket))
+		if (!stays_ahead(next, place->session, place->ticket))
 			break;
 	list_add_tail(&place->node, &next->node);
 }
 
 static int reserved_for(const struct lender_place *place, struct smartio_error *error)
 {
-	return smartio_fail(error, -EBUSY, RESERVED_FOR_JOB, place->peer->name);
+	return smartio_fail(error, -EBUSY, RESERVED_FOR_JOB, place->session->node->name);
 }
 
 /* Whether the queue lets a free offer go to a lease, or with no @ticket to a plain loan. */
@@ -54,20 +55,21 @@ int lender_queue_check(struct lender_offer *offer, struct ntb_map_peer *peer, u6
 {
 	struct lender_place *first = first_place(offer);
 
-	if (first && !offer->reservation.name[0] && stays_ahead(first, peer, ticket ?: U64_MAX))
+	if (first && !offer->reservation.name[0] &&
+	    stays_ahead(first, peer->session, ticket ?: U64_MAX))
 		return reserved_for(first, error);
 	return 0;
 }
 
-/* NULL stands for any peer, and zero for any ticket. Return whether there was a place. */
-static bool drop_places(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket)
+/* NULL stands for any node, and zero for any ticket. Return whether there was a place. */
+static bool drop_places(struct lender_offer *offer, struct ntb_map_session *session, u64 ticket)
 {
 	struct lender_place *place, *next;
 	bool dropped = false;
 
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry_safe(place, next, &offer->queue, node) {
-		if ((peer && place->peer != peer) || (ticket && place->ticket != ticket))
+		if ((session && place->session != session) || (ticket && place->ticket != ticket))
 			continue;
 		list_del(&place->node);
 		kfree(place);
@@ -81,13 +83,22 @@ void lender_queue_clear(struct lender_offer *offer)
 	drop_places(offer, NULL, 0);
 }
 
-/* Drop a lease's places on all offers, or with no @ticket all of the peer's. */
-void lender_queues_leave(struct ntb_map_peer *peer, u64 ticket)
+/* A node that is away must hold up nobody, and may have left places without being heard. */
+void lender_queues_forget(struct ntb_map_session *session)
 {
 	struct lender_offer *offer;
 
 	list_for_each_entry(offer, &lender_offers, node)
-		if (drop_places(offer, peer, ticket) && offer->state == OFFER_FREE)
+		if (drop_places(offer, session, 0))
+			lender_announce_anew(offer, session);
+}
+
+static void leave_all(struct ntb_map_peer *peer, u64 ticket)
+{
+	struct lender_offer *offer;
+
+	list_for_each_entry(offer, &lender_offers, node)
+		if (drop_places(offer, peer->session, ticket) && offer->state == OFFER_FREE)
 			lender_announce(offer);
 }
 
@@ -98,9 +109,9 @@ static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_m
 	struct lender_place *place;
 
 	list_for_each_entry(place, &offer->queue, node) {
-		if (place->peer == peer && place->ticket == ticket)
+		if (place->session == peer->session && place->ticket == ticket)
 			return place;
-		count += place->peer == peer;
+		count += place->session == peer->session;
 	}
 	if (count >= WIRE_PLACES_MAX)
 		return ERR_PTR(-ENOSPC);
@@ -108,7 +119,7 @@ static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_m
 	place = kzalloc(sizeof(*place), GFP_KERNEL);
 	if (!place)
 		return ERR_PTR(-ENOMEM);
-	place->peer = peer;
+	place->session = peer->session;
 	place->ticket = ticket;
 	INIT_LIST_HEAD(&place->node);
 	*added = true;
@@ -123,7 +134,7 @@ static int set_place(struct lender_offer *offer, struct ntb_map_peer *peer, u64 
 
 	if (firm && (offer->state != OFFER_FREE || offer->reservation.name[0]))
 		return smartio_fail(error, -EBUSY, NOT_FREE);
-	if (firm && first && stays_ahead(first, peer, ticket))
+	if (firm && first && stays_ahead(first, peer->session, ticket))
 		return reserved_for(first, error);
 
 	place = find_or_add(offer, peer, ticket, &added);
@@ -150,7 +161,7 @@ int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_place *bod
 	if (!ticket || ticket == U64_MAX || body->kind > WIRE_PLACE_NONE_AT_ALL)
 		return -EPROTO;
 	if (body->kind == WIRE_PLACE_NONE_AT_ALL) {
-		lender_queues_leave(peer, ticket);
+		leave_all(peer, ticket);
 		return 0;
 	}
 
@@ -158,7 +169,7 @@ int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_place *bod
 		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (body->kind != WIRE_PLACE_NONE)
 		return set_place(offer, peer, ticket, body->kind == WIRE_PLACE_FIRM, error);
-	if (drop_places(offer, peer, ticket) && offer->state == OFFER_FREE)
+	if (drop_places(offer, peer->session, ticket) && offer->state == OFFER_FREE)
 		lender_announce(offer);
 	return 0;
 }

@@ -57,6 +57,37 @@ bool lender_function_responds(struct lender_function *function)
 	return !PCI_POSSIBLE_ERROR(command);
 }
 
+/* Whether it is a VF whose PF may be in the middle of a reset. */
+bool lender_vf_is_away(struct lender_function *function)
+{
+	struct device *pf = &pci_physfn(function->pdev)->dev;
+
+	if (!function->pdev->is_virtfn)
+		return false;
+	if (!device_trylock(pf))
+		return true;
+	device_unlock(pf);
+	return !lender_function_responds(function);
+}
+
+/* Only a loss of power clears a drive's BARs unannounced, and that empties its write cache. */
+bool lender_function_lost_power(struct lender_function *function)
+{
+	struct pci_dev *pdev = pci_physfn(function->pdev);
+	int bar = ffs(pci_select_bars(pdev, IORESOURCE_MEM)) - 1;
+	u32 low, high = 0;
+
+	lockdep_assert_held(&lender_lock);
+	if (!lender_is_storage(function) || function->in_reset || bar < 0 ||
+	    bar >= PCI_STD_NUM_BARS || lender_vf_is_away(function))
+		return false;
+
+	pci_read_config_dword(pdev, PCI_BASE_ADDRESS_0 + 4 * bar, &low);
+	if (pci_resource_flags(pdev, bar) & IORESOURCE_MEM_64)
+		pci_read_config_dword(pdev, PCI_BASE_ADDRESS_1 + 4 * bar, &high);
+	return ((u64)high << 32 | (low & PCI_BASE_ADDRESS_MEM_MASK)) != pci_bus_address(pdev, bar);
+}
+
 static bool keep_trying(struct lender_offer *offer, unsigned long deadline)
 {
 	if (READ_ONCE(offer->unbinding) || time_after(jiffies, deadline))

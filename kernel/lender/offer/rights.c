@@ -8,9 +8,9 @@ static bool right_is_for(struct lender_right *right, struct ntb_map_peer *peer)
 	if (strcmp(right->name, peer->name))
 		return false;
 	if (!right->pinned)
-		right->ntb_address = smartio_address_of(peer->ntb);
+		right->bundle = peer->bundle;
 	right->pinned = true;
-	return right->ntb_address == smartio_address_of(peer->ntb);
+	return right->bundle == peer->bundle;
 }
 
 bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer)
@@ -36,7 +36,7 @@ void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer)
 	if (!peer)
 		return;
 	strscpy(offer->reservation.name, peer->name);
-	offer->reservation.ntb_address = smartio_address_of(peer->ntb);
+	offer->reservation.bundle = peer->bundle;
 	offer->reservation.pinned = true;
 }
 

@@ -3,6 +3,7 @@
 #include <linux/kmod.h>
 #include <linux/module.h>
 
+#include "loan/life.h"
 #include "offer/function.h"
 #include "offer/state.h"
 
@@ -127,6 +128,33 @@ int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
 }
 EXPORT_SYMBOL_NS_GPL(smartio_share_enter, SMARTIO_NS);
 
+/* Its client has lost its way to the drive, which this node need not have noticed. */
+void smartio_share_suspend(struct smartio_share *share, struct smartio_loan *loan)
+{
+	guard(mutex)(&lender_lock);
+	lender_suspend(offer_of(share), loan, SMARTIO_REASON_SUSPENDED_BY_BORROWER);
+}
+EXPORT_SYMBOL_NS_GPL(smartio_share_suspend, SMARTIO_NS);
+
+/* Let a suspended loan go on over @peer, which is of its session. */
+int smartio_share_move(struct smartio_share *share, struct smartio_loan *loan,
+		       struct ntb_map_peer *peer, struct smartio_error *error)
+{
+	guard(mutex)(&lender_lock);
+	if (!lender_offer_allows(offer_of(share), peer))
+		return smartio_fail(error, -EBUSY, NOT_OFFERED);
+	smartio_loan_move(loan, peer);
+	return 0;
+}
+EXPORT_SYMBOL_NS_GPL(smartio_share_move, SMARTIO_NS);
+
+void smartio_share_resume(struct smartio_share *share, struct smartio_loan *loan)
+{
+	guard(mutex)(&lender_lock);
+	lender_resumed(offer_of(share), loan);
+}
+EXPORT_SYMBOL_NS_GPL(smartio_share_resume, SMARTIO_NS);
+
 /* The loan has been fenced. It is to be freed after an RCU grace period. */
 void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan)
 {
@@ -146,6 +174,13 @@ unsigned int smartio_share_audience(struct smartio_share *share)
 	return 1 + (offer_of(share)->allowed_count ?: lender_subscriber_count());
 }
 EXPORT_SYMBOL_NS_GPL(smartio_share_audience, SMARTIO_NS);
+
+bool smartio_share_lost_power(struct smartio_share *share)
+{
+	guard(mutex)(&lender_lock);
+	return lender_function_lost_power(offer_of(share)->functions[0]);
+}
+EXPORT_SYMBOL_NS_GPL(smartio_share_lost_power, SMARTIO_NS);
 
 /* Reset it as a PCI function. Its MSI-X vectors survive, as far as the PCI core knows them. */
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error)

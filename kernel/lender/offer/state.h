@@ -14,6 +14,7 @@ void lender_listen(void (*notify)(struct lender_offer *offer));
 void lender_notify(struct lender_offer *offer);
 void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer);
 void lender_announce(struct lender_offer *offer);
+void lender_announce_anew(struct lender_offer *offer, struct ntb_map_session *session);
 void lender_offer_set_state(struct lender_offer *offer, enum lender_state state);
 void lender_tell_borrowers(u8 type, const void *body, size_t size);
 struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id);
@@ -26,7 +27,7 @@ void lender_announce_flush(void);
 int lender_queue_check(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket,
 		       struct smartio_error *error);
 void lender_queue_clear(struct lender_offer *offer);
-void lender_queues_leave(struct ntb_map_peer *peer, u64 ticket);
+void lender_queues_forget(struct ntb_map_session *session);
 int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_place *body,
 			 struct smartio_error *error);
 

@@ -28,7 +28,7 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 int lender_route_del(struct lender_loan *loan, const struct wire_map *body);
 void lender_routes_free(struct lender_loan *loan);
 void lender_routes_revoke(const void *target);
-bool lender_routes_cross(struct lender_loan *loan, struct ntb_map_peer *peer);
+bool lender_routes_lead_to(struct lender_loan *loan, struct lender_loan *target);
 int lender_routes_show(struct lender_function *function, bool shown);
 int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
 		      struct smartio_error *error);

@@ -40,6 +40,8 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 	if (!size || !IS_ALIGNED(offset | size, WIRE_PAGE_SIZE) || offset >= bar_size ||
 	    size > bar_size - offset)
 		return -EPROTO;
+	if (target->loan->core.state == LOAN_SUSPENDED)
+		return smartio_fail(error, -EAGAIN, TARGET_SUSPENDED);
 	if (function->blackouts)
 		return smartio_fail(error, -EIO, TARGET_IN_RESET);
 
@@ -154,8 +156,8 @@ static void route_free(struct lender_loan *loan, struct lender_route *route)
 	if (route->via)
 		lender_path_close(loan, route->via);
 	ntb_map_peer_put(route->via);
-	list_del(&route->node);
-	kfree(route);
+	list_del_rcu(&route->node);
+	kfree_rcu(route, rcu);
 }
 
 static int route_show(struct lender_loan *loan, struct lender_route *route, bool shown)
@@ -202,7 +204,7 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 	}
 
 	lender_dma_vacate(loan, &route->span);
-	list_add(&route->node, &loan->routes);
+	list_add_rcu(&route->node, &loan->routes);
 	err = route_show(loan, route, true);
 	return err ? route_remove(loan, route) ?: err : 0;
 }
@@ -235,19 +237,19 @@ void lender_routes_revoke(const void *target)
 			if (route->target != target)
 				continue;
 			route_show(offer->loan, route, false);
-			route->target = NULL;
+			WRITE_ONCE(route->target, NULL);
 			route->function = NULL;
 		}
 	}
 }
 
-/* Whether the loan's DMA reaches a device that @peer lends. */
-bool lender_routes_cross(struct lender_loan *loan, struct ntb_map_peer *peer)
+/* Whether the loan's DMA reaches another loan of this node. */
+bool lender_routes_lead_to(struct lender_loan *loan, struct lender_loan *target)
 {
 	struct lender_route *route;
 
 	list_for_each_entry(route, &loan->routes, node)
-		if (route->target && route->via == peer)
+		if (route->target == target)
 			return true;
 	return false;
 }

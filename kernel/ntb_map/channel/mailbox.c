@@ -94,7 +94,7 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 		unsigned int timeout_ms, u64 *answer)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
-	u64 epoch = ntb_map_private(peer)->epoch;
+	u64 epoch = ntb_map_peer_epoch(peer);
 	struct wire_control __iomem *control;
 	u64 deadline, expected;
 	bool expired;
@@ -104,7 +104,7 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 
 	guard(rcu)();
 	guard(raw_spinlock_irqsave)(&link->mailbox.ask_lock);
-	if (!ntb_map_peer_is_up(peer))
+	if (!epoch || ntb_map_epoch(link) != epoch)
 		return -ENOLINK;
 
 	control = link->out.control;
@@ -124,7 +124,7 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 			*answer = ntb_map_read_control(&link->in.control->answer);
 			return 0;
 		}
-		if (!ntb_map_peer_is_up(peer))
+		if (ntb_map_epoch(link) != epoch)
 			return -ENOLINK;
 		serve_everyone();
 		cpu_relax();

@@ -10,7 +10,7 @@
 #include "window/window.h"
 
 /* Handlers do nothing slow, so a live peer that takes this long is broken. */
-#define CALL_TIMEOUT	(30 * HZ)
+#define CALL_SECONDS	30
 #define SPIN_TIMEOUT_NS	(5ULL * NSEC_PER_SEC)
 #define FLUSH_TIMEOUT	HZ
 /* How long a peer that broke the protocol is kept out. */
@@ -22,6 +22,7 @@ MODULE_PARM_DESC(message_limit, "Control messages in one second at which a peer 
 
 struct call {
 	struct list_head node;
+	u64 epoch;
 	u32 tag;
 	int result;
 	struct smartio_error *error;
@@ -41,10 +42,27 @@ struct call {
 void ntb_map_send(struct ntb_map_peer *peer, u8 service, u8 type,
 		  const void *body, size_t size)
 {
-	ntb_map_ring_send(ntb_map_private(peer)->link, ntb_map_private(peer)->epoch,
+	ntb_map_ring_send(ntb_map_private(peer)->link, ntb_map_peer_epoch(peer),
 			  service, type, 0, body, size);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_send, SMARTIO_NS);
+
+/* The same, but over another link of its session while @peer is down. */
+void ntb_map_send_any(struct ntb_map_peer *peer, u8 service, u8 type,
+		      const void *body, size_t size)
+{
+	struct ntb_map_peer *other;
+	struct ntb_map_link *link;
+
+	guard(rcu)();
+	list_for_each_entry_rcu(link, &ntb_map_links, node) {
+		other = rcu_dereference(link->peer);
+		if (other && other->session == peer->session && !ntb_map_peer_is_up(peer))
+			peer = other;
+	}
+	ntb_map_send(peer, service, type, body, size);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_send_any, SMARTIO_NS);
 
 static int call_start(struct ntb_map_peer *peer, struct call *call, u8 service, u8 type,
 		      const void *body, size_t size)
@@ -57,14 +75,14 @@ static int call_start(struct ntb_map_peer *peer, struct call *call, u8 service, 
 	scoped_guard(spinlock_irqsave, &ring->lock) {
 		if (!ntb_map_peer_is_up(peer))
 			return -ENOLINK;
+		call->epoch = ntb_map_peer_epoch(peer);
 		if (!++ring->last_tag)
 			++ring->last_tag;
 		call->tag = ring->last_tag;
 		list_add_tail(&call->node, &ring->calls);
 	}
 
-	ntb_map_ring_send(link, ntb_map_private(peer)->epoch, service, type, call->tag,
-			  body, size);
+	ntb_map_ring_send(link, call->epoch, service, type, call->tag, body, size);
 	return 0;
 }
 
@@ -75,28 +93,27 @@ static int call_finish(struct ntb_map_peer *peer, struct call *call)
 	return call->result;
 }
 
-static int call_peer(struct ntb_map_peer *peer, u8 service, u8 type, const void *body,
-		     size_t size, unsigned long timeout, struct smartio_error *error)
-{
-	struct call call = { .error = error };
-	int err = call_start(peer, &call, service, type, body, size);
-
-	if (err)
-		return err;
-	wait_for_completion_timeout(&call.done, timeout);
-	return call_finish(peer, &call);
-}
-
-/* Send a message and return what the peer's handler made of it. */
+/*
+ * Send a message and return what the peer's handler made of it. A silent peer is waited
+ * for, since dropping it would suspend loans that do not need it.
+ */
 int ntb_map_call(struct ntb_map_peer *peer, u8 service, u8 type,
 		 const void *body, size_t size, struct smartio_error *error)
 {
-	int err = call_peer(peer, service, type, body, size, CALL_TIMEOUT, error);
+	struct call call = { .error = error };
+	unsigned int seconds = 0;
+	int err;
+
+	if (call_start(peer, &call, service, type, body, size))
+		return ntb_map_peer_lost(peer, error);
+	while (seconds < CALL_SECONDS && !wait_for_completion_timeout(&call.done, HZ))
+		seconds += !ntb_map_peer_is_silent(peer);
+	err = call_finish(peer, &call);
 
 	/* Whether it acted is unknown. Only a new epoch settles that. */
 	if (err == -ETIMEDOUT)
 		ntb_map_peer_drop(peer, "it does not reply");
-	if (err == -ETIMEDOUT || err == -ENOLINK)
+	if (err == -ETIMEDOUT || err == -ECONNRESET)
 		return ntb_map_peer_lost(peer, error);
 	return err;
 }
@@ -106,8 +123,13 @@ EXPORT_SYMBOL_NS_GPL(ntb_map_call, SMARTIO_NS);
 void ntb_map_flush(struct ntb_map_peer *peer)
 {
 	struct smartio_error error;
+	struct call call = { .error = &error };
 
-	call_peer(peer, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL, 0, FLUSH_TIMEOUT, &error);
+	if (ntb_map_peer_is_silent(peer) ||
+	    call_start(peer, &call, WIRE_SERVICE_LINK, WIRE_LINK_PING, NULL, 0))
+		return;
+	wait_for_completion_timeout(&call.done, FLUSH_TIMEOUT);
+	call_finish(peer, &call);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_flush, SMARTIO_NS);
 
@@ -124,7 +146,7 @@ void ntb_map_abort_calls(struct ntb_map_link *link)
 
 	guard(spinlock_irqsave)(&link->ring.lock);
 	list_for_each_entry_safe(call, next, &link->ring.calls, node)
-		call_complete(call, -ENOLINK);
+		call_complete(call, -ECONNRESET);
 }
 
 static void receive_reply(struct ntb_map_link *link, const struct wire_message *message)
@@ -159,12 +181,14 @@ static void receive_reply(struct ntb_map_link *link, const struct wire_message *
 int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 			const void *body, size_t size, struct smartio_error *error)
 {
-	struct ntb_map_peer_private *private = ntb_map_private(peer);
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 deadline = ktime_get_mono_fast_ns() + SPIN_TIMEOUT_NS;
 	struct call call = { .error = error };
 	struct wire_message message;
 	int err;
 
+	if (ntb_map_peer_is_silent(peer))
+		return smartio_fail(error, -ETIMEDOUT, NO_REPLY, peer->name);
 	if (ntb_map_spin_begin(peer))
 		return smartio_fail(error, -EDEADLK, ALL_CPUS_WAIT, peer->name);
 
@@ -172,9 +196,8 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	if (!err) {
 		while (!completion_done(&call.done) && ntb_map_peer_is_up(peer) &&
 		       ktime_get_mono_fast_ns() < deadline) {
-			if (ntb_map_ring_peek_reply(private->link, private->epoch, call.tag,
-						    &message))
-				receive_reply(private->link, &message);
+			if (ntb_map_ring_peek_reply(link, call.epoch, call.tag, &message))
+				receive_reply(link, &message);
 			ntb_map_spin_once();
 			cpu_relax();
 		}
@@ -182,7 +205,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	}
 	ntb_map_spin_end();
 
-	if (err && !ntb_map_peer_is_up(peer))
+	if (err == -ECONNRESET || (err && !ntb_map_peer_is_up(peer)))
 		return ntb_map_peer_lost(peer, error);
 	if (err == -ETIMEDOUT)
 		return smartio_fail(error, err, NO_REPLY, peer->name);
@@ -209,6 +232,8 @@ static int dispatch(struct ntb_map_link *link, u64 epoch, const struct wire_mess
 		return ntb_map_peer_import_add(link, body);
 	case WIRE_LINK_RELEASE:
 		return ntb_map_peer_import_del(link, body);
+	case WIRE_LINK_BLANK:
+		return ntb_map_peer_import_blank(link, body);
 	case WIRE_LINK_PING:
 		return 0;
 	default:

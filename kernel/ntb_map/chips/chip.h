@@ -49,6 +49,7 @@ struct ntb_map_chip {
 
 /* requester.c */
 bool ntb_map_is_admitted(struct ntb_map_link *link, u16 id);
+void ntb_map_requesters_sync(struct ntb_map_link *link);
 void ntb_map_requesters_clear(struct ntb_map_link *link);
 
 /* switchtec.c */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* The local devices whose DMA may cross a link. No admission outlasts its epoch. */
+/* The local devices whose DMA may cross a link. No admission outlasts its peer. */
 #include <linux/export.h>
 #include <linux/slab.h>
 
@@ -69,16 +69,17 @@ static unsigned int requester_ids(struct pci_dev *pdev, u16 ids[IDS_MAX])
 }
 
 /* An entry that stays behind admits a device that its IOMMU blocks; the next change removes it. */
-static void drop_former_requesters(struct ntb_map_link *link)
+static void update_chip(struct ntb_map_link *link)
 {
 	struct smartio_error error = {};
 	int err = link->chip->set_requesters(link, &error);
 
+	link->requesters_stale = err;
 	if (err)
 		dev_warn_ratelimited(&link->pdev->dev, "%s\n", smartio_why(&error, err));
 }
 
-/* Let @pdev's requests cross to @peer, until ntb_map_expel() or the epoch's end. Calls nest. */
+/* Let @pdev's requests cross to @peer, until ntb_map_expel() or until it is gone. Calls nest. */
 int ntb_map_admit(struct ntb_map_peer *peer, struct pci_dev *pdev, struct smartio_error *error)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
@@ -115,23 +116,32 @@ void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev)
 		return;
 
 	guard(mutex)(&link->chip_lock);
-	if (!ntb_map_peer_is_up(peer))
+	if (ntb_map_peer_is_gone(peer))
 		return;
 	requesters_put(link, ids, requester_ids(pdev, ids));
-	drop_former_requesters(link);
+	link->requesters_stale = true;
+	if (ntb_map_peer_is_up(peer))
+		update_chip(link);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_expel, SMARTIO_NS);
 
-/* The epoch is over. */
+/* At each end of an epoch. Between them the chip is left alone, and may lose its table. */
+void ntb_map_requesters_sync(struct ntb_map_link *link)
+{
+	guard(mutex)(&link->chip_lock);
+	if (link->requesters_stale || !list_empty(&link->requesters))
+		update_chip(link);
+}
+
+/* The peer is gone. */
 void ntb_map_requesters_clear(struct ntb_map_link *link)
 {
 	struct ntb_map_requester *requester, *next;
 
 	guard(mutex)(&link->chip_lock);
-	if (list_empty(&link->requesters))
-		return;
-	list_for_each_entry_safe(requester, next, &link->requesters, node)
+	list_for_each_entry_safe(requester, next, &link->requesters, node) {
+		link->requesters_stale = true;
 		kfree(requester);
+	}
 	INIT_LIST_HEAD(&link->requesters);
-	drop_former_requesters(link);
 }

@@ -2,7 +2,7 @@
 /*
  * How an epoch begins. The nonces go through the scratchpads, so nothing is
  * written to a window before its owner has opened it. Then each node sends
- * HELLO, a IMPORT for each import that it still has, and READY.
+ * HELLO, an IMPORT for each import that it still has, and READY.
  */
 #include <linux/bitfield.h>
 #include <linux/log2.h>
@@ -30,10 +30,9 @@ void ntb_map_handshake_reset(struct ntb_map_link *link)
 	set_bit(NTB_MAP_REPUBLISH, &link->flags);
 }
 
-/* Tell the peer that the epoch is over. Works in any context. */
+/* Tell the peer that this node will not be back. The echo stays, to show that it is meant. */
 void ntb_map_handshake_withdraw(struct ntb_map_link *link)
 {
-	write_spad(link, WIRE_SPAD_ECHO, 0);
 	write_spad(link, WIRE_SPAD_NONCE, 0);
 	ntb_map_doorbell(link, WIRE_DOORBELL_RING);
 }
@@ -41,6 +40,12 @@ void ntb_map_handshake_withdraw(struct ntb_map_link *link)
 bool ntb_map_handshake_holds(struct ntb_map_link *link)
 {
 	return ntb_spad_read(link->ntb, WIRE_SPAD_NONCE) == link->peer_nonce;
+}
+
+bool ntb_map_handshake_is_withdrawn(struct ntb_map_link *link)
+{
+	return !ntb_spad_read(link->ntb, WIRE_SPAD_NONCE) &&
+	       ntb_spad_read(link->ntb, WIRE_SPAD_ECHO) == link->nonce;
 }
 
 /* The echo is written last and read first, so it vouches for the others. */
@@ -106,13 +111,16 @@ void ntb_map_handshake_poll(struct ntb_map_link *link)
 static int greet(struct ntb_map_link *link, u64 epoch, const struct wire_hello *hello,
 		 struct smartio_error *error)
 {
+	u64 boot_id = le64_to_cpu(hello->boot_id);
 	char name[WIRE_NAME_SIZE];
 	int err;
 
 	scoped_guard(mutex, &link->lock)
 		link->peer_version = hello->version[1];
-	err = ntb_map_parse_hello(hello, ntb_map_node_name, name, error) ?:
-	      ntb_map_node_greet(link, epoch, name, le64_to_cpu(hello->boot_id), error);
+	err = ntb_map_parse_hello(hello, ntb_map_node_name, name, error);
+	if (!ntb_map_node_is_known(link, name, boot_id))
+		ntb_map_peer_forget(link);
+	err = err ?: ntb_map_node_greet(link, name, boot_id, error);
 	if (err)
 		return err;
 
@@ -150,7 +158,7 @@ int ntb_map_handshake_receive(struct ntb_map_link *link, u64 epoch,
 	case WIRE_LINK_READY:
 		if (!link->greeted || rcu_access_pointer(link->peer))
 			return -EPROTO;
-		ntb_map_peer_publish(link);
+		ntb_map_peer_publish(link, epoch);
 		return 0;
 	default:
 		return -EPROTO;

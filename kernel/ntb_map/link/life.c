@@ -11,14 +11,28 @@
 #define DOWN_RETRY		HZ
 
 SMARTIO_TIMEOUT_PARAM(heartbeat_timeout_ms, 5000, 2000, 3600000,
-		      "Time in which a silent peer is given up");
+		      "Time without heartbeats after which a peer counts as away");
+
+/* Whether what the peer has is taken from it, and not kept for the next epoch. */
+static bool ends_for_good(struct ntb_map_link *link)
+{
+	switch (READ_ONCE(link->failure)) {
+	case SMARTIO_REASON_PEER_WRONG:
+	case SMARTIO_REASON_PEER_FLOODS:
+	case SMARTIO_REASON_PEER_UNEXPECTED:
+		return true;
+	default:
+		return test_bit(NTB_MAP_STOPPING, &link->flags) ||
+		       (link->known && READ_ONCE(link->known->session->over)) ||
+		       ntb_map_handshake_is_withdrawn(link);
+	}
+}
 
 static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state state)
 {
 	/* Let whoever saw the old epoch finish with the apertures. */
 	synchronize_rcu_expedited();
 
-	ntb_map_msi_close(link);
 	if (!link->in.domain)
 		ntb_map_window_close(link);
 	ntb_map_ring_reset(link);
@@ -26,12 +40,18 @@ static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state st
 	ntb_map_link_set_state(link, state,
 			       smartio_error_of(READ_ONCE(link->failure) ?:
 						SMARTIO_REASON_LINK_RESET));
+	if (link->known && ends_for_good(link))
+		WRITE_ONCE(ntb_map_private(link->known)->gone, true);
 	ntb_map_peer_retire(link);
-	ntb_map_requesters_clear(link);
+	ntb_map_gate_open(link);
+	ntb_map_msi_close(link);
+	ntb_map_requesters_sync(link);
 
 	/* Only now, with the clients fenced, may the peer see a new nonce. */
 	link->started = false;
 	link->failure = SMARTIO_REASON_NONE;
+	link->silence_told = false;
+	clear_bit(NTB_MAP_SILENT, &link->flags);
 	ntb_map_handshake_reset(link);
 }
 
@@ -40,7 +60,8 @@ static void link_work(struct work_struct *work)
 	struct ntb_map_link *link = container_of(work, struct ntb_map_link, work);
 	bool flapped = test_and_clear_bit(NTB_MAP_FLAPPED, &link->flags);
 	bool stopping = test_bit(NTB_MAP_STOPPING, &link->flags);
-	bool up = !stopping && ntb_link_is_up(link->ntb, NULL, NULL) & BIT_ULL(NTB_MAP_PIDX);
+	bool wanted = !stopping && !READ_ONCE(ntb_map_sleeping);
+	bool up = wanted && ntb_link_is_up(link->ntb, NULL, NULL) & BIT_ULL(NTB_MAP_PIDX);
 	struct smartio_error error = {};
 	int err;
 
@@ -56,11 +77,16 @@ static void link_work(struct work_struct *work)
 	ntb_map_receive(link);
 	if (ntb_map_epoch(link) && !ntb_map_handshake_holds(link))
 		ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_PEER_RESET);
-	if (ntb_map_epoch(link))
+	if (ntb_map_epoch(link)) {
+		ntb_map_peer_note_silence(link);
 		return;
+	}
 
 	if (link->started)
 		link_end_epoch(link, up ? NTB_MAP_LINK_STATE_CONNECTING : NTB_MAP_LINK_STATE_DOWN);
+	ntb_map_gate_open(link);
+	if (link->known && (ntb_map_peer_is_gone(link->known) || ends_for_good(link)))
+		ntb_map_peer_forget(link);
 
 	/* Some NTBs forget their translations with the link. */
 	if (flapped || !up) {
@@ -69,7 +95,7 @@ static void link_work(struct work_struct *work)
 	}
 	if (!up) {
 		ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_DOWN, NULL);
-		if (link->chip->retry_link && !stopping) {
+		if (link->chip->retry_link && wanted) {
 			link->chip->retry_link(link);
 			timer_reduce(&link->timer, jiffies + DOWN_RETRY);
 		}
@@ -87,6 +113,21 @@ static void link_work(struct work_struct *work)
 	}
 	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_CONNECTING, NULL);
 	ntb_map_handshake_poll(link);
+}
+
+/* Under RCU. Devices go on without their hosts' CPUs, so a link with loans stays up. */
+static void judge_silence(struct ntb_map_link *link, u64 epoch)
+{
+	struct ntb_map_peer *peer = rcu_dereference(link->peer);
+	/* Early by the sampling error, and by the time that a reset takes. */
+	bool silent = link->silence + 4 * TICK >= msecs_to_jiffies(READ_ONCE(heartbeat_timeout_ms));
+
+	if (silent && (!peer || !atomic_read(&peer->loans))) {
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_SILENT);
+	} else if (silent != test_bit(NTB_MAP_SILENT, &link->flags)) {
+		assign_bit(NTB_MAP_SILENT, &link->flags, silent);
+		queue_work(ntb_map_wq, &link->work);
+	}
 }
 
 /*
@@ -124,9 +165,7 @@ static void link_tick(struct timer_list *timer)
 		link->silence += min(elapsed, 2 * TICK);
 	}
 
-	/* Early by the sampling error, and by the time that a reset takes. */
-	if (link->silence + 4 * TICK >= msecs_to_jiffies(READ_ONCE(heartbeat_timeout_ms)))
-		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_SILENT);
+	judge_silence(link, epoch);
 	mod_timer(timer, jiffies + TICK);
 }
 
@@ -134,6 +173,7 @@ static void link_event(void *context)
 {
 	struct ntb_map_link *link = context;
 
+	ntb_map_peer_cut(link);
 	set_bit(NTB_MAP_FLAPPED, &link->flags);
 	ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_NTB_LINK_LOST);
 	queue_work(ntb_map_wq, &link->work);
@@ -177,6 +217,7 @@ struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb)
 	INIT_WORK(&link->work, link_work);
 	timer_setup(&link->timer, link_tick, 0);
 	link->chip = ntb_map_chip_of(ntb);
+	spin_lock_init(&link->gate_lock);
 	mutex_init(&link->chip_lock);
 	INIT_LIST_HEAD(&link->requesters);
 	mutex_init(&link->lock);

@@ -2,7 +2,8 @@
 /*
  * A link is one NTB and what lies behind it. Its life is a series of epochs.
  * An epoch begins when each node has seen the other echo its fresh nonce, and
- * ends at the first sign of trouble; nothing is ever resent or resumed.
+ * ends at the first sign of trouble; no message is ever resent. Silence alone is no
+ * trouble for a link that carries loans, since those do not need the peer's CPUs.
  *
  * Anything may end the epoch, in any context, with ntb_map_link_fail(). All
  * else that changes a link's state happens in its worker.
@@ -112,7 +113,10 @@ struct ntb_map_link {
 	u32 peer_nonce;
 	bool started;			/* an epoch began and is not cleaned up */
 	unsigned long retry_at;
-	struct ntb_map_peer *greeted;	/* from HELLO until the clean-up */
+	bool silence_told;		/* to the clients */
+	/* These two are changed under ntb_map_nodes_lock too */
+	struct ntb_map_peer *known;	/* from its first HELLO until it is gone */
+	struct ntb_map_peer *greeted;	/* the same, from each HELLO until the clean-up */
 	unsigned long rate_since;
 	unsigned int rate_count;
 
@@ -124,15 +128,20 @@ struct ntb_map_link {
 	/* What the clients know. Set by the worker, which holds ntb_map_sem. */
 	struct ntb_map_peer __rcu *peer;
 
+	spinlock_t gate_lock;		/* nests inside all others */
+	bool gate_shut;
+
 	const struct ntb_map_chip *chip;
 	void *chip_data;
 	struct mutex chip_lock;		/* the translations, and @requesters */
 	struct list_head requesters;
+	bool requesters_stale;		/* the chip may pass some that are not listed */
 
 	struct mutex lock;		/* from here to @import_count */
 	enum ntb_map_link_state state;
 	/* Of the last handshake; also under ntb_map_nodes_lock */
 	struct ntb_map_session *session;
+	u64 bundle;			/* see struct ntb_map_peer */
 	struct smartio_error reason;
 	u8 peer_version;		/* from its last HELLO */
 	u64 connections;
@@ -159,19 +168,26 @@ enum {
 	NTB_MAP_FLAPPED,	/* the hardware reported a link event */
 	NTB_MAP_REPUBLISH,	/* time to write the scratchpads again */
 	NTB_MAP_STOPPING,
+	NTB_MAP_SILENT,		/* the peer's heartbeats are overdue */
 };
 
 struct ntb_map_peer_private {
 	struct ntb_map_peer public;
 	struct kref ref;
 	struct ntb_map_link *link;
-	u64 epoch;
+	u64 epoch;			/* the last in which it was up */
+	bool gone;
 	struct rcu_head rcu;
 };
 
 static inline struct ntb_map_peer_private *ntb_map_private(struct ntb_map_peer *peer)
 {
 	return container_of(peer, struct ntb_map_peer_private, public);
+}
+
+static inline u64 ntb_map_peer_epoch(struct ntb_map_peer *peer)
+{
+	return READ_ONCE(ntb_map_private(peer)->epoch);
 }
 
 static inline const char *ntb_map_link_name(struct ntb_map_link *link)

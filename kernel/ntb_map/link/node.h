@@ -13,7 +13,8 @@ void ntb_map_settings_init(void);
 
 /* node.c */
 void ntb_map_node_leave(struct ntb_map_link *link);
-int ntb_map_node_greet(struct ntb_map_link *link, u64 epoch, const char *name, u64 boot_id,
+bool ntb_map_node_is_known(struct ntb_map_link *link, const char *name, u64 boot_id);
+int ntb_map_node_greet(struct ntb_map_link *link, const char *name, u64 boot_id,
 		       struct smartio_error *error);
 void ntb_map_link_put(struct ntb_map_link *link);
 

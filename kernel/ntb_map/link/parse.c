@@ -17,6 +17,7 @@ static const int status_errno[WIRE_STATUS_COUNT] = {
 	[WIRE_INVALID]		= -EINVAL,
 	[WIRE_NO_SERVICE]	= -ENOPROTOOPT,
 	[WIRE_TRY_AGAIN]	= -EAGAIN,
+	[WIRE_IS_SUSPENDED]	= -ENOLINK,
 };
 
 /* Give the peer's name, unless the two nodes cannot work together. */

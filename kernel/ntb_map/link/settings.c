@@ -91,7 +91,7 @@ bool ntb_map_ntb_is_chosen(struct pci_dev *pdev)
 	return !choice;
 }
 
-/* A pinned NTB takes no other name, and a pinned name no other NTB. */
+/* A pinned NTB takes no other name, and a pinned name only the NTBs that it is pinned to. */
 int ntb_map_check_pin(struct pci_dev *pdev, const char *peer, struct smartio_error *error)
 {
 	char text[SMARTIO_ADDRESS_SIZE];
@@ -99,10 +99,15 @@ int ntb_map_check_pin(struct pci_dev *pdev, const char *peer, struct smartio_err
 	unsigned int i;
 
 	guard(mutex)(&settings_lock);
+	for (i = 0; choice && i < choice->count; i++)
+		if (choice->ntbs[i].address == smartio_address_of(pdev) &&
+		    !strcmp(choice->ntbs[i].peer, peer))
+			return 0;
+
 	for (i = 0; choice && i < choice->count; i++) {
 		ntb = &choice->ntbs[i];
 		if (ntb->peer[0] &&
-		    (ntb->address == smartio_address_of(pdev)) != !strcmp(ntb->peer, peer))
+		    (ntb->address == smartio_address_of(pdev) || !strcmp(ntb->peer, peer)))
 			return smartio_fail(error, -EPERM, WRONG_PEER, ntb_map_node_name, ntb->peer,
 					    smartio_address_format(text, ntb->address), peer,
 					    pci_name(pdev));
@@ -126,7 +131,7 @@ static int parse_ntb(char *item, struct choice *new)
 	    (item && strscpy(ntb->peer, item) <= 0))
 		return -EINVAL;
 	for (other = new->ntbs; other < ntb; other++)
-		if (other->address == ntb->address || (item && !strcmp(other->peer, item)))
+		if (other->address == ntb->address)
 			return -EINVAL;
 	new->count++;
 	return 0;
@@ -169,8 +174,7 @@ static void check_peers(void)
 	guard(mutex)(&ntb_map_nodes_lock);
 	list_for_each_entry(link, &ntb_map_links, node)
 		if (link->greeted && ntb_map_check_pin(link->pdev, link->greeted->name, &error))
-			ntb_map_link_fail(link, ntb_map_private(link->greeted)->epoch,
-					  SMARTIO_REASON_PEER_UNEXPECTED);
+			ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_PEER_UNEXPECTED);
 }
 
 static int set_ntbs(const char *value, const struct kernel_param *kp)

@@ -36,6 +36,17 @@ void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state s
 	ntb_map_notify(link, NTB_MAP_CMD_LINK_CHANGE_NTF);
 }
 
+/* The link stays up. */
+void ntb_map_link_set_silent(struct ntb_map_link *link, bool silent)
+{
+	guard(mutex)(&link->lock);
+	link->reason = *smartio_error_of(silent ? SMARTIO_REASON_PEER_SILENT : SMARTIO_REASON_NONE);
+	dev_notice_ratelimited(&link->pdev->dev, "%s %s\n", ntb_map_link_name(link),
+			       silent ? "has stopped sending heartbeats" : "sends heartbeats again");
+	trace_ntb_map_link_state(link);
+	ntb_map_notify(link, NTB_MAP_CMD_LINK_CHANGE_NTF);
+}
+
 /* Give up for now. The cause may go away, so the link tries again later. */
 void ntb_map_link_refuse(struct ntb_map_link *link, const struct smartio_error *reason)
 {

@@ -9,6 +9,7 @@
  */
 #include <linux/export.h>
 #include <linux/iommu.h>
+#include <linux/mm.h>
 #include <linux/slab.h>
 #include <linux/vmalloc.h>
 #include <linux/wait_bit.h>
@@ -19,6 +20,7 @@
 #include "window/window.h"
 
 #define IMPORTS_MAX	2048
+#define BLANK_MAX	SZ_64K
 #define IMPORTS_WAIT	(5 * HZ)
 
 int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, u64 size, u64 align,
@@ -165,6 +167,19 @@ int ntb_map_range_import(struct ntb_map_peer *peer, struct ntb_map_range *range,
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_range_import, SMARTIO_NS);
 
+/*
+ * Have the start of an import read as zeros, if its owner has freed it, until the end of the
+ * epoch. That is for a stale driver which would wait for ever on all-ones.
+ */
+void ntb_map_range_blank(struct ntb_map_range *range)
+{
+	struct ntb_map_link *link = ntb_map_private(range->peer)->link;
+
+	guard(mutex)(&link->lock);
+	tell_peer(link, WIRE_LINK_BLANK, range);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_blank, SMARTIO_NS);
+
 /* Nothing may be mapped in it. Harmless on a range that is free. */
 void ntb_map_range_free(struct ntb_map_range *range)
 {
@@ -187,6 +202,16 @@ void ntb_map_range_free(struct ntb_map_range *range)
 	range->peer = NULL;
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_range_free, SMARTIO_NS);
+
+/* Free @range, and move the allocated @other into its struct. */
+void ntb_map_range_replace(struct ntb_map_range *range, struct ntb_map_range *other)
+{
+	ntb_map_range_free(range);
+	guard(mutex)(&ntb_map_private(other->peer)->link->lock);
+	*range = *other;
+	list_replace(&other->node, &range->node);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_range_replace, SMARTIO_NS);
 
 void ntb_map_imports_announce(struct ntb_map_link *link, u64 epoch)
 {
@@ -232,6 +257,55 @@ int ntb_map_peer_import_add(struct ntb_map_link *link, const struct wire_range *
 	return 0;
 }
 
+static u64 blank_size(const struct ntb_map_range *range)
+{
+	return min_t(u64, range->size, BLANK_MAX) & PAGE_MASK;
+}
+
+/* The import at that place, if nothing else covers any of it. */
+static struct ntb_map_range *find_orphan(struct ntb_map_link *link, u64 window_offset, u64 size)
+{
+	struct ntb_map_range *range, *orphan = NULL;
+
+	list_for_each_entry(range, &link->space.ranges, node) {
+		if (range->window_offset >= window_offset + size ||
+		    window_offset >= range->window_offset + range->size)
+			continue;
+		if (orphan || range->peer || range->window_offset != window_offset ||
+		    range->size != size)
+			return NULL;
+		orphan = range;
+	}
+	return orphan;
+}
+
+/* A blanked import has a domain. */
+int ntb_map_peer_import_blank(struct ntb_map_link *link, const struct wire_range *body)
+{
+	u64 window_offset = le64_to_cpu(body->window_offset), size = le64_to_cpu(body->size), at;
+	dma_addr_t iova = link->in.iova + window_offset;
+	struct ntb_map_range *range;
+
+	guard(mutex)(&link->lock);
+	if (!link->in.domain || !ntb_map_range_is_valid(window_offset, size, link->in.size) ||
+	    !PAGE_ALIGNED(window_offset))
+		return -EINVAL;
+	range = find_orphan(link, window_offset, size);
+	if (!range || range->domain || !blank_size(range))
+		return -EBUSY;
+
+	for (at = 0; at < blank_size(range); at += PAGE_SIZE) {
+		if (iommu_map(link->in.domain, iova + at, page_to_phys(ZERO_PAGE(0)), PAGE_SIZE,
+			      IOMMU_READ | IOMMU_CACHE, GFP_KERNEL)) {
+			iommu_unmap(link->in.domain, iova, at);
+			return -ENOMEM;
+		}
+	}
+	range->domain = link->in.domain;
+	range->iova = iova;
+	return 0;
+}
+
 /* With a NULL @body, all of them. */
 int ntb_map_peer_import_del(struct ntb_map_link *link, const struct wire_range *body)
 {
@@ -243,6 +317,8 @@ int ntb_map_peer_import_del(struct ntb_map_link *link, const struct wire_range *
 		    (body && (range->window_offset != le64_to_cpu(body->window_offset) ||
 			      range->size != le64_to_cpu(body->size))))
 			continue;
+		if (range->domain)
+			iommu_unmap(range->domain, range->iova, blank_size(range));
 		list_del(&range->node);
 		kfree(range);
 		link->peer_import_count--;

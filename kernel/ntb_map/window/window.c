@@ -164,8 +164,7 @@ void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 
-	ntb_map_link_fail(link, ntb_map_private(peer)->epoch,
-			  SMARTIO_REASON_SHUT_OUT);
+	ntb_map_link_fail(link, ntb_map_peer_epoch(peer), SMARTIO_REASON_SHUT_OUT);
 	ntb_map_window_close(link);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_peer_shut_out, SMARTIO_NS);

@@ -16,10 +16,15 @@ void ntb_map_apertures_exit(struct ntb_map_link *link);
 int ntb_map_backing_get(struct ntb_map_link *link, u64 size, struct smartio_error *error);
 void ntb_map_backing_put(struct ntb_map_link *link);
 
+/* gate.c */
+void ntb_map_gate_shut(struct ntb_map_link *link);
+void ntb_map_gate_open(struct ntb_map_link *link);
+
 /* range.c */
 void ntb_map_imports_announce(struct ntb_map_link *link, u64 epoch);
 void ntb_map_imports_wait(struct ntb_map_link *link);
 int ntb_map_peer_import_add(struct ntb_map_link *link, const struct wire_range *body);
+int ntb_map_peer_import_blank(struct ntb_map_link *link, const struct wire_range *body);
 int ntb_map_peer_import_del(struct ntb_map_link *link, const struct wire_range *body);
 
 /* window.c */

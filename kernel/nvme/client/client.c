@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * A client's life: joining, restarting its queues, and leaving. Messages change
+ * A client's life: joining, restarting its queues, rejoining and leaving. Messages change
  * its state without waiting for anything, so they get through while a disk is
  * being added or removed and waits for I/O.
  */
@@ -30,6 +30,14 @@ static void pause_queues(struct client *client, enum client_state state)
 	client->state = state;
 }
 
+static void drop_doorbells(struct client *client)
+{
+	if (client->doorbells)
+		iounmap(client->doorbells);
+	client->doorbells = NULL;
+	ntb_map_range_free(&client->doorbell_range);
+}
+
 /* Take all of this node from the drive's reach, and fail what is left. */
 static void close_paths(struct client *client, enum smartio_reason why)
 {
@@ -48,9 +56,7 @@ static void close_paths(struct client *client, enum smartio_reason why)
 
 	for_each_queue(queue, client)
 		queue_close(queue);
-	if (client->doorbells)
-		iounmap(client->doorbells);
-	ntb_map_range_free(&client->doorbell_range);
+	drop_doorbells(client);
 	complete_all(&client->started);
 	complete_all(&client->closed);
 }
@@ -70,7 +76,7 @@ static void hang_up(struct client *client)
 }
 
 /* Have the manager delete the queues, so that they can be made anew. */
-static void client_restart(struct client *client)
+static void restart_queues(struct client *client)
 {
 	guard(mutex)(&clients_lock);
 	if (client->state != CLIENT_RUNNING)
@@ -148,6 +154,7 @@ static int receive_step(struct client *client, u8 type)
 
 static int receive_for(struct client *client, u8 type, const void *body)
 {
+	const struct wire_nvme_welcome *welcome = body;
 	const struct wire_nvme_ended *ended = body;
 
 	if (type == WIRE_NVME_ENDED) {
@@ -160,11 +167,23 @@ static int receive_for(struct client *client, u8 type, const void *body)
 		queue_work(share_wq, &client->locks.review_work);
 		return 0;
 	}
+	if (client->state == CLIENT_SUSPENDED) {
+		if (type == WIRE_NVME_WELCOME)
+			client->welcome.doorbells_offset = welcome->doorbells_offset;
+		return 0;
+	}
 	if (client->state != CLIENT_JOINING)
 		return receive_step(client, type);
 	if (type == WIRE_NVME_WELCOME)
 		return receive_welcome(client, body);
 	return type == WIRE_NVME_NAMESPACE ? receive_namespace(client, body) : -EPROTO;
+}
+
+/* Its end may come over any link, and all else only in order over its own. */
+static bool hears(struct client *client, struct ntb_map_peer *peer, u8 type)
+{
+	return client->peer == peer || (type == WIRE_NVME_ENDED && client->peer && peer &&
+					client->peer->session == peer->session);
 }
 
 int client_receive(struct ntb_map_peer *peer, u8 type, const void *body)
@@ -174,19 +193,9 @@ int client_receive(struct ntb_map_peer *peer, u8 type, const void *body)
 
 	guard(mutex)(&clients_lock);
 	list_for_each_entry(client, &clients, node)
-		if (client->peer == peer && client->id == le64_to_cpu(about->loan))
+		if (client->id == le64_to_cpu(about->loan) && hears(client, peer, type))
 			return receive_for(client, type, body);
 	return -ENODEV;
-}
-
-void client_peer_down(struct ntb_map_peer *peer)
-{
-	struct client *client;
-
-	guard(mutex)(&clients_lock);
-	list_for_each_entry(client, &clients, node)
-		if (client->peer == peer)
-			close_paths(client, SMARTIO_REASON_LINK_DOWN);
 }
 
 static int check_open(struct client *client, struct smartio_error *error)
@@ -245,8 +254,11 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 		return err;
 
 	guard(mutex)(&clients_lock);
-	if (check_open(client, error))
+	if (check_open(client, error)) {
+		/* It may have been given up before the manager heard of it. */
+		client_tell(client, WIRE_NVME_LEAVE);
 		return -ENOLINK;
+	}
 	if (!client->welcome.queues || !client->namespace_count)
 		return smartio_fail(error, -EPROTO, UNDESCRIBED);
 	client->state = CLIENT_WELCOMED;
@@ -254,58 +266,58 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 	return 0;
 }
 
-static int reach_drive(struct client *client, const struct local_path *local,
-		       struct smartio_error *error)
+/* @own_phys is for this node's own drive. */
+static int map_doorbells(struct client *client, phys_addr_t own_phys, struct smartio_error *error)
 {
 	u32 size = le32_to_cpu(client->welcome.doorbells_size);
-	int err;
+	int err = !client->peer ? 0 :
+		  ntb_map_range_import(client->peer, &client->doorbell_range,
+				       le64_to_cpu(client->welcome.doorbells_offset), size, error);
 
-	err = smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr),
-				    local->pdev, local->domain, error);
-	if (!err && client->peer)
-		err = ntb_map_range_import(client->peer, &client->doorbell_range,
-					   le64_to_cpu(client->welcome.doorbells_offset), size,
-					   error);
 	if (err)
 		return err;
-
-	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture :
-				    local->doorbells,
-				    size);
+	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : own_phys, size);
 	return client->doorbells ? 0 : -ENOMEM;
 }
 
-static int add_queue(struct client *client)
+/* Give a paused queue its doorbells and its IRQ, and tell the manager where it is. */
+static int place_queue(struct client *client, unsigned int index)
 {
 	u32 stride = le32_to_cpu(client->welcome.doorbell_stride);
-	unsigned int index = client->queue_count++;
 	u16 id = le16_to_cpu(client->welcome.queue_ids[index]);
 	struct queue *queue = &client->queues[index];
+	u64 offset = queue->device_addr - le64_to_cpu(client->welcome.device_addr);
 	struct wire_nvme_queue body = {
 		.loan = cpu_to_le64(client->id),
+		.sq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, sq)),
+		.cq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, cq)),
 		.index = cpu_to_le16(index),
 	};
 	struct msi_msg msi;
-	u64 offset;
 	int err;
 
-	queue_init(queue, client);
-	queue->overdue = client_restart;
 	snprintf(queue->name, sizeof(queue->name), "snvme%dq%u", client->instance, id);
 	queue->sq_doorbell = client->doorbells + sq_doorbell_offset(id, stride);
 	queue->cq_doorbell = client->doorbells + cq_doorbell_offset(id, stride);
-	err = queue_open(queue, &msi);
+	err = queue_request_irq(queue, &msi);
 	if (err)
 		return err;
 	disks_steer(client, index, queue->irq);
 
-	offset = queue->device_addr - le64_to_cpu(client->welcome.device_addr);
-	body.sq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, sq));
-	body.cq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, cq));
 	body.msi_offset = cpu_to_le32(msi.address_lo % WIRE_MSI_WINDOW_SIZE);
 	body.msi_data = cpu_to_le32(msi.data);
 	client_send(client, WIRE_NVME_QUEUE, &body, sizeof(body));
 	return 0;
+}
+
+static int add_queue(struct client *client)
+{
+	unsigned int index = client->queue_count++;
+	struct queue *queue = &client->queues[index];
+
+	queue_init(queue, client);
+	queue->overdue = restart_queues;
+	return queue_open(queue) ?: place_queue(client, index);
 }
 
 static int open_queues(struct client *client, const struct local_path *local,
@@ -321,7 +333,10 @@ static int open_queues(struct client *client, const struct local_path *local,
 	/* Reclaim could wait for another shared disk, which may need the lock. */
 	flags = memalloc_noio_save();
 	client->queues = kvcalloc(client->loan->queues, sizeof(*client->queues), GFP_KERNEL);
-	err = client->queues ? reach_drive(client, local, error) : -ENOMEM;
+	err = !client->queues ? -ENOMEM :
+	      smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr),
+				    local->pdev, local->domain, error) ?:
+	      map_doorbells(client, local->doorbells, error);
 	while (!err && client->queue_count < client->loan->queues)
 		err = add_queue(client);
 	memalloc_noio_restore(flags);
@@ -386,7 +401,7 @@ static int client_open(struct smartio_shared_loan *loan, struct smartio_error *e
 	}
 
 	client->loan = loan;
-	client->peer = loan->core->peer;
+	client->peer = loan->core->peer ? ntb_map_peer_get(loan->core->peer) : NULL;
 	client->id = loan->core->id;
 	client->instance = instance;
 	init_completion(&client->started);
@@ -395,8 +410,73 @@ static int client_open(struct smartio_shared_loan *loan, struct smartio_error *e
 	scoped_guard(mutex, &clients_lock) {
 		loan->client = client;
 		list_add_tail(&client->node, &clients);
+		if (smartio_loan_state(loan->core) == LOAN_LOST) {
+			close_paths(client, SMARTIO_REASON_NOT_SET_UP);
+			return -ECANCELED;
+		}
 	}
 	return set_up(client, error);
+}
+
+static void client_freeze(struct smartio_shared_loan *loan)
+{
+	struct client *client = loan->client;
+	struct queue *queue;
+
+	guard(mutex)(&clients_lock);
+	if (client->state >= CLIENT_LEAVING)
+		return;
+	pause_queues(client, CLIENT_SUSPENDED);
+	for_each_queue(queue, client)
+		queue_free_irq(queue);
+	drop_doorbells(client);
+}
+
+static int client_rejoin(struct smartio_shared_loan *loan, u64 window_offset,
+			 struct smartio_error *error)
+{
+	struct ntb_map_peer *peer = ntb_map_peer_get(loan->core->peer);
+	struct client *client = loan->client;
+	struct wire_nvme_join body = {
+		.loan = cpu_to_le64(client->id),
+		.window_offset = cpu_to_le64(window_offset),
+	};
+
+	scoped_guard(mutex, &client->locks.mutex) {
+		guard(mutex)(&clients_lock);
+		swap(client->peer, peer);
+	}
+	ntb_map_peer_put(peer);
+	return ntb_map_call(client->peer, WIRE_SERVICE_NVME, WIRE_NVME_REJOIN, &body, sizeof(body),
+			    error);
+}
+
+static int client_restart(struct smartio_shared_loan *loan, struct smartio_error *error)
+{
+	struct client *client = loan->client;
+	unsigned int i;
+	int err;
+
+	locks_restate(client);
+	guard(mutex)(&clients_lock);
+	if (client->state != CLIENT_SUSPENDED)
+		return smartio_fail(error, -ENODEV, LOAN_ENDED);
+
+	err = map_doorbells(client, 0, error);
+	for (i = 0; !err && i < client->queue_count; i++) {
+		queue_rewind(&client->queues[i]);
+		err = place_queue(client, i);
+	}
+	if (!err)
+		ask_for_queues(client);
+	return err == -ENODEV ? -ENOLINK : err;
+}
+
+static void client_abandon(struct smartio_shared_loan *loan, enum smartio_reason why)
+{
+	guard(mutex)(&clients_lock);
+	if (loan->client)
+		close_paths(loan->client, why);
 }
 
 static void client_hang_up(struct smartio_shared_loan *loan)
@@ -424,6 +504,7 @@ static void client_close(struct smartio_shared_loan *loan)
 	}
 	cancel_work_sync(&client->locks.review_work);
 	ida_free(&instances, client->instance);
+	ntb_map_peer_put(client->peer);
 	kvfree(client->queues);
 	kvfree(client);
 }
@@ -431,6 +512,10 @@ static void client_close(struct smartio_shared_loan *loan)
 const struct smartio_client_ops client_ops = {
 	.owner = THIS_MODULE,
 	.open = client_open,
+	.freeze = client_freeze,
+	.rejoin = client_rejoin,
+	.restart = client_restart,
+	.abandon = client_abandon,
 	.hang_up = client_hang_up,
 	.close = client_close,
 };

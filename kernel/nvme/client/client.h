@@ -14,7 +14,6 @@ void disks_remove(struct client *client, bool dead);
 
 /* client.c */
 int client_receive(struct ntb_map_peer *peer, u8 type, const void *body);
-void client_peer_down(struct ntb_map_peer *peer);
 extern const struct smartio_client_ops client_ops;
 
 #endif /* NVME_CLIENT_CLIENT_H */

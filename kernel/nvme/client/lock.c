@@ -73,6 +73,25 @@ static void reduce(struct partition_lock *lock, enum wire_nvme_access access)
 	client_send(lock->ns->client, WIRE_NVME_LOCK, &body, sizeof(body));
 }
 
+/* After an outage, which may have swallowed some of those messages. */
+void locks_restate(struct client *client)
+{
+	struct partition_lock *lock;
+	struct wire_nvme_lock body;
+	struct namespace *ns;
+
+	guard(mutex)(&client->locks.mutex);
+	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
+		list_for_each_entry(lock, &ns->locks, node) {
+			if (!lock->access)
+				continue;
+			describe(lock, lock->access, &body);
+			client_send(client, WIRE_NVME_LOCK, &body, sizeof(body));
+		}
+	}
+	client_tell(client, WIRE_NVME_RESTATED);
+}
+
 static void lock_free(struct partition_lock *lock)
 {
 	reduce(lock, WIRE_NVME_ACCESS_NONE);
@@ -158,7 +177,7 @@ static void review_work(struct work_struct *work)
 
 /*
  * Drops the mutex between tries, since the node in the way may be waiting for this
- * one's review.
+ * one's review, and a suspended loan for the mutex.
  */
 static int acquire(struct partition_lock *lock, enum wire_nvme_access access)
 {
@@ -174,7 +193,9 @@ static int acquire(struct partition_lock *lock, enum wire_nvme_access access)
 		err = client->peer ? ntb_map_call(client->peer, WIRE_SERVICE_NVME, WIRE_NVME_LOCK,
 						  &body, sizeof(body), &error) :
 				     manager_take_lock(NULL, &body, &error);
-		if (err != -EAGAIN || time_after(jiffies, deadline))
+		if (err == -ENOLINK && smartio_loan_state(client->loan->core) <= LOAN_SUSPENDED)
+			deadline = jiffies + REVIEW_TIMEOUT;
+		else if (err != -EAGAIN || time_after(jiffies, deadline))
 			break;
 		lock->askers++;
 		mutex_unlock(&client->locks.mutex);

@@ -317,23 +317,31 @@ void queue_init(struct queue *queue, struct client *client)
 }
 
 /* Close it after a failure too. */
-int queue_open(struct queue *queue, struct msi_msg *msi)
+int queue_open(struct queue *queue)
 {
-	struct smartio_shared_loan *loan = queue->client->loan;
-	int ret;
-
-	queue->memory = dma_alloc_coherent(loan->dma_dev, sizeof(*queue->memory),
+	queue->memory = dma_alloc_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory),
 					   &queue->device_addr, GFP_KERNEL);
 	if (!queue->memory)
 		return -ENOMEM;
-	ret = smartio_shared_request_irq(loan, queue_interrupt, queue->name, queue, msi);
-	if (ret < 0)
-		return ret;
-
-	queue->irq = ret;
 	guard(spinlock_irqsave)(&queue->lock);
 	queue->state = QUEUE_PAUSED;
 	return 0;
+}
+
+int queue_request_irq(struct queue *queue, struct msi_msg *msi)
+{
+	int ret = smartio_shared_request_irq(queue->client->loan, queue_interrupt, queue->name,
+					     queue, msi);
+
+	queue->irq = max(ret, 0);
+	return min(ret, 0);
+}
+
+void queue_free_irq(struct queue *queue)
+{
+	if (queue->irq)
+		smartio_shared_free_irq(queue->irq, queue);
+	queue->irq = 0;
 }
 
 /* The queue is paused, and the loan fenced. */
@@ -350,8 +358,7 @@ void queue_close(struct queue *queue)
 	}
 	complete_all_of(&done);
 
-	if (queue->irq)
-		smartio_shared_free_irq(queue->irq, queue);
+	queue_free_irq(queue);
 	if (queue->memory)
 		dma_free_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory),
 				  queue->memory, queue->device_addr);

@@ -102,6 +102,7 @@ enum client_state {
 	CLIENT_STARTING,		/* START has been sent */
 	CLIENT_RUNNING,
 	CLIENT_STOPPING,		/* STOPPED is due */
+	CLIENT_SUSPENDED,		/* it has neither doorbells nor IRQs */
 	CLIENT_LEAVING,			/* LEAVE has been sent */
 	CLIENT_CLOSED,			/* the drive reaches nothing of this node */
 };
@@ -109,7 +110,7 @@ enum client_state {
 struct client {
 	struct list_head node;		/* in clients */
 	struct smartio_shared_loan *loan;
-	struct ntb_map_peer *peer;
+	struct ntb_map_peer *peer;	/* changed under locks.mutex and clients_lock */
 	u64 id;
 	int instance;			/* in its disks' names */
 
@@ -168,6 +169,7 @@ blk_status_t command_result(u16 status);
 int locks_open(struct gendisk *disk, blk_mode_t mode);
 void locks_release(struct gendisk *disk);
 bool locks_park(struct namespace *ns, struct request *rq);
+void locks_restate(struct client *client);
 void locks_init(struct locks *locks);
 void locks_close(struct locks *locks);
 void locks_drop(struct namespace *ns);
@@ -178,7 +180,9 @@ void queue_pause(struct queue *queue);
 void queue_rewind(struct queue *queue);
 void queue_resume(struct queue *queue);
 void queue_init(struct queue *queue, struct client *client);
-int queue_open(struct queue *queue, struct msi_msg *msi);
+int queue_open(struct queue *queue);
+int queue_request_irq(struct queue *queue, struct msi_msg *msi);
+void queue_free_irq(struct queue *queue);
 void queue_close(struct queue *queue);
 
 #endif /* NVME_CLIENT_QUEUE_H */

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * The manager's half of partition locks, which keep two nodes from mounting one file
- * system; see client/lock.c. A lock lasts until its client gives it up or is fenced.
+ * system; see client/lock.c. A lock lasts until its client gives it up or its loan ends.
  *
  * A client is not always told when its use ends or turns read-only. So before a
  * refusal, whoever is in the way reviews its locks, and the asker tries again.
@@ -15,6 +15,7 @@
 struct granted_lock {
 	struct list_head node;		/* in its loan's list */
 	struct wire_nvme_lock wire;
+	bool doubted;			/* its release may have been lost */
 };
 
 static u64 last_review;
@@ -34,6 +35,32 @@ void loan_drop_locks(struct manager_loan *loan)
 	lockdep_assert_held(&manager_lock);
 	list_for_each_entry_safe(lock, next, &loan->locks, node)
 		lock_free(loan, lock);
+}
+
+/* The loan resumes. Its locks hold until its client has stated those that it still has. */
+void loan_doubt_locks(struct manager_loan *loan)
+{
+	struct granted_lock *lock;
+
+	lockdep_assert_held(&manager_lock);
+	list_for_each_entry(lock, &loan->locks, node)
+		lock->doubted = true;
+	loan->review_begun = loan->review_done;
+}
+
+int manager_restated(struct ntb_map_peer *peer, const struct wire_loan *body)
+{
+	struct granted_lock *lock, *next;
+	struct manager_loan *loan;
+
+	guard(mutex)(&manager_lock);
+	loan = loan_find(peer, body->loan);
+	if (!loan)
+		return -ENODEV;
+	list_for_each_entry_safe(lock, next, &loan->locks, node)
+		if (lock->doubted)
+			lock_free(loan, lock);
+	return 0;
 }
 
 static struct granted_lock *lock_find(struct manager_loan *loan,
@@ -127,6 +154,8 @@ int manager_take_lock(struct ntb_map_peer *peer, const struct wire_nvme_lock *bo
 		return smartio_fail(error, -ENODEV, LOAN_ENDED);
 
 	lock = lock_find(loan, body);
+	if (lock)
+		lock->doubted = false;
 	if (body->access == WIRE_NVME_ACCESS_NONE) {
 		if (lock)
 			lock_free(loan, lock);
@@ -141,7 +170,7 @@ int manager_take_lock(struct ntb_map_peer *peer, const struct wire_nvme_lock *bo
 			return smartio_fail(error, -ENOSPC, TOO_MANY_LOCKS);
 
 		/* A local client's writes may be waiting for this. */
-		lock = kmalloc(sizeof(*lock), GFP_NOIO);
+		lock = kzalloc(sizeof(*lock), GFP_NOIO);
 		if (!lock)
 			return -ENOMEM;
 		list_add(&lock->node, &loan->locks);

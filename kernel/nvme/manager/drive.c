@@ -80,6 +80,7 @@ static int reset_controller(struct drive *drive, struct smartio_error *error)
  */
 static void recover(struct drive *drive)
 {
+	bool lost_power = smartio_share_lost_power(drive->share);
 	struct pci_dev *pdev = drive->share->pdev;
 	struct smartio_error error = {};
 	struct manager_loan *loan;
@@ -104,7 +105,9 @@ static void recover(struct drive *drive)
 		if (loan->drive != drive)
 			continue;
 		loan->created = 0;
-		if (drive->failed)
+		if (lost_power && loan->has_run)
+			loan_condemn(loan, SMARTIO_REASON_POWER_LOST);
+		else if (drive->failed)
 			loan_condemn(loan, SMARTIO_REASON_RESET_FATAL);
 		else
 			loan_stopped(loan);
@@ -129,6 +132,8 @@ static enum task choose_task(struct drive *drive, struct manager_loan **whose)
 	list_for_each_entry(loan, &manager_loans, node) {
 		if (loan->end_reason)
 			task = TASK_END;
+		else if (loan->detached && !loan->idle)
+			task = TASK_STOP;
 		else if (loan->wants_queues != loan->running)
 			task = loan->running ? TASK_STOP : TASK_START;
 		else
@@ -302,6 +307,7 @@ static int drive_start(struct smartio_share *share, struct smartio_error *error)
 
 	pci_info(share->pdev, "shared, with %u I/O queues\n", drive->controller.queue_count);
 	share->manager = drive;
+	share->end_loan = loan_end_soon;
 	share->recall_own = smartio_recall_own;
 	drive_publish(drive);
 	return 0;
@@ -319,8 +325,7 @@ static void drive_reclaim(struct smartio_share *share)
 {
 	struct drive *drive = share->manager;
 
-	loans_condemn(drive, NULL, SMARTIO_REASON_RECLAIMED);
-	loans_wait(drive, NULL);
+	loans_end(drive, SMARTIO_REASON_RECLAIMED);
 	WRITE_ONCE(drive->revive, true);
 	drive_kick(drive);
 	flush_delayed_work(&drive->work);
@@ -333,8 +338,7 @@ static void drive_stop(struct smartio_share *share, enum smartio_reason why)
 	scoped_guard(mutex, &manager_lock)
 		list_del_rcu(&drive->node);
 	smartio_catalog_del_own(smartio_address_of(share->pdev));
-	loans_condemn(drive, NULL, why);
-	loans_wait(drive, NULL);
+	loans_end(drive, why);
 	cancel_delayed_work_sync(&drive->work);
 
 	controller_close(&drive->controller);

@@ -37,7 +37,8 @@ struct manager_loan *loan_find(struct ntb_map_peer *peer, __le64 id)
 
 	lockdep_assert(lockdep_is_held(&loans_lock) || lockdep_is_held(&manager_lock));
 	list_for_each_entry(loan, &manager_loans, node)
-		if (loan->core.peer == peer && loan->core.id == le64_to_cpu(id))
+		if (loan->session == (peer ? peer->session : NULL) &&
+		    loan->core.id == le64_to_cpu(id))
 			return loan;
 	return NULL;
 }
@@ -45,10 +46,12 @@ struct manager_loan *loan_find(struct ntb_map_peer *peer, __le64 id)
 /* This node's own client handles the message before this returns. */
 void loan_send(struct manager_loan *loan, u8 type, const void *body, size_t size)
 {
-	if (loan->core.peer)
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_NVME, type, body, size);
-	else
+	if (!loan->core.peer)
 		WARN_ON(loan->local_receive(NULL, type, body) == -EPROTO);
+	else if (type == WIRE_NVME_ENDED)
+		ntb_map_send_any(loan->core.peer, WIRE_SERVICE_NVME, type, body, size);
+	else if (!loan->detached)
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_NVME, type, body, size);
 }
 
 void loan_tell(struct manager_loan *loan, u8 type)

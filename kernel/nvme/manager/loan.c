@@ -6,6 +6,8 @@
 #include "manager/service.h"
 
 static DECLARE_WAIT_QUEUE_HEAD(loan_ended);
+/* A link event unmaps a client's slice, with interrupts off. */
+static DEFINE_SPINLOCK(paths_lock);
 
 static u64 slice_device_addr(const struct manager_loan *loan)
 {
@@ -24,7 +26,7 @@ int loan_let_ring(struct manager_loan *loan)
 	int err;
 
 	lockdep_assert_held(&manager_lock);
-	if (READ_ONCE(loan->end_reason))
+	if (READ_ONCE(loan->end_reason) || loan->detached)
 		return 0;
 
 	err = !loan->core.peer ? 0 : iommu_map(range->domain, range->iova,
@@ -34,6 +36,7 @@ int loan_let_ring(struct manager_loan *loan)
 		return err;
 	loan->may_ring = true;
 	loan->running = true;
+	loan->has_run = true;
 	loan->failed_starts = 0;
 	loan_tell(loan, WIRE_NVME_STARTED);
 	return 0;
@@ -58,11 +61,13 @@ void loan_silence(struct manager_loan *loan)
 void loan_stopped(struct manager_loan *loan)
 {
 	lockdep_assert_held(&manager_lock);
-	if (!loan->running)
-		return;
-	loan->running = false;
-	scoped_guard(spinlock, &loans_lock)
+	scoped_guard(spinlock, &loans_lock) {
+		loan->idle = loan->detached;
+		if (!loan->running)
+			return;
+		loan->running = false;
 		loan->wants_queues = false;
+	}
 	loan_tell(loan, WIRE_NVME_STOPPED);
 }
 
@@ -82,46 +87,63 @@ void loan_condemn(struct manager_loan *loan, enum smartio_reason why)
 	condemn_locked(loan, why);
 }
 
-/* The loans of a drive or, if that is NULL, those on a peer. */
-static bool loan_matches(struct manager_loan *loan, struct drive *drive, struct ntb_map_peer *peer)
+/* The same for the lender, whose lock nests inside manager_lock. */
+void loan_end_soon(struct smartio_loan *core, enum smartio_reason why)
 {
-	return drive ? loan->drive == drive : loan->core.peer == peer;
+	guard(spinlock)(&loans_lock);
+	condemn_locked(container_of(core, struct manager_loan, core), why);
 }
 
-void loans_condemn(struct drive *drive, struct ntb_map_peer *peer, enum smartio_reason why)
-{
-	struct manager_loan *loan;
-
-	guard(mutex)(&manager_lock);
-	list_for_each_entry(loan, &manager_loans, node)
-		if (loan_matches(loan, drive, peer))
-			loan_condemn(loan, why);
-}
-
-static bool any_condemned(struct drive *drive, struct ntb_map_peer *peer)
+static bool any_condemned(struct drive *drive)
 {
 	struct manager_loan *loan;
 
 	guard(spinlock)(&loans_lock);
 	list_for_each_entry(loan, &manager_loans, node)
-		if (loan_matches(loan, drive, peer) && loan->end_reason)
+		if (loan->drive == drive && loan->end_reason)
 			return true;
 	return false;
 }
 
-void loans_wait(struct drive *drive, struct ntb_map_peer *peer)
+/* End all of a drive's loans, and wait for that. */
+void loans_end(struct drive *drive, enum smartio_reason why)
 {
-	wait_event_idle(loan_ended, !any_condemned(drive, peer));
+	struct manager_loan *loan;
+
+	scoped_guard(mutex, &manager_lock)
+		list_for_each_entry(loan, &manager_loans, node)
+			if (loan->drive == drive)
+				loan_condemn(loan, why);
+	wait_event_idle(loan_ended, !any_condemned(drive));
 }
 
-static int map_next(struct manager_loan *loan, phys_addr_t aperture, u64 size)
+static int map_client(struct manager_loan *loan)
 {
-	int err = iommu_map(loan->drive->domain, slice_device_addr(loan) + loan->mapped,
-			    aperture, size, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	struct iommu_domain *domain = loan->drive->domain;
+	u64 slice = slice_device_addr(loan);
+	int err;
 
-	if (!err)
-		loan->mapped += size;
+	err = iommu_map(domain, slice, loan->slice.aperture, loan->slice_size, NTB_MAP_MMIO_PROT,
+			GFP_KERNEL);
+	if (err)
+		return err;
+	err = iommu_map(domain, slice + loan->slice_size, loan->core.peer->msi_aperture,
+			WIRE_MSI_WINDOW_SIZE, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	if (err)
+		iommu_unmap(domain, slice, loan->slice_size);
+
+	guard(spinlock_irqsave)(&paths_lock);
+	loan->mapped = !err;
 	return err;
+}
+
+static void unmap_client(struct manager_loan *loan)
+{
+	guard(spinlock_irqsave)(&paths_lock);
+	if (loan->mapped)
+		iommu_unmap(loan->drive->domain, slice_device_addr(loan),
+			    loan->slice_size + WIRE_MSI_WINDOW_SIZE);
+	loan->mapped = false;
 }
 
 static int open_paths(struct manager_loan *loan, u64 window_offset, struct smartio_error *error)
@@ -138,21 +160,30 @@ static int open_paths(struct manager_loan *loan, u64 window_offset, struct smart
 	if (err)
 		return err;
 	loan->admitted = true;
-
-	return map_next(loan, loan->slice.aperture, loan->slice_size) ?:
-	       map_next(loan, peer->msi_aperture, WIRE_MSI_WINDOW_SIZE);
+	return map_client(loan);
 }
 
 static void close_paths(struct manager_loan *loan)
 {
-	struct drive *drive = loan->drive;
-
-	if (loan->mapped)
-		iommu_unmap(drive->domain, slice_device_addr(loan), loan->mapped);
+	unmap_client(loan);
 	if (loan->admitted)
-		ntb_map_expel(loan->core.peer, drive->share->pdev);
+		ntb_map_expel(loan->core.peer, loan->drive->share->pdev);
+	loan->admitted = false;
 	ntb_map_range_free(&loan->slice);
 	ntb_map_range_free(&loan->doorbells);
+}
+
+/* Fence the client at once, and have the worker delete its queues. It keeps all else. */
+static void detach(struct manager_loan *loan)
+{
+	lockdep_assert_held(&manager_lock);
+	scoped_guard(spinlock, &loans_lock) {
+		loan->detached = true;
+		loan->wants_queues = false;
+	}
+	loan_silence(loan);
+	close_paths(loan);
+	drive_kick(loan->drive);
 }
 
 static void loan_free(struct manager_loan *loan)
@@ -236,7 +267,6 @@ static void welcome(struct manager_loan *loan)
 	const struct controller *controller = &loan->drive->controller;
 	const struct identity *identity = &loan->drive->identity;
 	struct wire_nvme_welcome body = identity->welcome;
-	struct wire_nvme_namespace ns;
 	unsigned int i;
 
 	body.loan = cpu_to_le64(loan->core.id);
@@ -249,10 +279,17 @@ static void welcome(struct manager_loan *loan)
 	for (i = 0; i < loan->queue_count; i++)
 		body.queue_ids[i] = cpu_to_le16(loan->queues[i].id);
 	loan_send(loan, WIRE_NVME_WELCOME, &body, sizeof(body));
+}
+
+static void describe_namespaces(struct manager_loan *loan)
+{
+	const struct identity *identity = &loan->drive->identity;
+	struct wire_nvme_namespace ns;
+	unsigned int i;
 
 	for (i = 0; i < identity->namespace_count; i++) {
 		ns = identity->namespaces[i];
-		ns.loan = body.loan;
+		ns.loan = cpu_to_le64(loan->core.id);
 		if (test_bit(i, identity->ambiguous))
 			ns.flags |= WIRE_NVME_AMBIGUOUS;
 		loan_send(loan, WIRE_NVME_NAMESPACE, &ns, sizeof(ns));
@@ -283,6 +320,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		return -ENOMEM;
 	loan->drive = drive;
 	smartio_loan_init(&loan->core, peer, le64_to_cpu(body->loan));
+	loan->session = peer ? peer->session : NULL;
 	loan->slice_size = size;
 	INIT_LIST_HEAD(&loan->locks);
 
@@ -303,6 +341,47 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	scoped_guard(spinlock, &loans_lock)
 		list_add_tail(&loan->node, &manager_loans);
 	pci_info(drive->share->pdev, "shared with %s\n", loan->core.name);
+	welcome(loan);
+	describe_namespaces(loan);
+	return 0;
+}
+
+/* The client asks again while the answer is -EAGAIN, until none of its commands can still run. */
+static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
+		  struct smartio_error *error)
+{
+	u64 window_offset = le64_to_cpu(body->window_offset);
+	struct manager_loan *loan;
+	unsigned int i;
+	int err;
+
+	guard(mutex)(&manager_lock);
+	if (!IS_ALIGNED(window_offset, WIRE_GRANULE))
+		return -EPROTO;
+	loan = loan_find(peer, body->loan);
+	if (!loan || READ_ONCE(loan->end_reason))
+		return smartio_fail(error, -ENODEV, LOAN_ENDED);
+	if (!loan->idle) {
+		smartio_share_suspend(loan->drive->share, &loan->core);
+		detach(loan);
+		return -EAGAIN;
+	}
+
+	err = smartio_share_move(loan->drive->share, &loan->core, peer, error) ?:
+	      open_paths(loan, window_offset, error);
+	if (err) {
+		close_paths(loan);
+		return err;
+	}
+
+	scoped_guard(spinlock, &loans_lock) {
+		for (i = 0; i < loan->queue_count; i++)
+			loan->queues[i].sq_device_addr = 0;
+		loan->detached = false;
+		loan->idle = false;
+	}
+	loan_doubt_locks(loan);
+	smartio_share_resume(loan->drive->share, &loan->core);
 	welcome(loan);
 	return 0;
 }
@@ -358,12 +437,14 @@ static int receive_wish(struct ntb_map_peer *peer, u8 type, const void *body)
 	if (!loan)
 		return -ENODEV;
 
-	if (type == WIRE_NVME_QUEUE)
-		return receive_queue(loan, body);
 	if (type == WIRE_NVME_LEAVE) {
 		condemn_locked(loan, SMARTIO_REASON_RETURNED);
 		return 0;
 	}
+	if (loan->detached || loan->core.peer != peer)
+		return -ENOLINK;
+	if (type == WIRE_NVME_QUEUE)
+		return receive_queue(loan, body);
 
 	if (!has_placed_queues(loan))
 		return -EPROTO;
@@ -385,13 +466,32 @@ int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return manager_take_lock(peer, body, error);
 	case WIRE_NVME_REVIEWED:
 		return manager_reviewed(peer, body);
+	case WIRE_NVME_REJOIN:
+		return rejoin(peer, body, error);
+	case WIRE_NVME_RESTATED:
+		return manager_restated(peer, body);
 	default:
 		return -EPROTO;
 	}
 }
 
+/* The drive serves others, so it cannot be stopped as a lent device is. */
+void manager_peer_cut(struct ntb_map_peer *peer)
+{
+	struct smartio_loan *loan;
+
+	list_for_each_entry_rcu(loan, &peer->session->loans[WIRE_SERVICE_LENDER], session_node)
+		if (loan->shared && READ_ONCE(loan->peer) == peer)
+			unmap_client(container_of(loan, struct manager_loan, core));
+}
+
+/* The lender has just suspended or condemned these loans. */
 void manager_peer_down(struct ntb_map_peer *peer)
 {
-	loans_condemn(NULL, peer, SMARTIO_REASON_LINK_DOWN);
-	loans_wait(NULL, peer);
+	struct manager_loan *loan;
+
+	guard(mutex)(&manager_lock);
+	list_for_each_entry(loan, &manager_loans, node)
+		if (loan->core.peer == peer)
+			detach(loan);
 }

@@ -60,13 +60,14 @@ struct drive {
 struct manager_loan {
 	struct smartio_loan core;
 	struct list_head node;		/* in loans; changed under both locks */
+	struct ntb_map_session *session;	/* whose links it may move between */
 	struct drive *drive;
 	int (*local_receive)(struct ntb_map_peer *peer, u8 type, const void *body);
 
 	/* Under manager_lock */
 	struct iova *device_addrs;	/* the slice, then the client's interrupt range */
 	u64 slice_size;
-	u64 mapped;			/* bytes of those */
+	bool mapped;			/* those are; under paths_lock */
 	bool admitted;
 	struct ntb_map_range slice;
 	struct ntb_map_range doorbells;
@@ -79,10 +80,13 @@ struct manager_loan {
 
 	/* Under loans_lock */
 	bool wants_queues;
+	bool detached;			/* it has no paths, and is told nothing; under both locks */
+	bool idle;			/* and its queues are gone; likewise */
 	enum smartio_reason end_reason;	/* set once */
 
 	/* The worker's */
 	bool running;			/* from STARTED to STOPPED */
+	bool has_run;
 	unsigned int created;		/* of its completion and submission queues, in turn */
 	unsigned int failed_starts;
 
@@ -121,6 +125,8 @@ int identify_drive(struct controller *controller, struct identity *identity,
 
 /* arbiter.c */
 void loan_drop_locks(struct manager_loan *loan);
+void loan_doubt_locks(struct manager_loan *loan);
+int manager_restated(struct ntb_map_peer *peer, const struct wire_loan *body);
 int manager_take_lock(struct ntb_map_peer *peer, const struct wire_nvme_lock *body,
 		      struct smartio_error *error);
 int manager_reviewed(struct ntb_map_peer *peer, const struct wire_loan *body);

@@ -10,13 +10,14 @@ int loan_let_ring(struct manager_loan *loan);
 void loan_silence(struct manager_loan *loan);
 void loan_stopped(struct manager_loan *loan);
 void loan_condemn(struct manager_loan *loan, enum smartio_reason why);
-void loans_condemn(struct drive *drive, struct ntb_map_peer *peer, enum smartio_reason why);
-void loans_wait(struct drive *drive, struct ntb_map_peer *peer);
+void loan_end_soon(struct smartio_loan *core, enum smartio_reason why);
+void loans_end(struct drive *drive, enum smartio_reason why);
 void loan_end(struct manager_loan *loan);
 int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		 struct local_path *local, struct smartio_error *error);
 int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		    struct smartio_error *error);
+void manager_peer_cut(struct ntb_map_peer *peer);
 void manager_peer_down(struct ntb_map_peer *peer);
 
 /* drive.c */

@@ -16,7 +16,11 @@ static void check_state(struct check_run *run, const struct smartio_link *link)
 
 	switch (smartio_link_get_state(link)) {
 	case SMARTIO_LINK_UP:
-		sio_ok(run, "up, to %s", peer);
+		if (reason)
+			sio_failed(run, "up, but %s has stopped sending heartbeats; look at its console",
+				   peer);
+		else
+			sio_ok(run, "up, to %s", peer);
 		break;
 	case SMARTIO_LINK_DOWN:
 		sio_failed(run,

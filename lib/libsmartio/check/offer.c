@@ -34,6 +34,11 @@ static void check_state(struct check_run *run, const struct smartio_device *devi
 	case SMARTIO_DEVICE_BORROWED:
 		sio_failed(run, "this host has it already; use it, or return it first");
 		break;
+	case SMARTIO_DEVICE_SUSPENDED:
+		sio_failed(run,
+			   "this host has it, but its loan is suspended, since %s; wait for it, or return it",
+			   smartio_device_get_reason(device));
+		break;
 	case SMARTIO_DEVICE_LOST:
 		sio_failed(run,
 			   "its last loan is over, but %s has not let go; stop what uses the device",

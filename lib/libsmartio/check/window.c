@@ -89,8 +89,7 @@ static bool is_lent_over(struct check_run *run, const struct check_ntb *ntb, con
 	sio_for_each_offer(offer, offers) {
 		const char *borrower = smartio_offer_get_borrower(offer, 0);
 
-		lent |= smartio_offer_get_state(offer) == SMARTIO_OFFER_LENT &&
-			borrower && !strcmp(borrower, peer) &&
+		lent |= sio_is_lent(offer) && borrower && !strcmp(borrower, peer) &&
 			!strcmp(smartio_offer_get_address(offer), address);
 	}
 	smartio_list_free(offers);

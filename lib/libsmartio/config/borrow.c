@@ -118,6 +118,7 @@ static void set_options(const struct smartio_config_section *section,
 						      SMARTIO_INTERRUPTS_RELAYED :
 						      SMARTIO_INTERRUPTS_DIRECT);
 	smartio_borrow_options_set_persistent(options, wants_persistence(section, device));
+	smartio_borrow_options_set_reconnect_timeout(options, sio_timeout_of(section));
 	smartio_borrow_options_set_read_only(options, sio_is_yes(section, KEY_READ_ONLY, false));
 }
 
@@ -146,6 +147,17 @@ static bool has_driver(const struct smartio_config_section *section, const char 
 		!strcmp(wanted, bound));
 }
 
+/* A lender's limit is no fault of the loan's, and a node's own drive crosses no link. */
+static bool has_timeout(const struct smartio_config_section *section,
+			const struct smartio_device *device)
+{
+	uint32_t limit = sio_number(device, SMARTIO_BORROW_A_DEVICE_RECONNECT_LIMIT);
+	uint32_t wanted = sio_timeout_of(section);
+
+	return !smartio_device_get_ntb(device) ||
+	       smartio_device_get_reconnect_timeout(device) == (wanted < limit ? wanted : limit);
+}
+
 /* The first key that a live loan does not meet, persistent aside, or KEYS. */
 static enum key find_unmet(const struct smartio_config_section *section,
 			   const struct smartio_device *device)
@@ -162,6 +174,8 @@ static enum key find_unmet(const struct smartio_config_section *section,
 		return KEY_DMA_WINDOW;
 	if (values[KEY_INTERRUPTS] && strcmp(values[KEY_INTERRUPTS], interrupts) != 0)
 		return KEY_INTERRUPTS;
+	if (values[KEY_RECONNECT_TIMEOUT] && !has_timeout(section, device))
+		return KEY_RECONNECT_TIMEOUT;
 	return KEYS;
 }
 
@@ -244,6 +258,10 @@ static int act(struct smartio_ctx *ctx, struct smartio_config_section *section,
 	char remote[REMOTE_SIZE];
 
 	sio_remote_name(device, remote);
+	if (state == SMARTIO_DEVICE_SUSPENDED)
+		return section->state == SMARTIO_CONFIG_REFUSED ? 0 :
+		       sio_report(section, SMARTIO_CONFIG_WAITING, "the loan of %s is suspended: %s",
+				  remote, smartio_device_get_reason(device));
 	if (state == SMARTIO_DEVICE_BORROWED && local)
 		return adopt_loan(ctx, section, device, remote);
 	if (state == SMARTIO_DEVICE_LOST || state == SMARTIO_DEVICE_BORROWED)

@@ -42,6 +42,7 @@ enum key {
 	KEY_DMA_WINDOW,
 	KEY_INTERRUPTS,
 	KEY_PERSISTENT,
+	KEY_RECONNECT_TIMEOUT,
 	KEYS
 };
 
@@ -97,6 +98,7 @@ int sio_refuse(struct smartio_ctx *ctx, struct smartio_config_section *section, 
 
 /* keys.c */
 bool sio_is_yes(const struct smartio_config_section *section, enum key key, bool otherwise);
+uint32_t sio_timeout_of(const struct smartio_config_section *section);
 extern const char * const sio_kinds[KINDS];
 const char *sio_key_name(enum key key);
 int sio_set_key(struct smartio_ctx *ctx, struct smartio_config_section *section, const char *name,

@@ -171,6 +171,16 @@ static int parse_recall_timeout(struct smartio_ctx *ctx, char value[VALUE_SIZE])
 	return parse_time(ctx, value, 1000, 3600000);
 }
 
+static int parse_reconnect_timeout(struct smartio_ctx *ctx, char value[VALUE_SIZE])
+{
+	uint32_t seconds;
+	int err = smartio_parse_timeout(ctx, value, &seconds);
+
+	if (!err)
+		snprintf(value, VALUE_SIZE, "%" PRIu32, seconds);
+	return err;
+}
+
 static const struct {
 	const char *name;
 	unsigned int kinds;
@@ -197,6 +207,8 @@ static const struct {
 	[KEY_DMA_WINDOW] = { "dma-window", IN(BORROW), parse_window },
 	[KEY_INTERRUPTS] = { "interrupts", IN(BORROW), parse_interrupts },
 	[KEY_PERSISTENT] = { "persistent", IN(BORROW), parse_switch },
+	[KEY_RECONNECT_TIMEOUT] = { "reconnect-timeout", IN(LEND) | IN(BORROW),
+				    parse_reconnect_timeout },
 };
 
 const char *sio_key_name(enum key key)
@@ -294,4 +306,13 @@ int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_secti
 bool sio_is_yes(const struct smartio_config_section *section, enum key key, bool otherwise)
 {
 	return section->values[key] ? !strcmp(section->values[key], "yes") : otherwise;
+}
+
+/* The reconnect time-out that a section asks for, or limits its loans to. */
+uint32_t sio_timeout_of(const struct smartio_config_section *section)
+{
+	if (section->values[KEY_RECONNECT_TIMEOUT])
+		return strtoul(section->values[KEY_RECONNECT_TIMEOUT], NULL, 10);
+	return section->kind == KIND_LEND ? SMARTIO_RECONNECT_TIMEOUT_MAX :
+					    SMARTIO_RECONNECT_TIMEOUT;
 }

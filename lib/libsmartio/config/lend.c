@@ -59,6 +59,7 @@ static bool has_terms(const struct lending *lending, int (*compare)(const char *
 	       sio_is_yes(lending->section, KEY_DIRECT_PATH, false) &&
 	       smartio_offer_get_vendor_config(offer) ==
 	       sio_is_yes(lending->section, KEY_VENDOR_CONFIG, false) &&
+	       smartio_offer_get_reconnect_timeout(offer) == sio_timeout_of(lending->section) &&
 	       (!sio_has(offer, SMARTIO_LEND_A_OFFER_NO_RESET) ||
 		sio_is_yes(lending->section, KEY_NO_RESET, false));
 }
@@ -121,6 +122,7 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
 	smartio_lend_options_set_erase(options, smartio_offer_get_erase(old));
 	smartio_lend_options_set_direct_path(options, smartio_offer_get_direct_path(old));
+	smartio_lend_options_set_reconnect_timeout(options, smartio_offer_get_reconnect_timeout(old));
 	smartio_lend_options_set_former_driver(options, smartio_offer_get_former_driver(old));
 	err = smartio_lend(ctx, undo->what, options);
 	smartio_lend_options_free(options);
@@ -153,6 +155,7 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 	options->share = sio_is_yes(section, KEY_SHARE, false);
 	options->erase = sio_is_yes(section, KEY_ERASE, false);
 	options->direct_path = sio_is_yes(section, KEY_DIRECT_PATH, false);
+	smartio_lend_options_set_reconnect_timeout(options, sio_timeout_of(section));
 	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
 	return options;
 }

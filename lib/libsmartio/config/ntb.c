@@ -51,7 +51,7 @@ static int check_link(struct run *run, const struct smartio_link *link)
 				"%s: NTB %s is not listed, but carries loans with %s; list it, or return them first",
 				run->config->path, address, peer);
 	pin = find_section(run->config, KEY_PEER, peer);
-	if (pin == ntb || (!pin && !ntb->values[KEY_PEER]))
+	if (ntb->values[KEY_PEER] ? !strcmp(ntb->values[KEY_PEER], peer) : !pin)
 		return 0;
 	sio_set_error(run->ctx,
 		      "%s is behind NTB %s, and this pin would end its loans; correct the pin, or return them first",

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* Finding the earlier section that has the same label, device or peer, in a tree of such facts. */
+/* Finding the earlier section that has the same label or device, in a tree of such facts. */
 #include <search.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -79,18 +79,11 @@ static int find_same_device(void **facts, const struct smartio_config_section *s
 int sio_check_repeats(struct smartio_ctx *ctx, void **facts,
 		      const struct smartio_config_section *section)
 {
-	const char *peer = section->values[KEY_PEER];
 	int line = find_same_device(facts, section);
 
 	if (line > 0)
 		return sio_fail(ctx, -EINVAL, "the section on line %d names the same device; remove one",
 				line);
-	if (!line && peer)
-		line = look_up(facts, section, true, "peer", peer, "");
-	if (line > 0)
-		return sio_fail(ctx, -EINVAL,
-				"the NTB on line %d leads to %s already; a peer has one link, so remove one",
-				line, peer);
 	return line ? sio_no_memory(ctx) : 0;
 }
 

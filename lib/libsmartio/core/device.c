@@ -9,6 +9,7 @@ const char *smartio_device_state_name(enum smartio_device_state state)
 		[SMARTIO_DEVICE_BORROWED] = "borrowed",
 		[SMARTIO_DEVICE_BUSY] = "busy",
 		[SMARTIO_DEVICE_LOST] = "lost",
+		[SMARTIO_DEVICE_SUSPENDED] = "suspended",
 	};
 
 	return sio_name(names, ARRAY_SIZE(names), state);
@@ -44,6 +45,18 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 	return SMARTIO_INTERRUPTS_DIRECT + sio_number(device, SMARTIO_BORROW_A_DEVICE_INTERRUPTS);
 }
 
+const char *smartio_device_get_reason(const struct smartio_device *device)
+{
+	return sio_reason(device, SMARTIO_BORROW_A_DEVICE_REASON, NULL);
+}
+
+/* Whether this node has a loan of it that has not ended. */
+bool sio_is_held(const struct smartio_device *device)
+{
+	return smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED ||
+	       smartio_device_get_state(device) == SMARTIO_DEVICE_SUSPENDED;
+}
+
 #define GETTER(value_t, name, read, attr) \
 	value_t name(const struct smartio_device *device) \
 	{ \
@@ -71,3 +84,5 @@ GETTER(uint64_t, smartio_device_get_config_writes, sio_number, CONFIG_WRITES)
 GETTER(uint64_t, smartio_device_get_relayed_interrupts, sio_number, RELAYED_INTERRUPTS)
 GETTER(bool, smartio_device_get_reserved, sio_has, RESERVED)
 GETTER(bool, smartio_device_get_erase, sio_has, ERASE)
+GETTER(uint32_t, smartio_device_get_reconnect_timeout, sio_number, RECONNECT_TIMEOUT)
+GETTER(const char *, smartio_device_get_ntb, sio_string, NTB)

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <linux/smartio_sizes.h>
 
 #include "core/reason.h"
 #include "smartio.h"
@@ -107,7 +108,11 @@ void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE]);
 /* check/ntb.c */
 bool sio_is_ntb(const char *address);
 
+/* device.c */
+bool sio_is_held(const struct smartio_device *device);
+
 /* offer.c */
+bool sio_is_lent(const struct smartio_offer *offer);
 const char *sio_offer_former_override(const struct smartio_offer *offer);
 
 /* list.c. A list may be NULL. */

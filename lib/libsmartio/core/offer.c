@@ -11,6 +11,7 @@ const char *smartio_offer_state_name(enum smartio_offer_state state)
 		[SMARTIO_OFFER_RESERVED] = "reserved",
 		[SMARTIO_OFFER_QUARANTINED] = "quarantined",
 		[SMARTIO_OFFER_ERASING] = "erasing",
+		[SMARTIO_OFFER_SUSPENDED] = "suspended",
 	};
 
 	return sio_name(names, ARRAY_SIZE(names), state);
@@ -29,6 +30,22 @@ const char *smartio_offer_get_borrower(const struct smartio_offer *offer, size_t
 const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, size_t index)
 {
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_TO, index);
+}
+
+const char *smartio_offer_get_suspended_borrower(const struct smartio_offer *offer, size_t index)
+{
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_SUSPENDED, index);
+}
+
+const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t index)
+{
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_NTB, index);
+}
+
+bool sio_is_lent(const struct smartio_offer *offer)
+{
+	return smartio_offer_get_state(offer) == SMARTIO_OFFER_LENT ||
+	       smartio_offer_get_state(offer) == SMARTIO_OFFER_SUSPENDED;
 }
 
 #define GETTER(value_t, name, read, attr) \
@@ -58,3 +75,4 @@ GETTER(uint64_t, smartio_offer_get_resets, sio_number, RESETS)
 GETTER(uint64_t, smartio_offer_get_config_reads, sio_number, CONFIG_READS)
 GETTER(uint64_t, smartio_offer_get_config_writes, sio_number, CONFIG_WRITES)
 GETTER(uint64_t, smartio_offer_get_relayed_interrupts, sio_number, RELAYED_INTERRUPTS)
+GETTER(uint32_t, smartio_offer_get_reconnect_timeout, sio_number, RECONNECT_TIMEOUT)

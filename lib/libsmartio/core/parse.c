@@ -91,3 +91,15 @@ int smartio_parse_size(struct smartio_ctx *ctx, const char *text, uint64_t *size
 	*size = count << shift;
 	return 0;
 }
+
+int smartio_parse_timeout(struct smartio_ctx *ctx, const char *text, uint32_t *seconds)
+{
+	unsigned long number = strtoul(text, NULL, 10);
+
+	if (!*text || text[strspn(text, "0123456789")] || number > SMARTIO_RECONNECT_TIMEOUT_MAX)
+		return sio_fail(ctx, -EINVAL,
+				"'%s': not a time-out; give 0 to %u seconds, in digits alone", text,
+				SMARTIO_RECONNECT_TIMEOUT_MAX);
+	*seconds = number;
+	return 0;
+}

@@ -79,6 +79,9 @@ const char *smartio_ctx_take_warning(struct smartio_ctx *ctx);
  */
 int smartio_parse_size(struct smartio_ctx *ctx, const char *text, uint64_t *size);
 
+/* Parse a reconnect time-out: whole seconds, up to a week. Returns 0, or -EINVAL. */
+int smartio_parse_timeout(struct smartio_ctx *ctx, const char *text, uint32_t *seconds);
+
 /*
  * Turn [DOMAIN:]BUS:SLOT.FUNCTION, in either case, into the full form that
  * sysfs uses. The domain defaults to 0000. Returns 0, or -EINVAL.
@@ -152,7 +155,7 @@ const char *smartio_link_get_ntb(const struct smartio_link *link);
 uint32_t smartio_link_get_port(const struct smartio_link *link);
 /* The peer's name, or NULL before the first handshake. */
 const char *smartio_link_get_node(const struct smartio_link *link);
-/* Why the link is not up, or NULL. */
+/* Why the link is not up, or that its peer has fallen silent, or NULL. */
 const char *smartio_link_get_reason(const struct smartio_link *link);
 /* The agreed wire protocol version, or 0 unless the link is up. */
 uint32_t smartio_link_get_version(const struct smartio_link *link);
@@ -179,9 +182,10 @@ enum smartio_offer_state {
 	SMARTIO_OFFER_RESERVED,		/* Kept for an absent borrower. */
 	SMARTIO_OFFER_QUARANTINED,	/* Its reset or erasure failed; see the reason. */
 	SMARTIO_OFFER_ERASING,		/* Being erased, other than at the end of a loan. */
+	SMARTIO_OFFER_SUSPENDED,	/* One borrower has it, but cannot reach it for now. */
 };
 
-/* "offered", "lent", "shared", "reserved", "quarantined", "erasing", or else "unknown". */
+/* The last word of its constant in lower case, such as "lent", or else "unknown". */
 const char *smartio_offer_state_name(enum smartio_offer_state state);
 
 enum smartio_offer_state smartio_offer_get_state(const struct smartio_offer *offer);
@@ -209,7 +213,13 @@ bool smartio_offer_get_direct_path(const struct smartio_offer *offer);
 bool smartio_offer_get_shared(const struct smartio_offer *offer);
 /* Whether it is erased between borrowers. */
 bool smartio_offer_get_erase(const struct smartio_offer *offer);
-/* Why it is quarantined, or NULL. */
+/* The longest reconnect time-out that its loans get, in seconds. */
+uint32_t smartio_offer_get_reconnect_timeout(const struct smartio_offer *offer);
+/* The borrowers whose loans are suspended, from index 0 until NULL. */
+const char *smartio_offer_get_suspended_borrower(const struct smartio_offer *offer, size_t index);
+/* Likewise the PCI address of the NTB that carries it, for each loan to another node. */
+const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t index);
+/* Why it is quarantined or suspended, or NULL. */
 const char *smartio_offer_get_reason(const struct smartio_offer *offer);
 /* When it entered its state, in seconds since 1970. */
 uint64_t smartio_offer_get_since(const struct smartio_offer *offer);
@@ -248,6 +258,9 @@ void smartio_lend_options_set_direct_path(struct smartio_lend_options *options, 
  * force it must be blank, or have been on offer in this way when this host went down.
  */
 void smartio_lend_options_set_erase(struct smartio_lend_options *options, bool erase);
+/* Limit its loans' reconnect time-outs. Returns 0, or -ERANGE for more than a week. */
+int smartio_lend_options_set_reconnect_timeout(struct smartio_lend_options *options,
+					       uint32_t seconds);
 /*
  * Start out reserved for @node, as after the loss of its persistent loan, or
  * with NULL for nobody. Returns 0, or -EINVAL for an overlong name.
@@ -307,6 +320,7 @@ enum smartio_device_state {
 	SMARTIO_DEVICE_BORROWED,	/* This node has it. */
 	SMARTIO_DEVICE_BUSY,		/* Another node has it, or its lender keeps it. */
 	SMARTIO_DEVICE_LOST,		/* The loan is over; the shadow device remains. */
+	SMARTIO_DEVICE_SUSPENDED,	/* This node has it, but cannot reach it for now. */
 };
 
 enum smartio_interrupts {
@@ -315,7 +329,7 @@ enum smartio_interrupts {
 	SMARTIO_INTERRUPTS_RELAYED,	/* The lender passes each one on. */
 };
 
-/* "available", "borrowed", "busy", "lost", or else "unknown". */
+/* "available", "borrowed", "busy", "lost", "suspended", or else "unknown". */
 const char *smartio_device_state_name(enum smartio_device_state state);
 /* "default", "direct", "relayed", or else "unknown". */
 const char *smartio_interrupts_name(enum smartio_interrupts interrupts);
@@ -354,6 +368,12 @@ bool smartio_device_get_reserved(const struct smartio_device *device);
 bool smartio_device_get_erase(const struct smartio_device *device);
 /* Whether this node has a persistent loan of it. */
 bool smartio_device_get_persistent(const struct smartio_device *device);
+/* The seconds for which its loan waits for the link or the lender, or 0 without a loan. */
+uint32_t smartio_device_get_reconnect_timeout(const struct smartio_device *device);
+/* The PCI address of the NTB that carries its loan, or NULL. */
+const char *smartio_device_get_ntb(const struct smartio_device *device);
+/* Why its loan is suspended or lost, or NULL. */
+const char *smartio_device_get_reason(const struct smartio_device *device);
 /* Counts for this node's loan. The config accesses are those that crossed the link. */
 uint64_t smartio_device_get_config_reads(const struct smartio_device *device);
 uint64_t smartio_device_get_config_writes(const struct smartio_device *device);
@@ -385,6 +405,13 @@ int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options
  * lender reserve the device for this node. A shared drive is refused with this.
  */
 void smartio_borrow_options_set_persistent(struct smartio_borrow_options *options, bool persistent);
+/*
+ * How long the loan waits for a link that is down or a lender that is silent, before it
+ * ends. The default is 600 s, and the offer may limit it. Returns 0, or -ERANGE for more
+ * than a week.
+ */
+int smartio_borrow_options_set_reconnect_timeout(struct smartio_borrow_options *options,
+						 uint32_t seconds);
 
 /*
  * Hot-add @device, given as NODE/ADDRESS, with the rest of its group. Loads the

@@ -253,7 +253,7 @@ static int take_chosen(struct smartio_lease *lease, struct pool *pool,
 
 static bool is_held(const struct smartio_lease *lease, const struct smartio_device *device)
 {
-	return smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED &&
+	return sio_is_held(device) &&
 	       sio_number(device, SMARTIO_BORROW_A_DEVICE_LEASE) == lease->ticket &&
 	       smartio_device_get_local_address(device);
 }

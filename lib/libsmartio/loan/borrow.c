@@ -13,6 +13,8 @@ struct smartio_borrow_options {
 	uint64_t dma_window;
 	enum smartio_interrupts interrupts;
 	uint32_t queues;
+	uint32_t reconnect_timeout;
+	bool has_timeout;
 	bool read_only;
 	bool persistent;
 	const struct smartio_lease *lease;	/* Or NULL. */
@@ -71,6 +73,16 @@ void smartio_borrow_options_set_persistent(struct smartio_borrow_options *option
 	options->persistent = persistent;
 }
 
+int smartio_borrow_options_set_reconnect_timeout(struct smartio_borrow_options *options,
+						 uint32_t seconds)
+{
+	if (seconds > SMARTIO_RECONNECT_TIMEOUT_MAX)
+		return -ERANGE;
+	options->reconnect_timeout = seconds;
+	options->has_timeout = true;
+	return 0;
+}
+
 const char *smartio_loan_get_local_address(const struct smartio_loan *loan)
 {
 	return loan->local_address;
@@ -97,6 +109,9 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, options->dma_window);
 	if (ok && options->queues)
 		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_QUEUES, options->queues);
+	if (ok && options->has_timeout)
+		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT,
+				  options->reconnect_timeout);
 	if (ok && options->lease)
 		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, options->lease->ticket);
 	if (ok && options->lease && options->lease->owner != NO_OWNER)

@@ -72,6 +72,16 @@ void smartio_lend_options_set_share(struct smartio_lend_options *options, bool s
 	options->share = share;
 }
 
+int smartio_lend_options_set_reconnect_timeout(struct smartio_lend_options *options,
+					       uint32_t seconds)
+{
+	if (seconds > SMARTIO_RECONNECT_TIMEOUT_MAX)
+		return -ERANGE;
+	options->reconnect_timeout = seconds;
+	options->has_timeout = true;
+	return 0;
+}
+
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow)
 {
 	options->vendor_config = allow;
@@ -268,6 +278,9 @@ static int offer_add(struct job *job, bool dry_run)
 		  sio_put_text(msg, SMARTIO_LEND_A_OFFER_RESERVED_FOR, options->reserved_for) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRY_RUN, dry_run);
 
+	if (ok && options->has_timeout)
+		ok = !nla_put_u32(msg, SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT,
+				  options->reconnect_timeout);
 	for (size_t i = 0; ok && i < options->node_count; i++)
 		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
 	for (size_t i = 0; ok && i < job->group.count; i++)

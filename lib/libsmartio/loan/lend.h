@@ -22,6 +22,8 @@ struct smartio_lend_options {
 	bool vendor_config;
 	bool direct_path;
 	bool erase;
+	bool has_timeout;
+	uint32_t reconnect_timeout;
 	char reserved_for[SMARTIO_NODE_SIZE];
 	char former_driver[DRIVER_SIZE];
 

@@ -18,7 +18,7 @@ const char *sio_loan_member(const struct smartio_list *devices, size_t index,
 {
 	const struct smartio_device *device = smartio_list_get_device(devices, index);
 
-	if (smartio_device_get_state(device) != SMARTIO_DEVICE_BORROWED ||
+	if (!sio_is_held(device) ||
 	    smartio_device_get_group(device) != smartio_device_get_group(named) ||
 	    strcmp(smartio_device_get_node(device), smartio_device_get_node(named)) != 0)
 		return NULL;
@@ -45,8 +45,7 @@ const struct smartio_device *sio_find_loan(const struct smartio_list *devices,
 					   const struct target *target)
 {
 	sio_for_each_device(device, devices)
-		if (is_shadow_of(device, target) &&
-		    smartio_device_get_state(device) == SMARTIO_DEVICE_BORROWED)
+		if (is_shadow_of(device, target) && sio_is_held(device))
 			return device;
 	return NULL;
 }

@@ -20,6 +20,8 @@
  * @SMARTIO_LEND_STATE_QUARANTINED: Did not come back from reset, or was not
  *   erased; the reason says how.
  * @SMARTIO_LEND_STATE_ERASING: Being erased, other than at the end of a loan.
+ * @SMARTIO_LEND_STATE_SUSPENDED: Lent, but fenced until its loan resumes; the
+ *   reason says why.
  */
 enum smartio_lend_state {
 	SMARTIO_LEND_STATE_OFFERED,
@@ -28,6 +30,7 @@ enum smartio_lend_state {
 	SMARTIO_LEND_STATE_RESERVED,
 	SMARTIO_LEND_STATE_QUARANTINED,
 	SMARTIO_LEND_STATE_ERASING,
+	SMARTIO_LEND_STATE_SUSPENDED,
 };
 
 enum {
@@ -64,6 +67,9 @@ enum {
 	SMARTIO_LEND_A_OFFER_UNDO,
 	SMARTIO_LEND_A_OFFER_DEFER,
 	SMARTIO_LEND_A_OFFER_WAIT,
+	SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT,
+	SMARTIO_LEND_A_OFFER_SUSPENDED,
+	SMARTIO_LEND_A_OFFER_NTB,
 
 	__SMARTIO_LEND_A_OFFER_MAX,
 	SMARTIO_LEND_A_OFFER_MAX = (__SMARTIO_LEND_A_OFFER_MAX - 1)

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: ((GPL-2.0 WITH Linux-syscall-note) OR BSD-3-Clause) */
-/* Sizes that the modules go by, and that the library's checks must know. */
+/* Sizes and times that the modules go by, and that the library must know. */
 #ifndef _UAPI_LINUX_SMARTIO_SIZES_H
 #define _UAPI_LINUX_SMARTIO_SIZES_H
 
@@ -11,5 +11,9 @@
 #define SMARTIO_SLICE_DEFAULT		(256ULL << 20)
 #define SMARTIO_SLICE_PER_CPU		(64ULL << 20)
 #define SMARTIO_SLICE_SHARE		16
+
+/* In seconds: how long a loan waits for its link or its peer, by default and at most. */
+#define SMARTIO_RECONNECT_TIMEOUT	600U
+#define SMARTIO_RECONNECT_TIMEOUT_MAX	604800U
 
 #endif /* _UAPI_LINUX_SMARTIO_SIZES_H */

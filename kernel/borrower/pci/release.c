@@ -1,0 +1,171 @@
+// SPDX-License-Identifier: GPL-2.0
+/*
+ * Getting drivers to let go of their shadows. One worker unbinds them, and another helps
+ * those along that would wait for ever on a device that is gone:
+ *
+ *  - A block driver with no time-out, such as virtio_blk, waits for its lost requests.
+ *    They are failed in its place.
+ *  - A driver may poll until a register clears, as virtio-pci does for a reset. Once the lender
+ *    has freed the BAR's slot, it is asked to show zeros there.
+ */
+#include <linux/blk-mq.h>
+
+#include "pci/pci.h"
+
+#define HELP_INTERVAL	(HZ / 4)
+/* For a driver to notice the all-ones, if it looks for them. */
+#define BLANK_AFTER	(3 * HZ)
+
+static int note_disks(struct device *dev, void *data)
+{
+	struct shadow_release *release = data;
+	struct request_queue *queue;
+
+	if (!dev->class || strcmp(dev->class->name, "block"))
+		return device_for_each_child(dev, release, note_disks);
+
+	queue = dev_to_disk(dev)->queue;
+	if (queue_is_mq(queue) && !queue->mq_ops->timeout &&
+	    release->disk_count < ARRAY_SIZE(release->disks))
+		release->disks[release->disk_count++] = get_device(dev);
+	return 0;
+}
+
+/* Not by way of the driver, which would take the status from what the device never wrote. */
+static bool fail_request(struct request *rq, void *queue)
+{
+	if (rq->q == queue && blk_mq_rq_state(rq) == MQ_RQ_IN_FLIGHT)
+		blk_mq_end_request(rq, BLK_STS_IOERR);
+	return true;
+}
+
+/* The device is fenced, and its driver has seen that it is gone. */
+static void fail_requests(struct request_queue *queue)
+{
+	/* The disk's removal waits for this reference, and only then frees the tags. */
+	if (!percpu_ref_tryget(&queue->q_usage_counter))
+		return;
+	blk_mq_quiesce_queue(queue);
+	blk_mq_tagset_busy_iter(queue->tag_set, fail_request, queue);
+	blk_mq_unquiesce_queue(queue);
+	blk_mq_start_stopped_hw_queues(queue, true);
+	percpu_ref_put(&queue->q_usage_counter);
+}
+
+static void blank_bars(struct shadow_function *function)
+{
+	int bar;
+
+	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++)
+		if (function->bars[bar].peer)
+			ntb_map_range_blank(&function->bars[bar]);
+}
+
+static void unbind(struct shadow_function *function, struct pci_dev *pdev)
+{
+	struct shadow_release *release = &function->loan->release;
+	struct device *disk;
+
+	scoped_guard(device, &pdev->dev) {
+		guard(mutex)(&release->lock);
+		device_for_each_child(&pdev->dev, release, note_disks);
+		release->function = function;
+		release->has_handlers = pdev->driver && pdev->driver->err_handler;
+		release->began = jiffies;
+	}
+	device_release_driver(&pdev->dev);
+
+	guard(mutex)(&release->lock);
+	release->function = NULL;
+	while (release->disk_count) {
+		disk = release->disks[--release->disk_count];
+		put_device(disk);
+	}
+}
+
+static void help(struct borrower_loan *loan)
+{
+	struct shadow_release *release = &loan->release;
+	unsigned int i;
+
+	guard(mutex)(&release->lock);
+	if (!release->function || !READ_ONCE(loan->dead))
+		return;
+	for (i = 0; i < release->disk_count; i++)
+		fail_requests(dev_to_disk(release->disks[i])->queue);
+	if (loan_state(loan) == LOAN_LOST && !release->has_handlers &&
+	    time_after(jiffies, release->began + BLANK_AFTER))
+		blank_bars(release->function);
+}
+
+/* Last function first, as the PCI core does. */
+void shadow_release_work(struct work_struct *work)
+{
+	struct borrower_loan *loan = container_of(work, struct borrower_loan, release.work);
+	struct shadow_function *function = loan->functions + loan->function_count;
+	struct pci_dev *pdev;
+
+	while (function-- > loan->functions) {
+		if (!test_bit(SHADOW_TO_UNBIND, &function->start_over))
+			continue;
+		pdev = shadow_get(function);
+		if (pdev && loan_state(loan) >= LOAN_RETURNING) {
+			/* If this fails and a driver comes back, removing the bus unbinds it. */
+			device_set_driver_override(&pdev->dev, SHADOW_NO_DRIVER);
+			unbind(function, pdev);
+		} else if (pdev) {
+			pci_notice(pdev, "its driver cannot resume, and starts over\n");
+			shadow_set_present(function, false);
+			unbind(function, pdev);
+			shadow_set_present(function, true);
+			set_bit(SHADOW_TO_BIND, &function->start_over);
+		}
+		pci_dev_put(pdev);
+		clear_bit(SHADOW_TO_UNBIND, &function->start_over);
+	}
+	wake_up_all(&borrower_wait);
+}
+
+bool shadow_release_pending(struct borrower_loan *loan)
+{
+	struct shadow_function *function;
+
+	for_each_shadow(function, loan)
+		if (test_bit(SHADOW_TO_UNBIND, &function->start_over))
+			return true;
+	return false;
+}
+
+/* Return whether they have let go by now. */
+static bool await_release(struct borrower_loan *loan)
+{
+	if (wait_event_idle_timeout(borrower_wait, !shadow_release_pending(loan), HELP_INTERVAL))
+		return true;
+	help(loan);
+	return false;
+}
+
+/* Unbind the drivers that must start over. That goes on if this attempt to resume does not. */
+int shadow_release_some(struct borrower_loan *loan)
+{
+	queue_work(borrower_wq, &loan->release.work);
+	while (!await_release(loan))
+		if (loan_attempt_is_void(loan))
+			return -ENOLINK;
+	return 0;
+}
+
+/* The loan is ending. This may block for ever. */
+void shadow_release_all(struct borrower_loan *loan)
+{
+	struct shadow_function *function;
+
+	if (!loan->bridge)
+		return;
+	for_each_shadow(function, loan)
+		set_bit(SHADOW_TO_UNBIND, &function->start_over);
+	queue_work(borrower_wq, &loan->release.work);
+	while (!await_release(loan))
+		continue;
+	flush_work(&loan->release.work);
+}

@@ -285,7 +285,35 @@ def text_symbols() -> str:
     return shell("grep -i ' [tw] ' /proc/kallsyms | grep -v ' __pfx_'")
 
 
-# A guest, as guest_lib.sh makes it
+# A reader that notes its longest wait
+
+reader: dict[str, Any] = {}
+
+
+def _read_until_stopped(path: str) -> float:
+    longest, block = 0.0, mmap.mmap(-1, 4096)
+    with open(os.open(path, os.O_DIRECT), "rb", buffering=0) as file:
+        while "stop" not in reader:
+            start = time.monotonic()
+            os.preadv(file.fileno(), [block], 0)
+            longest = max(longest, time.monotonic() - start)
+            time.sleep(0.01)
+    return longest * 1000
+
+
+def reader_start(path: str) -> None:
+    reader.clear()
+    reader["longest"] = concurrent.futures.ThreadPoolExecutor().submit(
+        _read_until_stopped, path)
+
+
+def reader_stop() -> float:
+    """In milliseconds, once the read that is under way has ended."""
+    reader["stop"] = True
+    return float(reader["longest"].result())
+
+
+# A guest, as lib/guest.sh makes it
 
 guest: dict[str, Any] = {}
 

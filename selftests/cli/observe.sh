@@ -73,6 +73,7 @@ offer_is()
 
 reservation()
 {
+	ends_at_once
 	emulated || skip "it cuts the link"
 	lend "$DEVICE"
 	borrow "$DEVICE" "--driver none"

@@ -50,6 +50,7 @@ holders()
 {
 	local shadow counted='.config_reads > 0 and .config_writes > 0 and .relayed_interrupts == 0'
 
+	ends_at_once
 	lend "$DEVICE"
 	assert_eq "$(devices '.[] | [.serial, .persistent, .since]')" '["node0-dev0",false,null]'
 	shadow=$(borrow "$DEVICE" --persistent)

@@ -20,6 +20,7 @@ loan_becomes_persistent()
 {
 	local disk before
 
+	ends_at_once
 	tidy node0
 	tidy node1
 	lend "$FIRST"

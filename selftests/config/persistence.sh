@@ -10,7 +10,8 @@
 LOG=/tmp/watch.log
 RECORD=/var/lib/smartio/reservations
 PINS=("id = $DRIVE_ID" 'serial = node0-dev0')
-LENT=('[lend drive]' "${PINS[@]}" 'to = node1, node2' '[lend new]' "id = $DRIVE_ID" 'serial = new')
+LENT=('[lend drive]' "${PINS[@]}" 'to = node1, node2' 'reconnect-timeout = 0'
+	'[lend new]' "id = $DRIVE_ID" 'serial = new')
 WANTED=('[borrow drive]' 'from = node0' "${PINS[@]}")
 
 # says NODE PATTERN: wait for such a line, and forget the log so far.

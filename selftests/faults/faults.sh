@@ -1,6 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# Loans that end without the borrower's consent, and stalls that must not end them.
+# Loans that end without the borrower's consent, and PCIe errors.
 
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
@@ -65,6 +65,7 @@ busy_peer()
 
 flapping_link()
 {
+	ends_at_once
 	borrow_drive
 	write_flushed
 	for _ in {1..20}; do
@@ -79,6 +80,7 @@ config_deadline()
 {
 	local position timeout=/sys/module/ntb_map/parameters/heartbeat_timeout_ms
 
+	ends_at_once
 	undo "$BORROWER" "echo $HEARTBEAT_TIMEOUT_MS >$timeout"
 	on "$BORROWER" "echo 60000 >$timeout"
 	borrow_drive
@@ -139,7 +141,7 @@ stale_writes()
 	[[ $(on "$BORROWER" head -n 1 "$PCI/devices/$SHADOW/resource") != "$slot" ]]
 	peek "$BORROWER" "$SHADOW" 0 4=0x11111111 4
 
-	assert_eq "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" ffffffff
+	assert_match "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" "$NOBODY"
 	assert_eq "$(peek "$BORROWER" "$SHADOW" 0 4)" eeeeeeee
 	[[ $(peek "$LENDER" "$FIRST" 0 4) != dddddddd ]]
 }
@@ -157,6 +159,7 @@ hung_lenders_device()
 {
 	local address position device_addr write
 
+	ends_at_once
 	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"
@@ -188,49 +191,46 @@ nic_recovers()
 	nic=$(wait_for 30 below "$BORROWER" "$SHADOW" net)
 	eeprom=$(on "$BORROWER" "ip link set $nic up && ethtool -e $nic length 16")
 	assert_match "$eeprom" "52 54 00"
-	recovers port3 DLP "reports a fatal error"
+	recovers port3 DLP "suspended: the device had a PCIe error"
 	assert_eq "$(on "$BORROWER" "ethtool -e $nic length 16")" "$eeprom"
 }
 
 # edu_test has no error handlers.
 aer_without_handlers()
 {
-	local address
+	local address position
 
 	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"
+	position=$(log_position "$BORROWER")
 	monitor_command "pcie_aer_inject_error port1 DLP"
-	wait_for 60 available "$address"
-	SHADOW=$(borrow "$address")
+	until_logged "$BORROWER" "$position" "loan of $SHADOW .* resumed"
 	edu "$BORROWER" "$SHADOW" copies
 }
 
-# With its slot's power off, behind the hot-plug driver's back, the drive answers nothing.
-# The power indicator stays on, or QEMU would eject it.
+# With its slot's power off, the drive answers nothing.
 quarantine()
 {
-	local port
-
 	borrow_drive
-	port=$(on "$LENDER" "basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))")
 	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/unbind"
-	undo "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700"
-	on "$LENDER" setpci -s "$port" CAP_EXP+18.w=500:700
+	undo_here slot_power on
+	slot_power off
 
 	one_error 1 "quarantined" "$BORROWER" "smartio-borrow return $REMOTE"
 	assert_eq "$(offers '.[0].state')" quarantined
 	one_error 1 "quarantined.*does not answer" "$BORROWER" "smartio-borrow $REMOTE"
 
-	on "$LENDER" "setpci -s $port CAP_EXP+18.w=100:700 && smartio-lend reclaim $DEVICE"
+	slot_power on
+	on "$LENDER" smartio-lend reclaim "$DEVICE"
 	borrow_again
 	round_trip "$BORROWER" "$DISK"
 }
 
 scenario "a stall of 500 ms ends nothing" short_stall
 scenario "nor does a busy peer" busy_peer
-scenario "twenty flaps of the link" flapping_link
-scenario "an unanswered config access ends the loan on both nodes" config_deadline
+scenario "twenty flaps of the link, with no time-out" flapping_link
+scenario "an unanswered config access ends such a loan on both nodes" config_deadline
 scenario "reclaim under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE"
 main scenario "reclaim --now under I/O" taken_under_io "$LENDER" "smartio-lend reclaim $DEVICE --now"
 scenario "and with relayed interrupts" relayed_interrupts
@@ -249,6 +249,6 @@ scenario "a hung lender's device is fenced off" hung_lenders_device
 main scenario "a non-fatal AER error reaches the driver" \
 	drive_recovers COMP_ABORT "reports a non-fatal error"
 scenario "a fatal AER error is recovered from" nic_recovers
-scenario "a driver without error handlers loses the loan" aer_without_handlers
+scenario "a driver without error handlers starts over" aer_without_handlers
 main scenario "a device that does not come back is quarantined" quarantine
 finish

@@ -28,6 +28,7 @@ cut_under_every_driver()
 	local driver disk pattern
 	local -A addresses
 
+	ends_at_once
 	for driver in "${!DISKS[@]}" "${!NICS[@]}" "${!DISPLAYS[@]}"; do
 		addresses[$driver]=$(find_device "${DISKS[$driver]-}${NICS[$driver]-}${DISPLAYS[$driver]-}")
 		take "${addresses[$driver]}"
@@ -58,8 +59,8 @@ cut_under_every_driver()
 	borrow_again
 	round_trip "$BORROWER" "$DISK"
 
-	# The virtio drivers wait for their requests for ever, and the manual's remedy is a reboot.
-	cluster reboot "$BORROWER"
+	# The virtio drivers wait for a register, which only a link can show them.
+	on "$BORROWER" smartio-borrow return "$REMOTE"
 	wait_for 60 holds devices 'length == 8 and all(.state == "available")'
 }
 

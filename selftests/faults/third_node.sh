@@ -20,7 +20,7 @@ stale_writes_after_a_new_loan()
 	peek node2 "$anew" 0 4=0x11111111 4
 	peek "$BORROWER" "$SHADOW" 0 4=0x33333333 4
 
-	assert_eq "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" ffffffff
+	assert_match "$(peek "$BORROWER" "$STALE" 0 4=0x22222222 4)" "$NOBODY"
 	assert_eq "$(peek node2 "$anew" 0 4)" eeeeeeee
 	assert_eq "$(peek "$BORROWER" "$SHADOW" 0 4)" cccccccc
 }

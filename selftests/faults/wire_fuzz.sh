@@ -75,6 +75,7 @@ every_message()
 {
 	local seed round node
 
+	ends_at_once
 	be_patient "$BORROWER"
 	on "$BORROWER" modprobe smartio_nvme
 	share

@@ -33,11 +33,15 @@ wrong_join()
 	wrong_message join-queues "bad message: service 3"
 }
 
-dropped_peer_loses_its_loans()
+# A link that drops writes looks the same, so the loans only wait.
+replayed_message()
 {
+	local position
+
 	take "$(find_device "$EDU")" "" "--driver none"
+	position=$(log_position "$BORROWER")
 	wrong_message replayed "is down: the peer's messages are out of sequence"
-	wait_for 30 available "$(find_device "$EDU")"
+	until_logged "$BORROWER" "$position" "loan of $SHADOW .* resumed"
 }
 
 # about_loan KIND TYPE [BORROW_OPTIONS]: edu's one BAR has 1 MiB.
@@ -75,7 +79,7 @@ too_many_messages()
 }
 
 scenario "a message from another epoch is dropped" stale_message
-main scenario "a peer that replays a message loses its loans" dropped_peer_loses_its_loans
+main scenario "a message out of sequence restarts the link" replayed_message
 scenario "a peer that overruns the ring is dropped" wrong_message overrun "out of sequence"
 for kind in type second-hello import-control release-other offer-address place-ticket; do
 	scenario "a peer is dropped for a bad message: $kind" wrong_message $kind "bad message"
@@ -83,7 +87,7 @@ done
 scenario "so is one that asks for too many queues of a shared drive" wrong_join
 scenario "or places one that it does not have" about_shared_loan queue-index
 scenario "or moves one" about_shared_loan queue-again
-scenario "a borrower is dropped for a loan's number used twice" about_loan borrow-again 2
+main scenario "a borrower is dropped for a loan's number used twice" about_loan borrow-again 2
 scenario "for DMA addresses mapped twice" about_loan map-again 3
 scenario "for a vector on a loan with direct interrupts" about_loan vector-add 8
 scenario "for a vector's signal out of range" about_loan vector-signal 8 "--interrupts relayed"

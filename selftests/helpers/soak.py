@@ -36,10 +36,15 @@ def other_than(node):
     return chance.choice([each for each in nodes if each is not node])
 
 
+def lend(node):
+    """storm.sh has the loans that wait."""
+    node.shell(f"smartio-lend {DRIVE} --reconnect-timeout 0")
+
+
 def set_up(node):
     node.write("/sys/module/ntb_map/parameters/heartbeat_timeout_ms",
                HEARTBEAT_TIMEOUT_MS)
-    node.call("lend", DRIVE, None)
+    lend(node)
 
 
 def memory(node):
@@ -104,14 +109,14 @@ def reclaim(lender, borrower):
 def stop(lender, borrower):
     lender.call("stop", DRIVE, FORCE | NOW)
     yield [lender], None
-    lender.call("lend", DRIVE, None)
+    lend(lender)
 
 
 def remove(lender, borrower):
     lender.write(f"/sys/bus/pci/devices/{DRIVE}/remove", 1)
     yield [lender], None
     lender.write("/sys/bus/pci/rescan", 1)
-    lender.call("lend", DRIVE, None)
+    lend(lender)
 
 
 def unload(lender, borrower):

@@ -9,6 +9,8 @@ usage: vfio_user.py edu ADDRESS     copy through an edu device by DMA
                                     drive, and from there to another part of it
        vfio_user.py nvme-queues ADDRESS TARGET
                                     the same, with the I/O queues in that BAR
+       vfio_user.py recovers ADDRESS
+                                    await an error event, and the device
 """
 
 import ctypes
@@ -24,6 +26,7 @@ SET_IOMMU, SET_CONTAINER, GET_DEVICE_FD = 0x3b66, 0x3b68, 0x3b6a
 GET_REGION_INFO, GET_IRQ_INFO, SET_IRQS = 0x3b6c, 0x3b6d, 0x3b6e
 MAP_DMA = 0x3b71
 TYPE1V2, CONFIG_REGION, MSI_INDEX, EVENTFD_TRIGGER = 3, 7, 1, 0x24
+ERROR_INDEX = 3
 IOVA, PEER_IOVA = 0x100000, 0x200000000
 
 
@@ -39,6 +42,9 @@ class Device:
         self.ram = mmap.mmap(-1, 1 << 16)
         self.map(self.ram, IOVA)
         self.bar = self.region(0)
+        self.enable()
+
+    def enable(self):
         os.pwrite(self.fd, struct.pack("H", 6), self.region(CONFIG_REGION) + 4)
 
     def map(self, memory, iova):
@@ -75,6 +81,20 @@ def edu(device):
     transfer(IOVA, 0x40000, 1)
     transfer(0x40000, IOVA + 0x1000, 3)
     assert device.ram[0x1000:0x1040] == device.ram[:64]
+
+
+def recovers(device):
+    event, config = os.eventfd(0), device.region(CONFIG_REGION)
+    fcntl.ioctl(device.fd, SET_IRQS, bytearray(struct.pack(
+        "IIIIIi", 24, EVENTFD_TRIGGER, ERROR_INDEX, 0, 1, event)))
+    identity = device.read(0)
+    print("ready", flush=True)
+    os.eventfd_read(event)
+    print("error event", flush=True)
+    wait_until(lambda: os.pread(device.fd, 2, config + 6) != b"\xff\xff")
+    device.enable()
+    assert device.read(0) == identity
+    print("recovered", flush=True)
 
 
 def xhci(device):
@@ -144,6 +164,6 @@ def nvme(device, target, queues_in_target=False):
     assert bar[size:2 * size] == pattern
 
 
-{"edu": edu, "xhci": xhci, "nvme": nvme,
+{"edu": edu, "recovers": recovers, "xhci": xhci, "nvme": nvme,
  "nvme-queues": lambda *devices: nvme(*devices, True)
  }[sys.argv[1]](Device(sys.argv[2]), *sys.argv[3:])

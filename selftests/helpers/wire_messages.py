@@ -25,14 +25,14 @@ RIGHT_LOAN, WRONG_LOAN, PEERS_BOOT_ID = range(0x4c4956454c495600,
 KIB, MIB, GIB = 2**10, 2**20, 2**30
 
 # unit/wire_fuzz.c has the rest of the link's own.
-LINK_TYPES = {"IMPORT", "RELEASE"}
+LINK_TYPES = {"IMPORT", "RELEASE", "BLANK"}
 # These leave no loan for the others to be about, so they come last.
-ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "RECOVERY", "LEAVE",
-           "ENDED"}
+ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "ERROR", "LEAVE", "ENDED",
+           "SUSPEND", "SUSPENDED", "RESUME", "REJOIN", "RESTATED"}
 # Chance does not get these accepted. unit/wire_fuzz.c goes deep into the first
 # three, and the others must match a value or a moment that the kernel chooses.
 HARD = {"GRANT", "FUNCTION", "CONFIG", "MESSAGE", "PROBE", "DROPPED",
-        "STARTED"}
+        "STARTED", "RESUME", "REJOIN", "RESTATED"}
 
 PLAUSIBLE = {
     "loan": [RIGHT_LOAN] * 7 + [WRONG_LOAN],

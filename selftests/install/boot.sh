@@ -52,7 +52,7 @@ accesses()
 
 configure_borrower()
 {
-	sections borrow 'from = node0' | feed node1 'cat >/etc/smartio/smartio.conf'
+	sections borrow $'from = node0\nreconnect-timeout = 5' | feed node1 'cat >/etc/smartio/smartio.conf'
 	feed node1 'cat >/etc/udev/rules.d/70-origin.rules' <<-END
 	SUBSYSTEM=="pci", ATTR{smartio_origin}=="node0/$LVM", ENV{ORIGIN_MATCHED}="1"
 	SUBSYSTEM=="block", ENV{DEVTYPE}=="disk", ATTRS{smartio_origin}=="node0/$MD", SYMLINK+="far"

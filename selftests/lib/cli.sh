@@ -18,6 +18,12 @@ undo()
 	printf 'on %q %q\n' "$1" "$2" >>"$SCRATCH/undo"
 }
 
+# undo_here COMMAND...: the same on this machine.
+undo_here()
+{
+	echo "${*@Q}" >>"$SCRATCH/undo"
+}
+
 # Offers, shadows, shared disks and mounts, on each node that runs.
 _leftovers()
 {
@@ -86,7 +92,13 @@ swapped()
 lend()
 {
 	undo "$LENDER" "smartio-lend stop $1 --force --now"
-	on "$LENDER" "smartio-lend ${2:-$1}"
+	on "$LENDER" "smartio-lend ${2:-$1} ${LEND_OPTIONS-}"
+}
+
+# The loans of what is lent from here on do not wait for their link or their peer.
+ends_at_once()
+{
+	LEND_OPTIONS="--reconnect-timeout 0"
 }
 
 # borrow ADDRESS [OPTIONS]: prints the local address.

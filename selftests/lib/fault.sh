@@ -8,6 +8,9 @@
 
 LINK_DOWN_MS=2000
 HEARTBEAT_TIMEOUT_MS=5000
+# What a stale BAR reads as: all-ones, and later zeros for a driver that waits for them.
+# shellcheck disable=SC2034
+NOBODY="^(ffffffff|00000000)$"
 HOLD=/sys/module/edu_test/parameters/hold
 
 # Ways for a kernel to leave that keep its link up, at least for a while.
@@ -207,6 +210,8 @@ survives()
 {
 	local status=0 last_words="error reading"
 
+	# A node that says goodbye ends its loans whatever their time-out.
+	[[ ${LAST_WORDS[$1]-} ]] || ends_at_once
 	[[ $3 != while_*ing ]] || short_timeouts
 	borrow_drive
 	write_flushed
@@ -259,6 +264,7 @@ at_other_moments()
 # shellcheck disable=SC2034
 lose_one()
 {
+	ends_at_once
 	FIRST=$(find_device "$EDU" 1) SECOND=$(find_device "$EDU" 2)
 	load_edu "$BORROWER"
 	take "$FIRST"
@@ -295,6 +301,17 @@ drive_recovers()
 	recovers port0 "$@"
 	io_goes_on "$BORROWER" "$DISK"
 	stop_io "$BORROWER"
+}
+
+# slot_power on|off: of $DEVICE, behind the hot-plug driver's back.
+# The power indicator stays on, or QEMU would eject it.
+slot_power()
+{
+	local bits=500
+
+	[[ $1 == off ]] || bits=100
+	on "$LENDER" "setpci -s \$(basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))) \
+		CAP_EXP+18.w=$bits:700"
 }
 
 show_times()

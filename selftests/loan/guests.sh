@@ -13,7 +13,7 @@ IGB=8086:10c9
 # for_guest ADDRESS [OPTIONS]: prints its address on the borrower.
 for_guest()
 {
-	holds offers "any(.address == \"$1\")" || lend "$1"
+	holds offers "any(.address == \"$1\")" || lend "$1" "$1 --reconnect-timeout 0"
 	borrow "$1" "--driver vfio-pci ${2:-}"
 }
 

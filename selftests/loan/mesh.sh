@@ -68,7 +68,7 @@ race()
 			on "$node" "smartio-borrow $REMOTE --driver none" >"$SCRATCH/$node" 2>&1 &
 		done
 		wait
-		winners=$(cd "$SCRATCH" && grep -l '^d000:' node[123])
+		winners=$(cd "$SCRATCH" && grep -l '^c9f0:' node[123])
 		assert_match "$winners" '^node[123]$'
 		assert_eq "$(cat "$SCRATCH"/node[123] | grep -c "already borrowed by $winners;")" 2
 		assert_eq "$(offers '.[0].borrowers')" "[\"$winners\"]"

@@ -154,8 +154,28 @@ is_refused()
 	edu "$BORROWER" "$SOURCE" copies
 }
 
+# The route is laid again, and the driver, which has no handlers, maps the BAR anew.
+route_rides_through()
+{
+	local position
+
+	aim node0 node2
+	position=$(log_position "$BORROWER")
+	undo_here cluster mend "$@"
+	cluster cut "$@"
+	until_logged "$BORROWER" "$position" "loan of $SOURCE .* suspended"
+	cluster mend "$@"
+	wait_for 60 holds devices 'all(.state == "borrowed")'
+	edu "$BORROWER" "$SOURCE" peer "$TARGET"
+	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
+	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
+	copy
+	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
+}
+
 lenders_lose_their_link()
 {
+	ends_at_once
 	aim node0 node2
 	cluster cut node0 node2
 	trap 'cluster mend node0 node2' EXIT

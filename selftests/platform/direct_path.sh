@@ -55,6 +55,7 @@ configured()
 
 own_group()
 {
+	ends_at_once
 	DEVICE=$(find_device "$NVME" 2) REMOTE=$LENDER_NAME/$DEVICE
 	lend "$DEVICE" "$DEVICE --direct-path"
 	refused 1 "VFIO needs .*without --direct-path" "$BORROWER" \

@@ -58,6 +58,7 @@ what_is_given_up()
 # The drive of a hung lender keeps running, and only the window can be closed on it.
 window_is_the_fence()
 {
+	ends_at_once
 	borrow_drive
 	echo "cluster thaw $LENDER" >>"$SCRATCH/undo"
 	cluster freeze "$LENDER"

@@ -127,6 +127,7 @@ reserved()
 {
 	local disk
 
+	ends_at_once
 	lend "$DEVICE" "$DEVICE --erase"
 	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE" --persistent)")
 	on "$BORROWER" "SMARTIO_DISKS=$disk; $WRITE"

@@ -9,6 +9,8 @@ SMARTIO_BORROWER=node2 SMARTIO_NODES="node0 node1 node2 node3"
 # shellcheck source=selftests/lib/pool.sh
 . "$(dirname "$0")/../lib/pool.sh"
 
+# outage_users.sh has the lease that waits for its link.
+TERMS="--erase --reconnect-timeout 0"
 require_emulated
 
 A=node0/0000:01:00.0 B=node0/0000:02:00.0 C=node1/0000:01:00.0
@@ -60,7 +62,7 @@ variables()
 	lend 0000:03:00.0
 	errors 1 "1 wanted, 0 on offer" node2 "$RUN node0/$drive,net -- true"
 	assert_match "$(on node2 "$RUN net,gpu -- env" | grep ^SMARTIO_ | sort | xargs)" \
-		"^SMARTIO_ADDRESSES=d000:${nic#*:} d001:03:00.0 SMARTIO_DEVICES=node0/$nic node0/0000:03:00.0 \
+		"^SMARTIO_ADDRESSES=[0-9a-f]{4}:${nic#*:} [0-9a-f]{4}:03:00.0 SMARTIO_DEVICES=node0/$nic node0/0000:03:00.0 \
 SMARTIO_DEVICE_NODES=/dev/nvme0n1 /dev/ng0n1 /dev/nvme0 .*/dev/dri/card0.* \
 SMARTIO_DISKS=/dev/nvme0n1 SMARTIO_INTERFACES=eth0$"
 }
@@ -76,7 +78,7 @@ late_disk()
 
 shared()
 {
-	undo node1 "smartio-lend stop ${C#*/}; smartio-lend ${C#*/} --erase"
+	undo node1 "smartio-lend stop ${C#*/}; smartio-lend ${C#*/} $TERMS"
 	on node1 "smartio-lend stop ${C#*/} && smartio-lend share ${C#*/}"
 	assert_eq "$(chosen nvme)" "$A"
 	errors 1 "a shared drive does not count" node2 "$RUN "{"$C","nvme --count 3"}" -- true"
@@ -293,12 +295,12 @@ lost_before_its_turn()
 
 withdrawn_before_its_turn()
 {
-	undo node1 "smartio-lend ${C#*/} --erase"
+	undo node1 "smartio-lend ${C#*/} $TERMS"
 	held_at_driver "$A,$C --wait 120"
 	on node1 smartio-lend stop "${C#*/}"
 	on node2 touch /tmp/job.open
 	wait_for 60 pool_is_whole node2 2
-	on node1 smartio-lend "${C#*/}" --erase
+	on node1 smartio-lend "${C#*/}" "$TERMS"
 	assert_eq "$(has node2 job)" "$A $C"
 	end node2 job
 
@@ -370,7 +372,7 @@ whole_after()
 
 for device in $A $B $C; do
 	at_exit "on ${device%/*} smartio-lend stop --force ${device#*/}"
-	on "${device%/*}" smartio-lend "${device#*/}" --erase
+	on "${device%/*}" smartio-lend "${device#*/}" "$TERMS"
 done
 
 scenario "bad input is refused before anything is borrowed" whole_after misuse

@@ -339,6 +339,9 @@ shared_pool()
 	assert_error 1 "Permission denied" on node1 \
 		"setpriv --reuid=2001 --regid=2001 --clear-groups head -c 1 /dev/nvme0n1"
 
+	cluster cut node0 node1
+	wait_for 30 holds offers 'any(.state == "suspended")'
+	cluster mend node0 node1
 	verifies node1 "${jobs[0]}"
 	side_by_side node2 "${jobs[1]}" node1 "${jobs[2]}"
 	on node0 scancel "${jobs[2]}"
@@ -351,6 +354,8 @@ shared_pool()
 
 	kernel_is_clean node2
 	cluster kill node2
+	wait_for 30 holds offers 'any(.state == "suspended")'
+	on node0 smartio-lend reclaim "$(offers '.[] | select(.state == "suspended") | .address')"
 	side_by_side node1 "${jobs[4]}" node1 "${jobs[6]}"
 	state_is "${jobs[5]}" NODE_FAIL
 	cluster reboot node2
@@ -376,5 +381,5 @@ main scenario "a drive that is not erased is not for jobs" logged plain_offer
 main scenario "a squeue that fails drains no node" logged silent_squeue
 main scenario "of a|b, a job gets the devices that it was granted" logged either smartio-nvme:2 "node1 node1"
 scenario "and none if it was granted the other" logged either other:1 ""
-scenario "eight jobs share two drives, through a cancellation and a node's death" logged shared_pool
+scenario "eight jobs share two drives, through a cut, a cancellation and a node's death" logged shared_pool
 finish

@@ -11,6 +11,7 @@ four_clients()
 {
 	local node
 
+	ends_at_once
 	share
 	for node in "${NODES[@]}"; do
 		enlist "$node"

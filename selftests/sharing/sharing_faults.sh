@@ -87,6 +87,7 @@ client_fails()
 {
 	local fault ids
 
+	ends_at_once
 	begin
 	for fault; do
 		enlist node1
@@ -109,6 +110,7 @@ client_takes_the_controller_down()
 {
 	local resets ntb
 
+	ends_at_once
 	begin
 	enlist node1
 	be_patient node1
@@ -128,6 +130,7 @@ client_takes_the_controller_down()
 
 manager_fails()
 {
+	ends_at_once
 	share
 	enlist node0
 	enlist node1
@@ -208,7 +211,7 @@ main scenario "reclaim expels every client, and leaves the drive shared" reclaim
 scenario "stop --force expels every client" withdrawn "smartio-lend stop $DEVICE --force --now"
 scenario "so does unbinding the drive" withdrawn "echo $DEVICE >$PCI/devices/$DEVICE/driver/unbind"
 scenario "a drive that cannot be reset is quarantined, until it is reclaimed" dead_drive
-scenario "when the manager hangs, I/O fails within the heartbeat bound" manager_fails freeze
+scenario "with no time-out, when the manager hangs, I/O fails within the heartbeat bound" manager_fails freeze
 scenario "when it dies, sooner" manager_fails kill
 scenario "and when it shuts down" manager_fails halt
 note <"$SCRATCH/times"

@@ -364,6 +364,7 @@ unasked_join()
 {
 	local count
 
+	ends_at_once
 	share "--to $1 --force"
 	count=$(link_of "$LENDER" node1 .messages_received)
 	feed node1 "python3 -S - $(link_of node1 "$LENDER" .ntb) join-unasked" <"$HELPERS/rogue_peer.py"

@@ -135,6 +135,7 @@ direct_io()
 
 dead_client()
 {
+	ends_at_once
 	with_file_system
 	mounts node1 rw
 	on node1 "echo synced >/tmp/drive/file && sync"

@@ -5,7 +5,7 @@
 #include <smartio/loan_state.h>
 
 static const char * const names[] = {
-	"opening", "probing", "active", "recalled", "returning", "lost", "settling", "gone",
+	"opening", "probing", "active", "suspended", "returning", "lost", "settling", "gone",
 };
 
 static_assert(ARRAY_SIZE(names) == LOAN_GONE + 1);
@@ -18,8 +18,8 @@ int main(void)
 		for (unsigned int to = 0; to <= LOAN_GONE; to++) {
 			if (!smartio_loan_may_go(from, to))
 				continue;
-			/* The states are compared. */
-			EXPECT(to > from);
+			/* The states are compared, and a loan that is ending never resumes. */
+			EXPECT(to > from || (from == LOAN_SUSPENDED && to == LOAN_ACTIVE));
 			/* A device is cleaned only after its drivers were told or cut off. */
 			EXPECT(to != LOAN_SETTLING || from >= LOAN_RETURNING);
 			EXPECT(to != LOAN_GONE || from == LOAN_SETTLING);

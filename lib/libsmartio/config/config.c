@@ -129,6 +129,8 @@ int sio_report_offer(struct smartio_config_section *section, enum smartio_offer_
 				  reason ? reason : "see dmesg");
 	if (!holder || !*holder || state == SMARTIO_OFFER_SHARED)
 		return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s", address, name);
+	if (state == SMARTIO_OFFER_SUSPENDED)
+		name = smartio_offer_state_name(SMARTIO_OFFER_LENT);
 	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s %s %s", address, name,
 			  state == SMARTIO_OFFER_RESERVED ? "for" : "to", holder);
 }

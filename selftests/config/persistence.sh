@@ -76,18 +76,15 @@ blip_keeps_the_drive()
 	node1_reads_its_data
 }
 
-# The lender hangs for longer than a config access may take, but the link stays up.
+# A drive that has lost its BARs may have lost its cache too.
 loss_without_a_link_event()
 {
-	local shadow connections="map(.connections)" before
+	local connections="map(.connections)" before
 
-	shadow=$(devices "map(.local_address // empty)[0]") before=$(links "$connections")
-	on node1 "echo 60000 >/sys/module/ntb_map/parameters/heartbeat_timeout_ms"
-	cluster freeze node0
-	on node1 setpci -s "$shadow" COMMAND || :
-	cluster thaw node0
+	before=$(links "$connections")
+	on node0 "setpci -s $FIRST COMMAND=0 BASE_ADDRESS_0=0 BASE_ADDRESS_1=0 &&
+		echo 1 >$PCI/devices/$FIRST/reset"
 	wait_for 60 holds offers ".[0] | .loans == 3 and .state == \"lent\""
-	on node1 "echo 5000 >/sys/module/ntb_map/parameters/heartbeat_timeout_ms"
 	node1_reads_its_data
 	assert_eq "$(links "$connections")" "$before"
 }

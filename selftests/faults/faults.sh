@@ -75,7 +75,7 @@ flapping_link()
 	works_again
 }
 
-# Only the loan ends: the lender is back before its heartbeats are missed.
+# The lender is back before its heartbeats are missed.
 config_deadline()
 {
 	local position timeout=/sys/module/ntb_map/parameters/heartbeat_timeout_ms
@@ -93,7 +93,7 @@ config_deadline()
 	trap - EXIT
 	cluster thaw "$LENDER"
 	works_again
-	not logged "$BORROWER" "$position" "is down"
+	logged "$BORROWER" "$position" "is down: a device had to be cut off"
 }
 
 reclaim_first()

@@ -94,6 +94,7 @@ unanswered_access()
 	freeze "$LENDER"
 	assert_eq "$(on "$BORROWER" setpci -s "$SHADOW" COMMAND)" ffff
 	wait_for 10 loan_is suspended
+	files_go_on "$BORROWER" ext4
 	cluster thaw "$LENDER"
 	wait_for 60 loan_is borrowed
 }
@@ -212,7 +213,7 @@ cut_as_the_driver_restarts()
 	round_trip "$BORROWER" "$(disk_of "$BORROWER" "$SHADOW")"
 }
 
-# The test mode stops short of the platform, and wakes by itself.
+# The test mode wakes by itself, and stops short of the devices, one of which carries our commands.
 sleep_is_refused()
 {
 	local node sleep="echo freeze >/sys/power/state"
@@ -221,7 +222,7 @@ sleep_is_refused()
 	mark_logs
 	for node in "$LENDER" "$BORROWER"; do
 		undo "$node" "echo none >/sys/power/pm_test"
-		on "$node" "echo devices >/sys/power/pm_test &&
+		on "$node" "echo freezer >/sys/power/pm_test &&
 			echo 0 >/sys/module/suspend/parameters/pm_test_delay"
 		not on "$node" "$sleep"
 	done

@@ -117,11 +117,12 @@ struct shadow_msi {
 	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
 };
 
-/* The driver that is being unbound; see release.c. */
+/* The driver that is being bound or unbound; see release.c. */
 struct shadow_release {
 	struct work_struct work;
-	struct mutex lock;		/* all below; inside the device lock */
+	struct delayed_work help;	/* owns all below while it is queued */
 	struct shadow_function *function;
+	struct pci_dev *probed;		/* NULL while it is unbound */
 	bool has_handlers;
 	unsigned long began;
 	unsigned int disk_count;

@@ -15,7 +15,7 @@ static void conclude(struct borrower_loan *loan, int err, struct smartio_error *
 	if (err == -ENODEV) {
 		loan_cut_off(loan, smartio_reason(error));
 	} else if (err) {
-		loan_suspend(loan, loan->core.suspend_reason);
+		loan_suspend(loan, SMARTIO_REASON_SUSPENDED_BY_BORROWER);
 	} else {
 		loan_advance(loan, LOAN_ACTIVE);
 		smartio_loan_check_clock(&loan->core);
@@ -33,7 +33,7 @@ void loan_resume_work(struct work_struct *work)
 	int err;
 
 	scoped_guard(mutex, &borrower_lock) {
-		if (loan_state(loan) != LOAN_SUSPENDED)
+		if (loan_state(loan) != LOAN_SUSPENDED || loan->lender_state < LOAN_SUSPENDED)
 			return;
 		loan->attempt = loan->suspensions;
 	}

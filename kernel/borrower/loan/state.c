@@ -69,11 +69,20 @@ void loan_log(struct borrower_loan *loan, const char *what, const char *why)
 		   why ? ": " : "", why ?: "");
 }
 
-/* Without an IOMMU, only closing the window keeps a running device from this node's memory. */
-static void shut_out(struct borrower_loan *loan)
+/*
+ * A fence takes the pages away one by one. A running device could lose data to that and still
+ * report success, so it is stopped first: by its lender, or else together with its link.
+ * A shared drive's manager has deleted the queues, if it answers at all.
+ */
+static void stop_device(struct borrower_loan *loan, enum smartio_reason why)
 {
-	if (loan->lender_state < LOAN_SUSPENDED && loan->core.peer->physical)
-		ntb_map_peer_shut_out(loan->core.peer);
+	struct ntb_map_peer *peer = loan->core.peer;
+
+	if (!peer || loan->lender_state >= LOAN_SUSPENDED)
+		return;
+	if (!ntb_map_peer_answers(peer) || why == SMARTIO_REASON_LENDER_SILENT ||
+	    (loan->since && !loan->core.shared && shadow_config_stop(loan)))
+		ntb_map_peer_shut_out(peer);
 }
 
 /* Take the device away from its drivers, without asking them. This needs no memory. */
@@ -86,8 +95,8 @@ void loan_cut_off(struct borrower_loan *loan, enum smartio_reason why)
 		return;
 
 	/* A driver that is told first frees buffers which the device can still write. */
+	stop_device(loan, why);
 	slice_fence(loan);
-	shut_out(loan);
 	shadow_bus_disconnect(loan);
 	loan_tell_return(loan);
 	if (loan->core.peer && !ntb_map_peer_answers(loan->core.peer))
@@ -123,6 +132,7 @@ static bool can_be_suspended(const struct borrower_loan *loan)
 static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
 {
 	struct wire_loan body = { .loan = cpu_to_le64(loan->core.id) };
+	bool runs = loan->lender_state < LOAN_SUSPENDED;
 
 	if (!can_be_suspended(loan)) {
 		loan_cut_off(loan, why);
@@ -131,12 +141,17 @@ static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
 
 	WRITE_ONCE(loan->suspensions, loan->suspensions + 1);
 	WRITE_ONCE(loan->dead, true);
-	shut_out(loan);
-	if (loan->lender_state < LOAN_SUSPENDED) {
+
+	/* A hung lender's device has lost nothing. It runs on, until its lender has stopped it. */
+	if (!runs || why != SMARTIO_REASON_LENDER_SILENT) {
+		stop_device(loan, why);
 		loan_hear(loan, LOAN_SUSPENDED);
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_SUSPEND, &body, sizeof(body));
+		slice_suspend(loan);
+		queue_work(borrower_wq, &loan->resume_work);
 	}
-	slice_suspend(loan);
+	if (runs)
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_SUSPEND, &body,
+			     sizeof(body));
 
 	loan_start_clock(loan, max(loan->core.reconnect_timeout, SMARTIO_RESET_SECONDS));
 	if (loan_advance(loan, LOAN_SUSPENDED)) {
@@ -145,7 +160,6 @@ static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
 		catalog_show_loan(loan, true);
 	}
 	wake_up_all(&borrower_wait);
-	queue_work(borrower_wq, &loan->resume_work);
 }
 
 static struct borrower_loan *find_aiming_at_suspended(void)

@@ -246,7 +246,6 @@ int shadow_bus_add(struct borrower_loan *loan, struct smartio_error *error)
 	return err;
 }
 
-/* A probe that fails leaves the shadow unbound, as it would a local device. */
 void shadow_bus_bind(struct borrower_loan *loan)
 {
 	struct shadow_function *function;
@@ -264,9 +263,8 @@ void shadow_bus_bind(struct borrower_loan *loan)
 		    pdev->devfn == smartio_address_devfn(loan->terms.address))
 			driver = loan->terms.driver;
 		if (loan_state(loan) < LOAN_RETURNING &&
-		    !device_set_driver_override(&pdev->dev, driver) &&
-		    device_attach(&pdev->dev) < 0)
-			pci_dbg(pdev, "no driver has bound\n");
+		    !device_set_driver_override(&pdev->dev, driver))
+			shadow_bind(function, pdev);
 		pci_dev_put(pdev);
 	}
 }

@@ -23,12 +23,38 @@ static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
 	return rcu_dereference_raw(shadow->loan);
 }
 
+static u64 access_of(struct shadow_function *function, int offset, int size, const u32 *written)
+{
+	return FIELD_PREP(WIRE_ACCESS_DEVFN, function->described->devfn) |
+	       FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size) |
+	       (written ? WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *written) : 0);
+}
+
+/* Take bus mastering from the device. A lender that refuses the access has done so already. */
+int shadow_config_stop(struct borrower_loan *loan)
+{
+	const u32 command = PCI_COMMAND_MEMORY | PCI_COMMAND_INTX_DISABLE;
+	struct shadow_function *function;
+	int err = 0;
+	u64 answer;
+
+	/* For an access of the driver's, which could give it back. */
+	WRITE_ONCE(loan->dead, true);
+	synchronize_rcu_expedited();
+
+	guard(rcu)();
+	for_each_shadow(function, loan)
+		err = err ?: ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id,
+					 access_of(function, PCI_COMMAND, 2, &command),
+					 READ_ONCE(config_timeout_ms), &answer);
+	return err;
+}
+
 /* Return -EAGAIN to have a caller that @may_sleep try again. */
 static int forward(struct shadow_function *function, int offset, int size, bool write, u32 *value,
 		   bool may_sleep)
 {
-	u64 access = FIELD_PREP(WIRE_ACCESS_DEVFN, function->described->devfn) |
-		     FIELD_PREP(WIRE_ACCESS_OFFSET, offset) | FIELD_PREP(WIRE_ACCESS_SIZE, size);
+	u64 access = access_of(function, offset, size, write ? value : NULL);
 	struct borrower_loan *loan = function->loan;
 	u64 answer;
 	int err;
@@ -36,8 +62,6 @@ static int forward(struct shadow_function *function, int offset, int size, bool 
 	/* A driver that is starting its device cannot be suspended, so it sits out a stall. */
 	bool patient = may_sleep && (READ_ONCE(loan->reviving) || READ_ONCE(function->probing));
 
-	if (write)
-		access |= WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *value);
 	err = ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
 			  patient ? PATIENT_MS : READ_ONCE(config_timeout_ms), &answer);
 	if (err == -ETIMEDOUT && patient)

@@ -9,6 +9,7 @@
 #define SHADOW_ORIGIN_SIZE	(WIRE_NAME_SIZE + SMARTIO_ADDRESS_SIZE)
 
 /* config.c */
+int shadow_config_stop(struct borrower_loan *loan);
 extern struct pci_ops shadow_config_ops;
 struct shadow_function *shadow_function_of(struct device *dev);
 
@@ -32,6 +33,8 @@ int shadow_bus_init(void);
 void shadow_bus_exit(void);
 
 /* release.c */
+void shadow_bind(struct shadow_function *function, struct pci_dev *pdev);
+void shadow_help_work(struct work_struct *work);
 void shadow_release_work(struct work_struct *work);
 bool shadow_release_pending(struct borrower_loan *loan);
 int shadow_release_some(struct borrower_loan *loan);

@@ -85,9 +85,8 @@ bool shadow_driver_thaw(struct shadow_function *function)
 	struct pci_dev *pdev = shadow_get(function);
 	bool recovered = !pdev || thaw(function, pdev);
 
-	if (pdev && recovered && test_and_clear_bit(SHADOW_TO_BIND, &function->start_over) &&
-	    device_attach(&pdev->dev) < 0)
-		pci_dbg(pdev, "no driver has bound\n");
+	if (pdev && recovered && test_and_clear_bit(SHADOW_TO_BIND, &function->start_over))
+		shadow_bind(function, pdev);
 	pci_dev_put(pdev);
 	return recovered;
 }

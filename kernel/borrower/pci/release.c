@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Getting drivers to let go of their shadows. One worker unbinds them, and another helps
- * those along that would wait for ever on a device that is gone:
+ * Getting drivers to let go of their shadows. One worker binds or unbinds a driver, and another
+ * helps it along if it would wait for ever on a device that is gone:
  *
  *  - A block driver with no time-out, such as virtio_blk, waits for its lost requests.
  *    They are failed in its place.
@@ -61,41 +61,81 @@ static void blank_bars(struct shadow_function *function)
 			ntb_map_range_blank(&function->bars[bar]);
 }
 
-static void unbind(struct shadow_function *function, struct pci_dev *pdev)
+/* While a probe runs, its driver's module cannot go. */
+static bool has_handlers(struct pci_dev *pdev)
 {
-	struct shadow_release *release = &function->loan->release;
-	struct device *disk;
+	const struct pci_driver *driver = READ_ONCE(pdev->driver);
 
-	scoped_guard(device, &pdev->dev) {
-		guard(mutex)(&release->lock);
-		device_for_each_child(&pdev->dev, release, note_disks);
-		release->function = function;
-		release->has_handlers = pdev->driver && pdev->driver->err_handler;
-		release->began = jiffies;
-	}
-	device_release_driver(&pdev->dev);
-
-	guard(mutex)(&release->lock);
-	release->function = NULL;
-	while (release->disk_count) {
-		disk = release->disks[--release->disk_count];
-		put_device(disk);
-	}
+	return driver && driver->err_handler;
 }
 
-static void help(struct borrower_loan *loan)
+static void forget_disks(struct shadow_release *release)
 {
+	while (release->disk_count)
+		put_device(release->disks[--release->disk_count]);
+}
+
+void shadow_help_work(struct work_struct *work)
+{
+	struct borrower_loan *loan = container_of(work, struct borrower_loan, release.help.work);
 	struct shadow_release *release = &loan->release;
 	unsigned int i;
 
-	guard(mutex)(&release->lock);
-	if (!release->function || !READ_ONCE(loan->dead))
+	queue_delayed_work(borrower_wq, &release->help, HELP_INTERVAL);
+	if (!READ_ONCE(loan->slice.suspended) && loan_state(loan) != LOAN_LOST) {
+		release->began = jiffies;
 		return;
+	}
+
+	if (release->probed) {
+		forget_disks(release);
+		device_for_each_child(&release->probed->dev, release, note_disks);
+		release->has_handlers = has_handlers(release->probed);
+	}
 	for (i = 0; i < release->disk_count; i++)
 		fail_requests(dev_to_disk(release->disks[i])->queue);
 	if (loan_state(loan) == LOAN_LOST && !release->has_handlers &&
 	    time_after(jiffies, release->began + BLANK_AFTER))
 		blank_bars(release->function);
+}
+
+static void begin_help(struct shadow_function *function, struct pci_dev *pdev, bool probing)
+{
+	struct shadow_release *release = &function->loan->release;
+
+	release->function = function;
+	release->probed = probing ? pdev : NULL;
+	release->has_handlers = has_handlers(pdev);
+	release->began = jiffies;
+	queue_delayed_work(borrower_wq, &release->help, HELP_INTERVAL);
+}
+
+static void end_help(struct shadow_release *release)
+{
+	cancel_delayed_work_sync(&release->help);
+	forget_disks(release);
+}
+
+/* A probe that fails leaves the shadow unbound, as it would a local device. */
+void shadow_bind(struct shadow_function *function, struct pci_dev *pdev)
+{
+	begin_help(function, pdev, true);
+	if (device_attach(&pdev->dev) < 0)
+		pci_dbg(pdev, "no driver has bound\n");
+	end_help(&function->loan->release);
+}
+
+/* The disks are noted first, since a disk's removal unlists it before it waits. */
+static void unbind(struct shadow_function *function, struct pci_dev *pdev)
+{
+	struct shadow_release *release = &function->loan->release;
+
+	scoped_guard(device, &pdev->dev) {
+		device_for_each_child(&pdev->dev, release, note_disks);
+		begin_help(function, pdev, false);
+	}
+	device_release_driver(&pdev->dev);
+	end_help(release);
 }
 
 /* Last function first, as the PCI core does. */
@@ -136,23 +176,12 @@ bool shadow_release_pending(struct borrower_loan *loan)
 	return false;
 }
 
-/* Return whether they have let go by now. */
-static bool await_release(struct borrower_loan *loan)
-{
-	if (wait_event_idle_timeout(borrower_wait, !shadow_release_pending(loan), HELP_INTERVAL))
-		return true;
-	help(loan);
-	return false;
-}
-
 /* Unbind the drivers that must start over. That goes on if this attempt to resume does not. */
 int shadow_release_some(struct borrower_loan *loan)
 {
 	queue_work(borrower_wq, &loan->release.work);
-	while (!await_release(loan))
-		if (loan_attempt_is_void(loan))
-			return -ENOLINK;
-	return 0;
+	wait_event_idle(borrower_wait, !shadow_release_pending(loan) || loan_attempt_is_void(loan));
+	return loan_attempt_is_void(loan) ? -ENOLINK : 0;
 }
 
 /* The loan is ending. This may block for ever. */
@@ -165,7 +194,6 @@ void shadow_release_all(struct borrower_loan *loan)
 	for_each_shadow(function, loan)
 		set_bit(SHADOW_TO_UNBIND, &function->start_over);
 	queue_work(borrower_wq, &loan->release.work);
-	while (!await_release(loan))
-		continue;
+	wait_event_idle(borrower_wait, !shadow_release_pending(loan));
 	flush_work(&loan->release.work);
 }

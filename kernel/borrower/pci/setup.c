@@ -201,7 +201,7 @@ static int shadow_open(struct borrower_loan *loan, struct smartio_error *error)
 	INIT_WORK(&loan->bridge_work, bridge_work);
 	init_completion(&loan->released);
 	INIT_WORK(&loan->release.work, shadow_release_work);
-	mutex_init(&loan->release.lock);
+	INIT_DELAYED_WORK(&loan->release.help, shadow_help_work);
 
 	/* What can fail here comes first, and leaves the lender undisturbed. */
 	err = loan->terms.relayed ? 0 : shadow_msi_check(loan->core.peer, error);

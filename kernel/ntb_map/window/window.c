@@ -156,16 +156,18 @@ void ntb_map_window_close(struct ntb_map_link *link)
 }
 
 /*
- * End the epoch, and return when nothing on the peer's side reaches this node's
- * memory. Without an IOMMU there is no finer fence. For workers only, under a
- * lock that the client's peer_down() takes and before that has been called.
+ * End the epoch, and keep all that is on the peer's side from this node's memory in one
+ * step. For workers only, under a lock that the client's peer_down() takes and before
+ * that has been called.
  */
 void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 
+	ntb_map_gate_shut(link);
 	ntb_map_link_fail(link, ntb_map_peer_epoch(peer), SMARTIO_REASON_SHUT_OUT);
-	ntb_map_window_close(link);
+	if (!link->in.domain || link->pdev->msi_enabled)
+		ntb_map_window_close(link);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_peer_shut_out, SMARTIO_NS);
 

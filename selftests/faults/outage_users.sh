@@ -47,7 +47,7 @@ lease()
 # make_mirror DISK DISK
 make_mirror()
 {
-	undo "$BORROWER" "mdadm --stop $MIRROR"
+	undo "$BORROWER" "mdadm --stop $MIRROR; mdadm --zero-superblock /dev/nvme*n1"
 	on "$BORROWER" "mdadm -qC $MIRROR -R -l 1 -n 2 -z 96M -b internal --assume-clean $1 $2"
 	start_files "$BORROWER" "$MIRROR" ext4
 }

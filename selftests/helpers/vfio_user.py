@@ -13,6 +13,7 @@ usage: vfio_user.py edu ADDRESS     copy through an edu device by DMA
                                     await an error event, and the device
 """
 
+import contextlib
 import ctypes
 import fcntl
 import mmap
@@ -84,6 +85,10 @@ def edu(device):
 
 
 def recovers(device):
+    def answers():
+        with contextlib.suppress(OSError):
+            return os.pread(device.fd, 2, config + 6)
+
     event, config = os.eventfd(0), device.region(CONFIG_REGION)
     fcntl.ioctl(device.fd, SET_IRQS, bytearray(struct.pack(
         "IIIIIi", 24, EVENTFD_TRIGGER, ERROR_INDEX, 0, 1, event)))
@@ -91,7 +96,7 @@ def recovers(device):
     print("ready", flush=True)
     os.eventfd_read(event)
     print("error event", flush=True)
-    wait_until(lambda: os.pread(device.fd, 2, config + 6) != b"\xff\xff")
+    wait_until(answers)
     device.enable()
     assert device.read(0) == identity
     print("recovered", flush=True)

@@ -154,7 +154,8 @@ start_udev()
 {
 	local rules
 
-	undo "$1" "udevadm control --exit; rm -rf /run/udev"
+	undo "$1" "pkill -x systemd-udevd; while pgrep -xr R,S,D systemd-udevd; do sleep 0.1; done
+		rm -rf /run/udev"
 	for rules in "${@:2}"; do
 		feed "$1" "mkdir -p /run/udev/rules.d && cat >/run/udev/rules.d/$rules.rules" \
 			<"$SELFTESTS/../utils/udev/$rules.rules.in"

@@ -69,6 +69,14 @@ void loan_log(struct borrower_loan *loan, const char *what, const char *why)
 		   why ? ": " : "", why ?: "");
 }
 
+/* A shared drive's client does not follow its lender's state. */
+static bool device_may_run(const struct borrower_loan *loan)
+{
+	if (loan->core.shared)
+		return loan->core.peer && !READ_ONCE(loan->slice.suspended);
+	return loan->lender_state < LOAN_SUSPENDED;
+}
+
 /*
  * A fence takes the pages away one by one. A running device could lose data to that and still
  * report success, so it is stopped first: by its lender, or else together with its link.
@@ -78,7 +86,7 @@ static void stop_device(struct borrower_loan *loan, enum smartio_reason why)
 {
 	struct ntb_map_peer *peer = loan->core.peer;
 
-	if (!peer || loan->lender_state >= LOAN_SUSPENDED)
+	if (!device_may_run(loan))
 		return;
 	if (!ntb_map_peer_answers(peer) || why == SMARTIO_REASON_LENDER_SILENT ||
 	    (loan->since && !loan->core.shared && shadow_config_stop(loan)))
@@ -145,7 +153,8 @@ static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
 	/* A hung lender's device has lost nothing. It runs on, until its lender has stopped it. */
 	if (!runs || why != SMARTIO_REASON_LENDER_SILENT) {
 		stop_device(loan, why);
-		loan_hear(loan, LOAN_SUSPENDED);
+		if (runs)
+			loan_hear(loan, LOAN_SUSPENDED);
 		slice_suspend(loan);
 		queue_work(borrower_wq, &loan->resume_work);
 	}

@@ -34,5 +34,5 @@ storm()
 }
 
 scenario "ext4, XFS and TCP see no error through $faults cuts, flaps and stalls" storm
-sed -n 's/^result:/emulated:/p' "$SCRATCH/log" | note
+[[ ! -e $SCRATCH/log ]] || sed -n 's/^result:/emulated:/p' "$SCRATCH/log" | note
 finish

@@ -29,7 +29,7 @@ static int __init borrower_init(void)
 		goto err_workqueues;
 
 	catalog_listen(borrower_notify);
-	err = shadow_iommu_init();
+	err = shadow_disks_init() ?: shadow_iommu_init();
 	if (err)
 		goto err_workqueues;
 

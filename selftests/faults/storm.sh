@@ -20,7 +20,8 @@ storm()
 	done
 	start_stream 8086:10d3
 	for type in ext4 xfs; do
-		take "$(find_device "$NVME" $((++drive)))"
+		drive=$((drive + 1))
+		take "$(find_device "$NVME" "$drive")"
 		disks[$type]=$(disk_of "$BORROWER" "$SHADOW")
 		start_files "$BORROWER" "${disks[$type]}" $type
 	done

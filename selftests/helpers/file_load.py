@@ -8,7 +8,6 @@ others are replaced by renaming, which keeps the journal busy.
 """
 
 import os
-import random
 import sys
 
 FILES, SIZE = 16, 48 << 10
@@ -27,20 +26,22 @@ def verify_file(name):
 
 
 def store(fd):
-    data = random.randbytes(SIZE)
+    data = os.urandom(SIZE)
     assert os.pwrite(fd, data, 0) == SIZE
     os.fsync(fd)
     return data
 
 
+# The test's own commands go first.
+os.nice(19)
 kept = os.open(f"{folder}/kept", os.O_RDWR | os.O_CREAT)
 while not os.path.exists(f"{folder}.stop"):
     verify(kept, store(kept))
-    name = f"{folder}/{random.randrange(FILES)}"
+    name = f"{folder}/{os.urandom(1)[0] % FILES}"
     with open(f"{folder}/new", "wb") as file:
         contents[name] = store(file.fileno())
     os.rename(f"{folder}/new", name)
-    verify_file(random.choice(list(contents)))
+    verify_file(list(contents)[os.urandom(1)[0] % len(contents)])
     print("verified", flush=True)
 for name in contents:
     verify_file(name)

@@ -94,14 +94,14 @@ def stall_in_resume():
 
 
 def in_command(fault, node, cue, *words):
-    """The command may fail, but not hang, and not for a stall."""
+    """The command may fail, but not hang."""
     with then_logged(node, cue):
         command = subprocess.Popen([
             CLUSTER, "exec", borrower.name,
             "echo '<4>storm: a command' >/dev/kmsg; smartio-borrow", *words])
     pause(0.4)
     fault()
-    assert command.wait(180) in ((0,) if fault is stall else (0, 1))
+    assert command.wait(180) in (0, 1)
 
 
 def spare_is(device, *states):

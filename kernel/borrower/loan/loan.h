@@ -117,6 +117,12 @@ struct shadow_msi {
 	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
 };
 
+/* Those of a shadow that have no time-outs. */
+struct shadow_disks {
+	unsigned int count;
+	struct device *disks[8];
+};
+
 /* The driver that is being bound or unbound; see release.c. */
 struct shadow_release {
 	struct work_struct work;
@@ -125,8 +131,7 @@ struct shadow_release {
 	struct pci_dev *probed;		/* NULL while it is unbound */
 	bool has_handlers;
 	unsigned long began;
-	unsigned int disk_count;
-	struct device *disks[8];	/* that have no time-outs */
+	struct shadow_disks disks;
 };
 
 struct loan_terms {

@@ -32,6 +32,12 @@ bool shadow_bus_holder(struct borrower_loan *loan, char *driver);
 int shadow_bus_init(void);
 void shadow_bus_exit(void);
 
+/* disks.c */
+void shadow_disks_note(struct shadow_disks *disks, struct pci_dev *pdev);
+void shadow_disks_forget(struct shadow_disks *disks);
+void shadow_disks_fail(struct shadow_disks *disks);
+int shadow_disks_init(void);
+
 /* release.c */
 void shadow_bind(struct shadow_function *function, struct pci_dev *pdev);
 void shadow_help_work(struct work_struct *work);

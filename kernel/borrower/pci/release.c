@@ -1,56 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
  * Getting drivers to let go of their shadows. One worker binds or unbinds a driver, and another
- * helps it along if it would wait for ever on a device that is gone:
- *
- *  - A block driver with no time-out, such as virtio_blk, waits for its lost requests.
- *    They are failed in its place.
- *  - A driver may poll until a register clears, as virtio-pci does for a reset. Once the lender
- *    has freed the BAR's slot, it is asked to show zeros there.
+ * helps it along if it would wait for ever on a device that is gone. It fails lost requests.
+ * And for a driver that polls until a register clears, as virtio-pci does for a reset, it
+ * asks the lender to show zeros in the BAR's old slot.
  */
-#include <linux/blk-mq.h>
-
 #include "pci/pci.h"
 
 #define HELP_INTERVAL	(HZ / 4)
 /* For a driver to notice the all-ones, if it looks for them. */
 #define BLANK_AFTER	(3 * HZ)
-
-static int note_disks(struct device *dev, void *data)
-{
-	struct shadow_release *release = data;
-	struct request_queue *queue;
-
-	if (!dev->class || strcmp(dev->class->name, "block"))
-		return device_for_each_child(dev, release, note_disks);
-
-	queue = dev_to_disk(dev)->queue;
-	if (queue_is_mq(queue) && !queue->mq_ops->timeout &&
-	    release->disk_count < ARRAY_SIZE(release->disks))
-		release->disks[release->disk_count++] = get_device(dev);
-	return 0;
-}
-
-/* Not by way of the driver, which would take the status from what the device never wrote. */
-static bool fail_request(struct request *rq, void *queue)
-{
-	if (rq->q == queue && blk_mq_rq_state(rq) == MQ_RQ_IN_FLIGHT)
-		blk_mq_end_request(rq, BLK_STS_IOERR);
-	return true;
-}
-
-/* The device is fenced, and its driver has seen that it is gone. */
-static void fail_requests(struct request_queue *queue)
-{
-	/* The disk's removal waits for this reference, and only then frees the tags. */
-	if (!percpu_ref_tryget(&queue->q_usage_counter))
-		return;
-	blk_mq_quiesce_queue(queue);
-	blk_mq_tagset_busy_iter(queue->tag_set, fail_request, queue);
-	blk_mq_unquiesce_queue(queue);
-	blk_mq_start_stopped_hw_queues(queue, true);
-	percpu_ref_put(&queue->q_usage_counter);
-}
 
 static void blank_bars(struct shadow_function *function)
 {
@@ -69,17 +28,10 @@ static bool has_handlers(struct pci_dev *pdev)
 	return driver && driver->err_handler;
 }
 
-static void forget_disks(struct shadow_release *release)
-{
-	while (release->disk_count)
-		put_device(release->disks[--release->disk_count]);
-}
-
 void shadow_help_work(struct work_struct *work)
 {
 	struct borrower_loan *loan = container_of(work, struct borrower_loan, release.help.work);
 	struct shadow_release *release = &loan->release;
-	unsigned int i;
 
 	queue_delayed_work(borrower_wq, &release->help, HELP_INTERVAL);
 	if (!READ_ONCE(loan->slice.suspended) && loan_state(loan) != LOAN_LOST) {
@@ -88,12 +40,10 @@ void shadow_help_work(struct work_struct *work)
 	}
 
 	if (release->probed) {
-		forget_disks(release);
-		device_for_each_child(&release->probed->dev, release, note_disks);
+		shadow_disks_note(&release->disks, release->probed);
 		release->has_handlers = has_handlers(release->probed);
 	}
-	for (i = 0; i < release->disk_count; i++)
-		fail_requests(dev_to_disk(release->disks[i])->queue);
+	shadow_disks_fail(&release->disks);
 	if (loan_state(loan) == LOAN_LOST && !release->has_handlers &&
 	    time_after(jiffies, release->began + BLANK_AFTER))
 		blank_bars(release->function);
@@ -113,7 +63,7 @@ static void begin_help(struct shadow_function *function, struct pci_dev *pdev, b
 static void end_help(struct shadow_release *release)
 {
 	cancel_delayed_work_sync(&release->help);
-	forget_disks(release);
+	shadow_disks_forget(&release->disks);
 }
 
 /* A probe that fails leaves the shadow unbound, as it would a local device. */
@@ -131,7 +81,7 @@ static void unbind(struct shadow_function *function, struct pci_dev *pdev)
 	struct shadow_release *release = &function->loan->release;
 
 	scoped_guard(device, &pdev->dev) {
-		device_for_each_child(&pdev->dev, release, note_disks);
+		shadow_disks_note(&release->disks, pdev);
 		begin_help(function, pdev, false);
 	}
 	device_release_driver(&pdev->dev);

@@ -43,7 +43,8 @@ driver = none
 read-only = no
 dma-window = 256M
 interrupts = direct
-persistent = no'
+persistent = no
+reconnect-timeout = 30'
 
 build()
 {
@@ -143,10 +144,11 @@ duplicates()
 		'[lend a]\nid = 1234:abcd\nserial = x\n[lend b]\nid = 1234:ABCD\nserial = X\n'
 	wrong 3 "line 1 names the same" '[lend a]\nid = 1234:abcd\n[lend b]\nid = 1234:abcd\naddress = 1:0.0\n'
 	wrong 4 "line 1 names the same" '[lend a]\nid = 1234:abcd\naddress = 1:0.0\n[lend b]\nid = 1234:abcd\n'
-	wrong 4 "leads to b already" '[ntb 1]\naddress = 0:8.0\npeer = b\n[ntb 2]\naddress = 0:9.0\npeer = b\n'
 	wrong 2 "named twice" '[lend]\nto = a, b, a\n'
 
 	printf '[borrow %s]\nfrom = %s\naddress = 1:0.0\n' a a b b >"$FILE"
+	assert_eq "$("$TOOL" verify --json "$FILE" | jq length)" 2
+	printf '[ntb %s]\naddress = 0:%s.0\npeer = b\n' 1 8 2 9 >"$FILE"
 	assert_eq "$("$TOOL" verify --json "$FILE" | jq length)" 2
 	printf '[lend %s]\nid = 1234:abcd\naddress = %s:0.0\n' 1 1 2 2 >"$FILE"
 	assert_eq "$("$TOOL" verify --json "$FILE" | jq length)" 2
@@ -216,6 +218,7 @@ wrong_values()
 	bad_values lend serial "ASCII" '“x”'
 	bad_values lend serial "longer than" "$(printf '%064d' 0)"
 	bad_values lend to "no node is named" ,
+	bad_values borrow reconnect-timeout "not a time-out" 604801 -1 10m never
 	bad_values borrow driver "not a driver's name" ../x .. 'a b'
 	bad_values borrow dma-window "not a size" 1.5G lots '1 024M'
 	bad_values borrow dma-window "out of range" 256 65T

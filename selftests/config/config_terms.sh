@@ -72,7 +72,7 @@ other_keys_wait()
 	tidy node1
 	lend "$FIRST"
 	borrow "$FIRST"
-	for key in 'driver = none' 'dma-window = 64M' 'interrupts = relayed'; do
+	for key in 'driver = none' 'dma-window = 64M' 'interrupts = relayed' 'reconnect-timeout = 9'; do
 		assert_match "$(apply node1 "${WANTED[@]}" "$key")" \
 			"waiting: .*not with this section's ${key%% *}; return it"
 	done

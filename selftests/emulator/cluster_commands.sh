@@ -81,6 +81,7 @@ bad_input_is_refused()
 	assert_error 2 "unknown node 'node7'" cluster exec node7 true
 	assert_error 2 "unknown node 'x'" cluster cut node0 x
 	assert_error 2 "two different nodes" cluster cut node0 node0
+	assert_error 2 "no link 1" cluster cut node0 node1 --link 1
 	assert_error 2 "needs a command" cluster exec node0
 	assert_error 2 "not JSON" cluster qmp node0 '{'
 	assert_error 1 "node0: .*not been found" cluster qmp node0 '{"execute": "x"}'

@@ -11,6 +11,8 @@ usage: vfio_user.py edu ADDRESS     copy through an edu device by DMA
                                     the same, with the I/O queues in that BAR
        vfio_user.py recovers ADDRESS
                                     await an error event, and the device
+       vfio_user.py nvme-recovers ADDRESS TARGET
+                                    that between nvme's mapping and its I/O
 """
 
 import contextlib
@@ -84,22 +86,22 @@ def edu(device):
     assert device.ram[0x1000:0x1040] == device.ram[:64]
 
 
-def recovers(device):
-    def answers():
+def recovers(device, *others):
+    def answers(each):
         with contextlib.suppress(OSError):
-            return os.pread(device.fd, 2, config + 6)
+            return os.pread(each.fd, 2, each.region(CONFIG_REGION) + 6)
 
-    event, config = os.eventfd(0), device.region(CONFIG_REGION)
+    event = os.eventfd(0)
     fcntl.ioctl(device.fd, SET_IRQS, bytearray(struct.pack(
         "IIIIIi", 24, EVENTFD_TRIGGER, ERROR_INDEX, 0, 1, event)))
     identity = device.read(0)
     print("ready", flush=True)
     os.eventfd_read(event)
     print("error event", flush=True)
-    wait_until(answers)
-    device.enable()
+    for each in device, *others:
+        wait_until(lambda: answers(each))
+        each.enable()
     assert device.read(0) == identity
-    print("recovered", flush=True)
 
 
 def xhci(device):
@@ -145,11 +147,13 @@ class Queues:
         assert self.memory[at:at + 2] == b"\1\0", self.memory[at:at + 2]
 
 
-def nvme(device, target, queues_in_target=False):
+def nvme(device, target, queues_in_target=False, after_outage=False):
     size, last = 0x10000, 63
     target = Device(target)
     bar = mmap.mmap(target.fd, 4 * size, offset=target.bar)
     device.map(bar, PEER_IOVA)
+    if after_outage:
+        recovers(device, target)
 
     admin = Queues(device, 0, device.ram, 0, IOVA)
     for offset, value in (0x24, last << 16 | last), (0x28, IOVA), (0x2c, 0), \
@@ -170,5 +174,6 @@ def nvme(device, target, queues_in_target=False):
 
 
 {"edu": edu, "recovers": recovers, "xhci": xhci, "nvme": nvme,
- "nvme-queues": lambda *devices: nvme(*devices, True)
+ "nvme-queues": lambda *devices: nvme(*devices, True),
+ "nvme-recovers": lambda *devices: nvme(*devices, after_outage=True)
  }[sys.argv[1]](Device(sys.argv[2]), *sys.argv[3:])

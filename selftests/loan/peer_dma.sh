@@ -154,23 +154,19 @@ is_refused()
 	edu "$BORROWER" "$SOURCE" copies
 }
 
-# The route is laid again, and the driver, which has no handlers, maps the BAR anew.
+# route_rides_through NODE NODE: their link is cut, after the BAR was mapped.
 route_rides_through()
 {
-	local position
+	local drive target
 
-	aim node0 node2
-	position=$(log_position "$BORROWER")
+	drive=$(obtain node0 "$NVME" vfio-pci) target=$(obtain node2 "$DISPLAY" vfio-pci)
+	vfio_user "$BORROWER" nvme-recovers "$drive" "$target" >"$SCRATCH/vfio" &
+	wait_for 60 grep -q ready "$SCRATCH/vfio"
 	undo_here cluster mend "$@"
 	cluster cut "$@"
-	until_logged "$BORROWER" "$position" "loan of $SOURCE .* suspended"
+	wait_for 30 grep -q "error event" "$SCRATCH/vfio"
 	cluster mend "$@"
-	wait_for 60 holds devices 'all(.state == "borrowed")'
-	edu "$BORROWER" "$SOURCE" peer "$TARGET"
-	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
-	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
-	copy
-	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
+	wait $!
 }
 
 lenders_lose_their_link()
@@ -219,6 +215,9 @@ scenario "the source is lost" source_is_lost
 scenario "the borrower does not pass reads to its own BAR" \
 	reads_do_not_pass node1 "root complex does not pass reads"
 scenario "nor the target's lender" reads_do_not_pass node2 "do not reach the target on node2"
-scenario "the lenders lose their link" lenders_lose_their_link
+scenario "a route outlasts a cut between the lenders" route_rides_through node0 node2
+scenario "and one to the source" route_rides_through node0 node1
+scenario "and one to the target" route_rides_through node1 node2
+scenario "with no time-out, the lenders lose their link" lenders_lose_their_link
 always check "no window space is left taken" wait_for 30 windows_are_empty
 finish

@@ -3,8 +3,8 @@
 # The core of lending in both directions, on whatever chip, IOMMUs and kernels the
 # nodes have. Each needs a drive, and an edu device that can name any address.
 
-# shellcheck source=selftests/lib/sharing.sh
-. "$(dirname "$0")/../lib/sharing.sh"
+# shellcheck source=selftests/lib/outage.sh
+. "$(dirname "$0")/../lib/outage.sh"
 
 # Its kernel, IOMMU, the mode for the NTB, remapping, APIC and NTB driver.
 platform_of()
@@ -56,6 +56,15 @@ drive()
 	give_back "$DEVICE"
 	on "$LENDER" "dd if=$(disk_of "$LENDER" "$DEVICE") bs=1M count=1 iflag=direct status=none |
 		sha256sum" | diff - "$SCRATCH/flushed"
+}
+
+rides_through()
+{
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	blip
+	io_goes_on "$BORROWER" "$DISK"
+	stop_io "$BORROWER"
 }
 
 shared_drive()
@@ -116,6 +125,7 @@ note "emulated: $LENDER: ${PLATFORM[$LENDER]}"
 note "emulated: $BORROWER: ${PLATFORM[$BORROWER]}"
 check "the nodes are as the table of suites says" as_asked
 scenario "a drive: verified I/O, a pulled cable, and the data on the lender" drive
+scenario "its I/O rides through a cut" rides_through
 scenario "a shared drive, or its refusal" shared_drive
 scenario "DMA, direct and relayed MSIs, and VFIO" edu_device
 if [[ ${PLATFORM[$LENDER]} != "${PLATFORM[$BORROWER]}" ]]; then

@@ -2,8 +2,8 @@
 # SPDX-License-Identifier: GPL-2.0
 # Lending over Switchtec NTBs, whose tables have room for one device's requester ID.
 
-# shellcheck source=selftests/lib/fault.sh
-. "$(dirname "$0")/../lib/fault.sh"
+# shellcheck source=selftests/lib/outage.sh
+. "$(dirname "$0")/../lib/outage.sh"
 
 NTB=$(link_of "$LENDER" "$BORROWER_NAME" .ntb)
 BLOCK=$((0x14000 + 0x2000 * (0x$(peek "$LENDER" "$NTB" 0 0x10000) >> 8 & 0xff)))
@@ -50,6 +50,16 @@ io_and_link_loss()
 	entry_is none
 }
 
+entry_comes_back()
+{
+	borrow_drive
+	start_io "$BORROWER" "$DISK"
+	blip
+	io_goes_on "$BORROWER" "$DISK"
+	stop_io "$BORROWER"
+	entry_is 0100
+}
+
 one_entry()
 {
 	local address
@@ -76,5 +86,6 @@ one_entry()
 
 all_main
 scenario "verified I/O, a pulled cable, and I/O again" io_and_link_loss
+scenario "a loan that waits gets its entry again" entry_comes_back
 scenario "DMA fails without its entry, and a full table is reported" one_entry
 finish

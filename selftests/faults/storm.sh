@@ -23,13 +23,13 @@ storm()
 		drive=$((drive + 1))
 		take "$(find_device "$NVME" "$drive")"
 		disks[$type]=$(disk_of "$BORROWER" "$SHADOW")
-		start_files "$BORROWER" "${disks[$type]}" $type
+		start_files "$BORROWER" "${disks[$type]}" "$type"
 	done
 
 	undo_here cluster mend "$LENDER" "$BORROWER"
 	python3 -B "$HELPERS/storm.py" "$seed" "$faults" "${spares[@]}" | tee "$SCRATCH/log"
 	for type in ext4 xfs; do
-		stop_files "$BORROWER" "${disks[$type]}" $type
+		stop_files "$BORROWER" "${disks[$type]}" "$type"
 	done
 	stream_goes_on
 }

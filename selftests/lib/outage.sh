@@ -40,12 +40,14 @@ borrower_logs()
 }
 
 # The faults, each repaired at the end of its case if the case has not come that far.
+# shellcheck disable=SC2120
 cut_link()
 {
 	undo_here cluster mend "$LENDER" "$BORROWER"
 	cluster cut "$LENDER" "$BORROWER" "$@"
 }
 
+# shellcheck disable=SC2120
 mend_link()
 {
 	cluster mend "$LENDER" "$BORROWER" "$@"

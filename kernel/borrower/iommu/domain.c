@@ -25,7 +25,8 @@ static noinline int parked_map(struct shadow_domain *shadow, unsigned long devic
 	xa_lock_irqsave(&shadow->table, flags);
 	if (shadow->unparking) {
 		iova = domain_iova(shadow, device_addr);
-		err = iova ? iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC) : -ENODEV;
+		err = iova ? iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC) :
+			     -ENODEV;
 	} else {
 		for (at = 0; at < size; at += PAGE_SIZE)
 			table_set(shadow, device_addr + at, phys + at);

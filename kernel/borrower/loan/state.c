@@ -46,7 +46,8 @@ void loan_end(struct borrower_loan *loan, enum wire_outcome outcome)
 	}
 
 	if (xchg(&loan->core.reconnect_timeout, 0))
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_TIMEOUT, &none, sizeof(none));
+		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_TIMEOUT, &none,
+			     sizeof(none));
 	loan_advance(loan, LOAN_RETURNING);
 	queue_work(borrower_wq, &loan->close_work);
 }

@@ -104,12 +104,13 @@ static bool report_error(struct shadow_function *function, struct pci_dev *pdev)
 		return false;
 
 	vote = handlers_of(pdev)->error_detected(pdev, pci_channel_io_normal);
-	if (vote == PCI_ERS_RESULT_NEED_RESET)
+	if (vote == PCI_ERS_RESULT_NEED_RESET) {
 		function->vote = vote;
-	else if (recover(pdev, vote))
+		return false;
+	}
+	if (recover(pdev, vote))
 		return true;
-	else
-		set_bit(SHADOW_TO_UNBIND, &function->start_over);
+	set_bit(SHADOW_TO_UNBIND, &function->start_over);
 	return false;
 }
 

@@ -57,7 +57,7 @@ struct ntb_map_peer {
 	const char *name;		/* of its node */
 	struct pci_dev *ntb;		/* the local NTB, which identifies the link */
 	u64 bundle;			/* the same for all the links that lead to one host */
-	atomic_t loans;			/* that it carries, in both directions, until they are fenced */
+	atomic_t loans;			/* that it carries, either way, until they are fenced */
 	unsigned long up_since;		/* in jiffies */
 	u64 window_size;		/* of this node's window */
 	bool physical;			/* no IOMMU: its offsets are physical addresses */

@@ -222,7 +222,7 @@ void lender_loan_reset(struct lender_loan *loan)
 		lender_loan_end(offer, SMARTIO_REASON_RESET_FATAL);
 }
 
-/* The borrower asks again while the answer is -EAGAIN. It never gets a device that was not reset. */
+/* The borrower asks again while the answer is -EAGAIN. It gets only a device that was reset. */
 int lender_loan_resume(struct lender_loan *loan, struct smartio_error *error)
 {
 	struct lender_offer *offer = loan->offer;

@@ -174,7 +174,8 @@ static void check_peers(void)
 	guard(mutex)(&ntb_map_nodes_lock);
 	list_for_each_entry(link, &ntb_map_links, node)
 		if (link->greeted && ntb_map_check_pin(link->pdev, link->greeted->name, &error))
-			ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_PEER_UNEXPECTED);
+			ntb_map_link_fail(link, ntb_map_epoch(link),
+					  SMARTIO_REASON_PEER_UNEXPECTED);
 }
 
 static int set_ntbs(const char *value, const struct kernel_param *kp)

@@ -276,7 +276,8 @@ static int map_doorbells(struct client *client, phys_addr_t own_phys, struct sma
 
 	if (err)
 		return err;
-	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : own_phys, size);
+	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : own_phys,
+				    size);
 	return client->doorbells ? 0 : -ENOMEM;
 }
 

@@ -122,7 +122,8 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
 	smartio_lend_options_set_erase(options, smartio_offer_get_erase(old));
 	smartio_lend_options_set_direct_path(options, smartio_offer_get_direct_path(old));
-	smartio_lend_options_set_reconnect_timeout(options, smartio_offer_get_reconnect_timeout(old));
+	smartio_lend_options_set_reconnect_timeout(options,
+						   smartio_offer_get_reconnect_timeout(old));
 	smartio_lend_options_set_former_driver(options, smartio_offer_get_former_driver(old));
 	err = smartio_lend(ctx, undo->what, options);
 	smartio_lend_options_free(options);

@@ -72,11 +72,12 @@ static int coroutine_fn GRAPH_RDLOCK cache_read(BlockDriverState *bs, int64_t of
 						QEMUIOVector *to, BdrvRequestFlags flags)
 {
 	struct cache *cache = bs->opaque;
+	GList *item;
 	int ret;
 
 	QEMU_LOCK_GUARD(&cache->lock);
 	ret = bdrv_co_preadv(bs->file, offset, size, to, 0);
-	for (GList *item = cache->writes.head; item; item = item->next) {
+	for (item = cache->writes.head; item; item = item->next) {
 		const struct cached_write *write = item->data;
 		int64_t start = MAX(offset, write->offset);
 		int64_t end = MIN(offset + size, write->offset + write->size);

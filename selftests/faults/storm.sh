@@ -7,17 +7,16 @@
 
 read -r seed faults <<<"${STORM:-1 200}"
 
+# The spare is no virtio device, since virtio-pci can oops if one vanishes in its probe.
 storm()
 {
 	local type drive=0 spare
-	local -a spares=("$(find_device "$EDU")" "$(find_device 1af4:1042)")
 	local -A disks
 
 	load_edu "$BORROWER"
-	for spare in "${spares[@]}"; do
-		take "$spare"
-		on "$BORROWER" smartio-borrow return "$SHADOW"
-	done
+	spare=$(find_device "$EDU")
+	take "$spare"
+	on "$BORROWER" smartio-borrow return "$SHADOW"
 	start_stream 8086:10d3
 	for type in ext4 xfs; do
 		drive=$((drive + 1))
@@ -27,7 +26,7 @@ storm()
 	done
 
 	undo_here cluster mend "$LENDER" "$BORROWER"
-	python3 -B "$HELPERS/storm.py" "$seed" "$faults" "${spares[@]}" | tee "$SCRATCH/log"
+	python3 -B "$HELPERS/storm.py" "$seed" "$faults" "$spare" | tee "$SCRATCH/log"
 	for type in ext4 xfs; do
 		stop_files "$BORROWER" "${disks[$type]}" "$type"
 	done

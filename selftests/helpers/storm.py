@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """Random cuts, flaps and stalls, under the loads that storm.sh has started.
 
-usage: storm.py SEED FAULTS SPARE...
+usage: storm.py SEED FAULTS SPARE
 
-The spare devices of node0 are borrowed and returned as faults strike. The
+The spare device of node0 is borrowed and returned as faults strike. The
 cluster is driven in this process, so that a fault can be aimed to a few
 milliseconds.
 """
@@ -26,7 +26,7 @@ NAMES = ["node0", "node1"]
 LINK = Namespace(ends=NAMES, link=None)
 
 seed, count = map(int, sys.argv[1:3])
-spares = sys.argv[3:]
+spare = sys.argv[3]
 chance = random.Random(seed)
 lender, borrower = map(Node, NAMES)
 
@@ -104,24 +104,21 @@ def in_command(fault, node, cue, *words):
     assert command.wait(180) in (0, 1)
 
 
-def spare_is(device, *states):
-    return any([each, device] in borrower.listing("device", "address")
+def spare_is(*states):
+    return any([each, spare] in borrower.listing("device", "address")
                for each in states)
 
 
 def in_probe():
-    spare = chance.choice(spares)
     in_command(chance.choice([cut, flap, stall]), lender, "lent to node1",
                f"node0/{spare}")
     recover()
-    wait_for("end of the borrow", lambda: spare_is(spare, "available",
-                                                   "borrowed"))
-    if spare_is(spare, "borrowed"):
+    wait_for("end of the borrow", lambda: spare_is("available", "borrowed"))
+    if spare_is("borrowed"):
         borrower.call("return", f"node0/{spare}", 0)
 
 
 def in_return():
-    spare = chance.choice(spares)
     borrower.shell(f"smartio-borrow node0/{spare}")
     in_command(chance.choice([cut, flap, stall]), borrower, "storm: a command",
                "return", f"node0/{spare}")

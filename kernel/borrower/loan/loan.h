@@ -123,7 +123,7 @@ struct shadow_disks {
 	struct device *disks[8];
 };
 
-/* The driver that is being bound or unbound; see release.c. */
+/* The driver that is being bound or unbound; see bind.c. */
 struct shadow_release {
 	struct work_struct work;
 	struct delayed_work help;	/* owns all below while it is queued */

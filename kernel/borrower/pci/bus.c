@@ -246,29 +246,6 @@ int shadow_bus_add(struct borrower_loan *loan, struct smartio_error *error)
 	return err;
 }
 
-void shadow_bus_bind(struct borrower_loan *loan)
-{
-	struct shadow_function *function;
-	struct pci_dev *pdev;
-	const char *driver;
-
-	for_each_shadow(function, loan) {
-		pdev = shadow_get(function);
-		if (!pdev)
-			continue;
-
-		/* VFIO can use a group only if no other driver is in it. */
-		driver = "";
-		if (loan->terms.for_vfio ||
-		    pdev->devfn == smartio_address_devfn(loan->terms.address))
-			driver = loan->terms.driver;
-		if (loan_state(loan) < LOAN_RETURNING &&
-		    !device_set_driver_override(&pdev->dev, driver))
-			shadow_bind(function, pdev);
-		pci_dev_put(pdev);
-	}
-}
-
 /* Takes no device lock, so it works while a driver is stuck in probe or remove. */
 void shadow_bus_disconnect(struct borrower_loan *loan)
 {

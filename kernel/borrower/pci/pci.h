@@ -24,7 +24,6 @@ int shadow_claim_domain(struct borrower_loan *loan);
 /* bus.c */
 struct pci_dev *shadow_get(struct shadow_function *function);
 int shadow_bus_add(struct borrower_loan *loan, struct smartio_error *error);
-void shadow_bus_bind(struct borrower_loan *loan);
 void shadow_bus_disconnect(struct borrower_loan *loan);
 void shadow_set_present(struct shadow_function *function, bool present);
 void shadow_bus_remove(struct borrower_loan *loan);
@@ -38,8 +37,9 @@ void shadow_disks_forget(struct shadow_disks *disks);
 void shadow_disks_fail(struct shadow_disks *disks);
 int shadow_disks_init(void);
 
-/* release.c */
+/* bind.c */
 void shadow_bind(struct shadow_function *function, struct pci_dev *pdev);
+void shadow_bind_all(struct borrower_loan *loan);
 void shadow_help_work(struct work_struct *work);
 void shadow_release_work(struct work_struct *work);
 bool shadow_release_pending(struct borrower_loan *loan);

@@ -227,7 +227,7 @@ static int shadow_open(struct borrower_loan *loan, struct smartio_error *error)
 		route_target_add(loan);
 		loan_appear(loan, LOAN_PROBING);
 	}
-	shadow_bus_bind(loan);
+	shadow_bind_all(loan);
 	return 0;
 }
 

@@ -91,9 +91,10 @@ def reboot(args: Namespace) -> None:
 def stats(args: Namespace) -> None:
     rows = []
     for node, peer in itertools.permutations(state.nodes(), 2):
-        counts = map(sum, zip(*(struct.unpack(f"={len(COUNTERS)}Q", state.file(
+        links = [struct.unpack(f"={len(COUNTERS)}Q", state.file(
             state.numbered(f"{node}-{peer}", link), "stats").read_bytes())
-            for link in state.links())))
+            for link in state.links()]
+        counts = [sum(counter) for counter in zip(*links)]
         rows.append({"from": node, "to": peer, **dict(zip(COUNTERS, counts))})
     if args.json:
         print(json.dumps(rows, indent=2))

@@ -22,6 +22,7 @@ typedef __u8 u8;
 typedef __u16 u16;
 typedef __u32 u32;
 typedef __u64 u64;
+typedef int atomic_t;
 #define dma_addr_t	u64
 #define phys_addr_t	u64
 

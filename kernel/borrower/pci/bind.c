@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * Getting drivers to let go of their shadows. One worker binds or unbinds a driver, and another
- * helps it along if it would wait for ever on a device that is gone. It fails lost requests.
+ * Binding drivers to shadows, and getting them to let go. One worker does that, and another
+ * helps a driver along if it would wait for ever on a device that is gone. It fails lost requests.
  * And for a driver that polls until a register clears, as virtio-pci does for a reset, it
  * asks the lender to show zeros in the BAR's old slot.
  */
@@ -73,6 +73,29 @@ void shadow_bind(struct shadow_function *function, struct pci_dev *pdev)
 	if (device_attach(&pdev->dev) < 0)
 		pci_dbg(pdev, "no driver has bound\n");
 	end_help(&function->loan->release);
+}
+
+void shadow_bind_all(struct borrower_loan *loan)
+{
+	struct shadow_function *function;
+	struct pci_dev *pdev;
+	const char *driver;
+
+	for_each_shadow(function, loan) {
+		pdev = shadow_get(function);
+		if (!pdev)
+			continue;
+
+		/* VFIO can use a group only if no other driver is in it. */
+		driver = "";
+		if (loan->terms.for_vfio ||
+		    pdev->devfn == smartio_address_devfn(loan->terms.address))
+			driver = loan->terms.driver;
+		if (loan_state(loan) < LOAN_RETURNING &&
+		    !device_set_driver_override(&pdev->dev, driver))
+			shadow_bind(function, pdev);
+		pci_dev_put(pdev);
+	}
 }
 
 /* The disks are noted first, since a disk's removal unlists it before it waits. */

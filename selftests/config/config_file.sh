@@ -33,6 +33,7 @@ allow-no-reset = yes
 allow-vendor-config = no
 erase = yes
 direct-path = no
+reconnect-timeout = 900
 
 [borrow archive]
 from = node1
@@ -93,10 +94,11 @@ json_has_types()
 		{section: "lend", label: "scratch", address: "0000:1b:00.0", vendor_id: 5197,
 		 device_id: 43016, serial: "S4EW123", to: ["node1", "node2"],
 		 share: false, allow_no_reset: true, allow_vendor_config: false, erase: true,
-		 direct_path: false},
+		 direct_path: false, reconnect_timeout: 900},
 		{section: "borrow", label: "archive", from: "node1", address: "10000:03:00.1",
 		 vendor_id: 6966, device_id: 16, serial: "A#1 B", driver: "none", read_only: false,
-		 dma_window: 268435456, interrupts: "direct", persistent: false}]' 2>&1
+		 dma_window: 268435456, interrupts: "direct", persistent: false,
+		 reconnect_timeout: 30}]' 2>&1
 }
 
 example_is_harmless_and_right()

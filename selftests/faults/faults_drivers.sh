@@ -1,12 +1,13 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
-# How long each driver takes to give up a device whose link is cut. That is the
-# driver's business; the lender must have its devices back whatever they do.
+# What each driver does when its link is cut, and how long it takes to give up. That is
+# the driver's business; the lender must have its devices back whatever they do.
 
-# shellcheck source=selftests/lib/fault.sh
-. "$(dirname "$0")/../lib/fault.sh"
+# shellcheck source=selftests/lib/outage.sh
+. "$(dirname "$0")/../lib/outage.sh"
 
 PATIENCE=70
+declare -A ADDRESSES
 declare -A DISKS=([nvme]=1b36:0010 [ahci]=8086:2922 [xhci_hcd]=1b36:000d [virtio_blk]=1af4:1042)
 declare -A NICS=([e1000e]=8086:10d3 [igb]=8086:10c9)
 declare -A DISPLAYS=([virtio_gpu]=1af4:1050 [bochs]=1234:1111)
@@ -23,15 +24,14 @@ after()
 	fi
 }
 
-cut_under_every_driver()
+# Sets ADDRESSES, and starts a reader on each disk.
+use_every_driver()
 {
-	local driver disk pattern
-	local -A addresses
+	local driver disk
 
-	ends_at_once
 	for driver in "${!DISKS[@]}" "${!NICS[@]}" "${!DISPLAYS[@]}"; do
-		addresses[$driver]=$(find_device "${DISKS[$driver]-}${NICS[$driver]-}${DISPLAYS[$driver]-}")
-		take "${addresses[$driver]}"
+		ADDRESSES[$driver]=$(find_device "${DISKS[$driver]-}${NICS[$driver]-}${DISPLAYS[$driver]-}")
+		take "${ADDRESSES[$driver]}"
 		if [[ ${NICS[$driver]-} ]]; then
 			on "$BORROWER" ip link set "$(wait_for 30 below "$BORROWER" "$SHADOW" net)" up
 		elif [[ ${DISKS[$driver]-} ]]; then
@@ -42,13 +42,40 @@ cut_under_every_driver()
 			wait_for 60 below "$BORROWER" "$SHADOW" drm
 		fi
 	done
+}
+
+# As the manual's table says.
+every_driver_comes_back()
+{
+	local driver shadow verdict
+
+	use_every_driver
+	mark_logs
+	suspend_all
+	mend_link
+	wait_for "$((2 * PATIENCE))" holds devices 'all(.state == "borrowed")'
+	for driver in "${!ADDRESSES[@]}"; do
+		shadow=$(loan .local_address "${ADDRESSES[$driver]}") verdict="starts over"
+		[[ $driver != nvme && ! ${NICS[$driver]-} ]] || verdict="recovery successful"
+		logged "$BORROWER" "$BORROWER_MARK" "$shadow: .*$verdict"
+		assert_match "$(driver_of "$BORROWER" "$shadow")" .
+		[[ ! ${DISKS[$driver]-} ]] || wait_for 60 below "$BORROWER" "$shadow" block
+	done
+}
+
+cut_under_every_driver()
+{
+	local driver pattern
+
+	ends_at_once
+	use_every_driver
 	watch_events "$BORROWER"
 
 	inject cut
 	wait_for 2 holds offers 'all(.state == "offered")'
 	wait_for "$PATIENCE" holds devices 'all(.holder == "virtio-pci")'
-	for driver in "${!addresses[@]}"; do
-		pattern="\"remove.*${addresses[$driver]}"
+	for driver in "${!ADDRESSES[@]}"; do
+		pattern="\"remove.*${ADDRESSES[$driver]}"
 		echo "$driver: ${DISKS[$driver]:+I/O failed $(after "$driver" "error reading|copied"), }removed" \
 			"$(after "events-$BORROWER" "$pattern")"
 	done | sort >>"$SCRATCH/times"
@@ -85,6 +112,7 @@ unplugged_under_io()
 scenario "the real device is unplugged under I/O" unplugged_under_io
 scenario "nvme recovers from a fatal AER error under I/O" \
 	drive_recovers DLP "frozen state error detected"
-scenario "the link is cut under eight drivers" cut_under_every_driver
+scenario "eight drivers resume or start over" every_driver_comes_back
+scenario "the link is cut under them, with no time-out" cut_under_every_driver
 show_times
 finish

@@ -86,7 +86,7 @@ static void add_value(struct json_object *object, const char *key, const char *v
 	if (!strcmp(key, "id")) {
 		add_number(object, "vendor_id", value, 16);
 		add_number(object, "device_id", strchr(value, ':') + 1, 16);
-	} else if (!strcmp(key, "dma-window") || strstr(key, "-ms")) {
+	} else if (!strcmp(key, "dma-window") || strstr(key, "-timeout")) {
 		add_number(object, name, value, 10);
 	} else if (is_switch(key)) {
 		json_object_object_add(object, name,

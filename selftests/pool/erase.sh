@@ -144,6 +144,7 @@ reserved_and_stopped()
 {
 	local disk
 
+	ends_at_once
 	lend "$DEVICE" "$DEVICE --erase"
 	disk=$(disk_of "$BORROWER" "$(borrow "$DEVICE" --persistent)")
 	on "$BORROWER" "SMARTIO_DISKS=$disk; $WRITE"

@@ -89,13 +89,14 @@ def reboot(args: Namespace) -> None:
 
 
 def stats(args: Namespace) -> None:
-    rows = []
+    rows: list[dict[str, object]] = []
     for node, peer in itertools.permutations(state.nodes(), 2):
         links = [struct.unpack(f"={len(COUNTERS)}Q", state.file(
             state.numbered(f"{node}-{peer}", link), "stats").read_bytes())
             for link in state.links()]
         counts = [sum(counter) for counter in zip(*links)]
-        rows.append({"from": node, "to": peer, **dict(zip(COUNTERS, counts))})
+        rows.append(dict(zip(["from", "to", *COUNTERS],
+                             [node, peer, *counts])))
     if args.json:
         print(json.dumps(rows, indent=2))
         return

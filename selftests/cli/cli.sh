@@ -72,7 +72,7 @@ link_listing()
 
 	assert_eq "$(links "$link | keys_unsorted | join(\" \")")" \
 		"$(echo ntb port node state reason version peer_version_{min,max} \
-			window_{size,used,free} connections {messages,heartbeats}_{sent,received})"
+			window_{size,used,free} connections {messages,heartbeats}_{sent,received} carries)"
 	assert_eq "$(links "$link | [.state, .reason, .window_size - .window_used - .window_free]")" \
 		'["up",null,0]'
 	assert_match "$(on "$BORROWER" smartio-borrow links)" "^NODE .*$LENDER_NAME +up .* [0-9.]+[MG] "

@@ -89,7 +89,7 @@ config_deadline()
 	cluster freeze "$LENDER"
 	trap 'cluster thaw "$LENDER"' EXIT
 	assert_eq "$(on "$BORROWER" setpci -s "$SHADOW" COMMAND)" ffff
-	wait_for 10 holds devices '.[0].state == "lost"'
+	wait_for 10 on "$BORROWER" "! test -e $PCI/devices/$SHADOW"
 	trap - EXIT
 	cluster thaw "$LENDER"
 	works_again

@@ -48,6 +48,7 @@ struct shadow_domain {
 	bool unparking;			/* new mappings go to @backing; under the table's lock */
 	bool flushed;			/* parked, with no invalidation outstanding */
 	struct xarray table;		/* see table.c */
+	phys_addr_t *recent_leaf;	/* its page has its index as private data */
 	unsigned long table_used;	/* entries; under its lock */
 	unsigned long covered;		/* the table has room for the slice from this address on */
 

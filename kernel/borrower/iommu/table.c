@@ -20,6 +20,7 @@ int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t 
 		leaf = (void *)get_zeroed_page(GFP_ATOMIC);
 		if (!leaf)
 			return -ENOMEM;
+		set_page_private(virt_to_page(leaf), index);
 		xa_lock_irqsave(&shadow->table, flags);
 		err = __xa_insert(&shadow->table, index, leaf, GFP_ATOMIC);
 		xa_unlock_irqrestore(&shadow->table, flags);
@@ -42,6 +43,20 @@ static phys_addr_t *entry_of(struct shadow_domain *shadow, unsigned long device_
 	return leaf ? leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN) : NULL;
 }
 
+/* Most mappings fall into the leaf of the one before. A chunk's leaves can go at any time. */
+static __always_inline phys_addr_t *recent_entry(struct shadow_domain *shadow,
+						 unsigned long device_addr)
+{
+	phys_addr_t *leaf = READ_ONCE(shadow->recent_leaf), *entry;
+
+	if (leaf && page_private(virt_to_page(leaf)) == device_addr / TABLE_LEAF_SPAN)
+		return leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN);
+	entry = entry_of(shadow, device_addr);
+	if (!shadow->chunk_shift)
+		WRITE_ONCE(shadow->recent_leaf, PTR_ALIGN_DOWN(entry, PAGE_SIZE));
+	return entry;
+}
+
 /* For pages that are about to be mapped, whose entries nobody else looks at. */
 void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, size_t size,
 		     int prot)
@@ -50,7 +65,7 @@ void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, si
 	phys_addr_t *entry = NULL;
 
 	for (at = device_addr; at < end; at += PAGE_SIZE) {
-		entry = entry && at % TABLE_LEAF_SPAN ? entry + 1 : entry_of(shadow, at);
+		entry = entry && at % TABLE_LEAF_SPAN ? entry + 1 : recent_entry(shadow, at);
 		if (entry)
 			WRITE_ONCE(*entry, offset_in_page(prot));
 	}
@@ -89,6 +104,7 @@ void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long
 	unsigned long index;
 	void *leaf;
 
+	WRITE_ONCE(shadow->recent_leaf, NULL);
 	xa_for_each_start(&shadow->table, index, leaf, DIV_ROUND_UP(start, TABLE_LEAF_SPAN)) {
 		if (index >= end / TABLE_LEAF_SPAN)
 			break;

@@ -84,7 +84,7 @@ def _settings(folder: Path, load: list[str]) -> bytes:
 def prepare(folder: Path, kernel: Kernel, ours: list[Path],
             load: list[str]) -> None:
     """Write the module tree and the initramfs into a cluster's folder."""
-    extra = [*sorted(kernel.ntb.rglob("*.ko")), *kernel.patched, *ours]
+    extra = [*sorted(kernel.ntb.rglob("*.ko")), *kernel.updates, *ours]
     index = _index(kernel, extra)
     tree = folder / "modules" / kernel.release
     _populate(tree, kernel, extra)

@@ -24,6 +24,11 @@ DEBUG_NVME_PATCH = cache.HERE / "kernel/nvme-freeze.patch"
 WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
     "unwind_frame", "stacktrace", "extable", "lockdep", "trace_preemptirq",
     "kmemleak", "debugobjects")]
+# These take longer to build than all the rest of the debug kernel.
+CARD_DRIVERS = {"CONFIG_DRM_AMDGPU": "gpu/drm/amd/amdgpu/amdgpu.ko",
+                "CONFIG_DRM_I915": "gpu/drm/i915/i915.ko",
+                "CONFIG_MLX5_CORE":
+                "net/ethernet/mellanox/mlx5/core/mlx5_core.ko"}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -34,7 +39,7 @@ class Kernel:
     kdir: Path      # to build external modules against
     modules: Path   # its /lib/modules/RELEASE
     ntb: Path       # the NTB modules and their Module.symvers
-    patched: tuple[Path, ...] = ()      # modules in place of its own
+    updates: tuple[Path, ...] = ()      # modules beside or in place of its own
 
 
 def version() -> str:
@@ -186,25 +191,45 @@ def _configure_debug(make: list[str | Path], config: Path) -> None:
         raise Failure(f"the debug kernel did not take {', '.join(lost)}")
 
 
+def _make_debug(tree: Path) -> list[str | Path]:
+    return ["make", progress.JOBS, "-C", source(), f"O={tree}", *WITHOUT_KASAN]
+
+
+def _card_drivers(tree: Path) -> list[Path]:
+    def build(into: Path) -> None:
+        progress.say("building the GPU and RDMA drivers for the debug kernel "
+                     "(about 20 minutes on two cores)")
+        progress.run([*_make_debug(tree), "modules"])
+        for path in CARD_DRIVERS.values():
+            shutil.copy(tree / "drivers" / path, into)
+
+    return sorted(cache.entry(f"{tree.name}/cards", build).glob("*.ko"))
+
+
 def _build_debug(into: Path) -> None:
-    make: list[str | Path] = ["make", progress.JOBS, "-C", source(),
-                              f"O={into}", *WITHOUT_KASAN]
+    make = _make_debug(into)
     progress.say("building the debug kernel (about 15 minutes on two cores)")
     _configure_debug(make, into / ".config")
+    make += [f"{option}=" for option in CARD_DRIVERS]
     progress.run([*make, "bzImage", "modules"])
     progress.run([*make, f"INSTALL_MOD_PATH={into}/installed", "DEPMOD=true",
                   "modules_install"])
 
 
-def _debug() -> Kernel:
+def _debug(cards: bool) -> Kernel:
     key = cache.digest(*_debug_options(), *WITHOUT_KASAN)
     tree = cache.entry(f"linux-debug-{debian.label(version())}-{key}",
                        _build_debug, resume=True)
     release = (tree / "include/config/kernel.release").read_text().strip()
     return Kernel("debug", release, tree / "arch/x86/boot/bzImage", tree,
                   tree / "installed/lib/modules" / release,
-                  _ntb_modules("debug", tree, tree), (_patched_nvme(tree),))
+                  _ntb_modules("debug", tree, tree),
+                  (_patched_nvme(tree),
+                   *(_card_drivers(tree) if cards else ())))
 
 
-def ensure(name: str) -> Kernel:
-    return {"stock": _stock, "debug": _debug, "latest": _latest}[name]()
+def ensure(name: str, cards: bool = False) -> Kernel:
+    """With cards, the kernel must have the described cards' drivers."""
+    if name == "debug":
+        return _debug(cards)
+    return {"stock": _stock, "latest": _latest}[name]()

@@ -89,6 +89,8 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
         metavar="NODE:ARGS", help="for that node's QEMU, split at spaces")
     add("--append", action="append", default=[], metavar="ARGS",
         help="for every node's kernel command line")
+    add("--card-drivers", action="store_true",
+        help="build the real GPU and RDMA drivers for the debug kernel too")
     add("--bare", action="store_true",
         help="neither build nor load the lending modules and tools")
     add("--root", choices=ROOTS, default="host",

@@ -1,8 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0
 """The kinds of device that --device offers, as QEMU options.
 
-In the templates, {id} is the device's QEMU ID, {disk} its drive, {net} its
-network back end and {serial} and {mac} are unique within the cluster.
+In the templates, {id} is the device's QEMU ID, {port} its root port, {disk}
+its drive and {net} its network back end. {serial} and {mac} are unique within
+the cluster.
 """
 
 DISK_BYTES = 1 << 30
@@ -27,7 +28,17 @@ KINDS = {
     "virtio-gpu": ["virtio-gpu-pci," + _VIRTIO],
     "bochs-display": ["bochs-display"],
     "edu": ["edu"],
+    "h200": ["described-card,dump=h200.lspci"],
+    "radeon": ["described-card,dump=radeon.lspci,addr=0.0,multifunction=on",
+               "described-card,dump=radeon.lspci,function=1,bus={port},"
+               "addr=0.1"],
+    "arc": ["described-card,dump=arc.lspci"],
+    "connectx": ["described-card,dump=connectx.lspci"],
 }
+
+
+def is_card(kind: str) -> bool:
+    return KINDS[kind][0].startswith("described-card")
 
 
 def has_disk(kind: str) -> bool:
@@ -46,8 +57,9 @@ def options(kind: str, node: int, index: int, nic: int,
     """
     name = f"dev{index}"
     first, *others = (template.format(
-        id=name, disk=f"{name}-disk", net=f"{name}-net",
-        serial=f"node{node}-{name}", mac=f"52:54:00:00:{node:02x}:{index:02x}")
+        id=name, port=f"port{index}", disk=f"{name}-disk",
+        net=f"{name}-net", serial=f"node{node}-{name}",
+        mac=f"52:54:00:00:{node:02x}:{index:02x}")
         for template in KINDS[kind])
 
     words = []

@@ -24,11 +24,14 @@ DEBUG_NVME_PATCH = cache.HERE / "kernel/nvme-freeze.patch"
 WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
     "unwind_frame", "stacktrace", "extable", "lockdep", "trace_preemptirq",
     "kmemleak", "debugobjects")]
-# These take longer to build than all the rest of the debug kernel.
-CARD_DRIVERS = {"CONFIG_DRM_AMDGPU": "gpu/drm/amd/amdgpu/amdgpu.ko",
-                "CONFIG_DRM_I915": "gpu/drm/i915/i915.ko",
-                "CONFIG_MLX5_CORE":
-                "net/ethernet/mellanox/mlx5/core/mlx5_core.ko"}
+# These take as long to build as all the rest of the debug kernel.
+CARD_DRIVERS = {
+    "CONFIG_DRM_AMDGPU": ["gpu/drm/amd/amdgpu/amdgpu.ko",
+                          "gpu/drm/amd/amdxcp/amdxcp.ko"],
+    "CONFIG_DRM_I915": ["gpu/drm/i915/i915.ko"],
+    "CONFIG_DRM_NOUVEAU": ["gpu/drm/nouveau/nouveau.ko"],
+    "CONFIG_MLX5_CORE": ["net/ethernet/mellanox/mlx5/core/mlx5_core.ko"],
+}
 
 
 @dataclasses.dataclass(frozen=True)
@@ -198,10 +201,11 @@ def _make_debug(tree: Path) -> list[str | Path]:
 def _card_drivers(tree: Path) -> list[Path]:
     def build(into: Path) -> None:
         progress.say("building the GPU and RDMA drivers for the debug kernel "
-                     "(about 20 minutes on two cores)")
+                     "(about 12 minutes on two cores)")
         progress.run([*_make_debug(tree), "modules"])
-        for path in CARD_DRIVERS.values():
-            shutil.copy(tree / "drivers" / path, into)
+        for paths in CARD_DRIVERS.values():
+            for path in paths:
+                shutil.copy(tree / "drivers" / path, into)
 
     return sorted(cache.entry(f"{tree.name}/cards", build).glob("*.ko"))
 

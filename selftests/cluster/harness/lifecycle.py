@@ -131,7 +131,7 @@ def _make_disks(args: Namespace) -> None:
 
 def _prepare_host_root(args: Namespace, name: str) -> str:
     """Return the kernel's image."""
-    kernel = kernels.ensure(name)
+    kernel = kernels.ensure(name, args.card_drivers)
     ours = [] if args.bare else product.build(kernel)
     guest.prepare(state.folder(), kernel, ours,
                   [f"ntb_hw_{args.ntb}", *([] if args.bare else product.LOAD)])

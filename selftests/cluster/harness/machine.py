@@ -4,7 +4,7 @@
 import itertools
 from typing import Any
 
-from . import devices, state
+from . import cache, devices, state
 
 MAX_NODES = 8
 MAX_DEVICES = 14
@@ -14,7 +14,8 @@ FIRST_PORT_SLOT = 0x10
 AMD_SOUTH_BRIDGE_SLOT = 0x14
 # Behind those, so that the devices' bus numbers do not depend on the NTBs.
 NTB_PORTS_SLOT = 0x1e
-ROMS = ["/usr/share/qemu", "/usr/lib/ipxe/qemu"]
+ROMS = ["/usr/share/qemu", "/usr/lib/ipxe/qemu", str(cache.HERE / "cards")]
+CARD_PORT = "capable-root-port,x-speed=16,x-width=16"
 
 KERNEL_ARGS = [
     "console=ttyS0", "loglevel=7", "log_buf_len=4M", "printk.devkmsg=on",
@@ -129,10 +130,11 @@ def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
     return words
 
 
-def _root_port(name: str, index: int, iommu: str) -> list[str]:
+def _root_port(name: str, index: int, iommu: str,
+               model: str = "pcie-root-port") -> list[str]:
     slot = FIRST_PORT_SLOT + index
     function = int(iommu == "amd" and slot == AMD_SOUTH_BRIDGE_SLOT)
-    return ["-device", f"pcie-root-port,id={name},chassis={index + 1},"
+    return ["-device", f"{model},id={name},chassis={index + 1},"
             f"addr={slot:#x}.{function}"]
 
 
@@ -142,7 +144,9 @@ def _devices(node: str, config: dict[str, Any], folder: str) -> list[str]:
     iommu = config["iommus"][node]
     for owner, kind in config["devices"]:
         if owner == node:
-            words += _root_port(f"port{index}", index, iommu)
+            words += _root_port(f"port{index}", index, iommu,
+                                CARD_PORT if devices.is_card(kind)
+                                else "pcie-root-port")
             words += devices.options(kind, int(node.removeprefix("node")),
                                      index, nics, folder)
             index += 1

@@ -1,7 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 system_ss.add(files(
   'amd-south-bridge.c',
+  'capable-root-port.c',
   'cpu-freezer.c',
+  'described-card.c',
+  'described-dump.c',
   'ntb-cable.c',
   'ntb-inbound.c',
   'ntb-intel.c',

@@ -34,6 +34,8 @@ static AddressSpace *space_of(struct ntb_link *link, uint8_t proxy)
 	return pci_get_address_space(link->pci);
 }
 
+bool ntb_answering;
+
 /* Translating touches no device, so it is safe in any context. */
 static bool answer_question(struct ntb_link *link)
 {
@@ -47,9 +49,11 @@ static bool answer_question(struct ntb_link *link)
 		return false;
 
 	RCU_READ_LOCK_GUARD();
+	ntb_answering = true;
 	target = address_space_translate(space_of(link, question->proxy),
 					 question->bus_addr, &ram_offset, &size,
 					 question->is_write, attrs_of(link, question->proxy));
+	ntb_answering = false;
 	if (target == link->cable.ram)
 		route = NTB_ROUTE_RAM;
 	else if (!memory_region_owner(target))	/* faulted, or unassigned */

@@ -268,6 +268,13 @@ static void intel_ntb_realize(PCIDevice *pci, Error **errp)
 
 	pci_config_set_interrupt_pin(pci->config, 1);
 	pcie_endpoint_cap_init(pci, CONFIG_EXPRESS);
+	/* What it carries is not published, so a test sets that. */
+	object_property_add_uint16_ptr(OBJECT(ntb), "devctl",
+				       (void *)pci->config + CONFIG_EXPRESS + PCI_EXP_DEVCTL,
+				       OBJ_PROP_FLAG_READWRITE);
+	object_property_add_uint32_ptr(OBJECT(ntb), "devcap2",
+				       (void *)pci->config + CONFIG_EXPRESS + PCI_EXP_DEVCAP2,
+				       OBJ_PROP_FLAG_READWRITE);
 	if (msix_init(pci, VECTORS, &ntb->bar0, 0, REG_MSIX_TABLE, &ntb->bar0,
 		      0, REG_MSIX_PENDING, 0, errp))
 		return;

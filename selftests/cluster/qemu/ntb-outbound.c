@@ -341,6 +341,8 @@ enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
 	uint64_t bus_addr, rest = NTB_PAGE_SIZE - (offset & NTB_PAGE_MASK);
 	enum ntb_route route = NTB_ROUTE_RAM;
 
+	if (ntb_answering)
+		return NTB_ROUTE_RING;
 	if (!carries_traffic(link) || proxy == NTB_PROXY_NONE ||
 	    !ntb_translate(inbound, offset, 1, &bus_addr))
 		return NTB_ROUTE_NOWHERE;

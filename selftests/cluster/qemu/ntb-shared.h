@@ -87,6 +87,9 @@ void ntb_kick(struct ntb_link *link);
 bool ntb_send(struct ntb_link *link, struct ntb_packet packet, bool from_cpu);
 
 /* ntb-inbound.c */
+/* Set while a peer's question is translated, which must not ask a third host. */
+extern bool ntb_answering;
+
 void ntb_serve(struct ntb_link *link, bool ring);
 
 #endif

@@ -67,6 +67,7 @@ static void __exit borrower_exit(void)
 	ntb_map_unregister(&borrower_client);
 	genl_unregister_family(&smartio_borrow_nl_family);
 	lease_exit();
+	chunks_exit();
 	destroy_workqueues();
 	shadow_bus_exit();
 	shadow_iommu_exit();

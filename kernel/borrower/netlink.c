@@ -85,9 +85,11 @@ static int fill_loan(struct sk_buff *skb, struct borrower_loan *loan, u64 addres
 	       (terms->persistent && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_PERSISTENT)) ||
 	       (terms->lease &&
 		smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_LEASE, terms->lease)) ||
-	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS, terms->relayed ?
-			   SMARTIO_BORROW_INTERRUPTS_RELAYED : SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
-	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, terms->for_vfio ?
+	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_INTERRUPTS,
+			   READ_ONCE(loan->msi.relayed) ? SMARTIO_BORROW_INTERRUPTS_RELAYED :
+							  SMARTIO_BORROW_INTERRUPTS_DIRECT) ||
+	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW,
+			       terms->for_vfio || loan->slice.grows ?
 			       terms->dma_window ?: loan->core.peer->window_size :
 			       loan->slice.range.size) ||
 	       smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SINCE, loan->since) ||

@@ -105,6 +105,8 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, notes->driver) ||
 	       (offer->state == OFFER_SHARED && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_SHARE)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
+	       nla_put(skb, SMARTIO_LEND_A_OFFER_BAR_SIZES, sizeof(notes->bar_sizes),
+		       notes->bar_sizes) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
 	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT, offer->reconnect_limit) ||
 	       smartio_put_error(skb, SMARTIO_LEND_A_OFFER_REASON, reason_of(offer, &room)) ||
@@ -186,6 +188,9 @@ static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
 	smartio_get_text(notes->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE]);
 	smartio_get_text(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL]);
 	notes->had_disks = nla_get_flag(attrs[SMARTIO_LEND_A_OFFER_HAD_DISKS]);
+	if (attrs[SMARTIO_LEND_A_OFFER_BAR_SIZES])
+		nla_memcpy(notes->bar_sizes, attrs[SMARTIO_LEND_A_OFFER_BAR_SIZES],
+			   sizeof(notes->bar_sizes));
 	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &notes->address, extack);
 }
 
@@ -237,6 +242,7 @@ static void run_command(struct work_struct *work)
 static void parse_flags(const struct nlmsghdr *request, struct lender_terms *terms)
 {
 	terms->share = FLAG(SHARE);
+	terms->whole_card = FLAG(WHOLE_CARD);
 	terms->force = FLAG(FORCE);
 	terms->now = FLAG(NOW);
 	terms->undo = FLAG(UNDO);

@@ -11,16 +11,17 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_HAD_DISKS + 1] = {
+const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_BAR_SIZES + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_FORMER_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_SERIAL] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_HAD_DISKS] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_BAR_SIZES] = NLA_POLICY_EXACT_LEN(48),
 };
 
 /* SMARTIO_LEND_CMD_OFFER_ADD - do */
-static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT + 1] = {
+static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_WHOLE_CARD + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lend_function_nl_policy),
@@ -29,6 +30,7 @@ static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_O
 	[SMARTIO_LEND_A_OFFER_VENDOR_CONFIG] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_SHARE] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT] = { .type = NLA_U32, },
+	[SMARTIO_LEND_A_OFFER_WHOLE_CARD] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_RESERVED_FOR] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_DIRECT_PATH] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_ERASE] = { .type = NLA_FLAG, },
@@ -67,7 +69,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_offer_add_doit,
 		.policy		= smartio_lend_offer_add_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT,
+		.maxattr	= SMARTIO_LEND_A_OFFER_WHOLE_CARD,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{

@@ -12,7 +12,7 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_HAD_DISKS + 1];
+extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_BAR_SIZES + 1];
 
 int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops,
 			     struct sk_buff *skb, struct genl_info *info);

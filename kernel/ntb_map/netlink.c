@@ -21,6 +21,14 @@ static int fill_counters(struct sk_buff *skb, struct ntb_map_link *link)
 			       atomic64_read(&link->heartbeats_received));
 }
 
+static int fill_window(struct sk_buff *skb, struct ntb_map_link *link)
+{
+	guard(spinlock_irqsave)(&link->space_lock);
+	return smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_SIZE, link->space.size) ||
+	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_USED,
+			       link->space.size - ntb_map_space_free_bytes(&link->space));
+}
+
 static int fill_link(struct sk_buff *skb, void *object)
 {
 	struct ntb_map_link *link = object;
@@ -31,10 +39,7 @@ static int fill_link(struct sk_buff *skb, void *object)
 	       smartio_put_text(skb, NTB_MAP_A_LINK_NODE, ntb_map_link_name(link)) ||
 	       smartio_put_error(skb, NTB_MAP_A_LINK_REASON, &link->reason) ||
 	       nla_put_u32(skb, NTB_MAP_A_LINK_VERSION, link->peer_version) ||
-	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_SIZE, link->space.size) ||
-	       smartio_put_u64(skb, NTB_MAP_A_LINK_WINDOW_USED,
-			       link->space.size - ntb_map_space_free_bytes(&link->space)) ||
-	       fill_counters(skb, link);
+	       fill_window(skb, link) || fill_counters(skb, link);
 }
 
 void ntb_map_notify(struct ntb_map_link *link, u8 cmd)

@@ -50,8 +50,14 @@ static void survey_msi(struct device *device, unsigned int cap, u32 header)
 
 static void survey_express(struct device *device, unsigned int cap, u32 header)
 {
-	/* Relaxed ordering, read request size and error status; completion timeouts. */
-	static const u32 open[13] = { [2] = 0x4f7010, [10] = 0x1f };
+	const struct wire_path *path = &device->filter.setup.path;
+	/* Error status and completion timeouts, and all else as the path allows. */
+	const u32 open[13] = {
+		[2] = 0x4f0000 | (path->features & WIRE_PATH_RELAXED ? 0x10 : 0) |
+		      (path->largest_payload > path->payload ? 0 : 0x7000),
+		[10] = 0x1f | (path->atomics ? 0x40 : 0) |
+		       (path->features & WIRE_PATH_TAGS_10 ? 0x1000 : 0),
+	};
 	bool v2 = (header >> 16 & 0xf) >= 2, integrated = (header >> 20 & 0xf) == 9;
 	unsigned int length = v2 ? 0x34 : 0x14;
 
@@ -69,6 +75,7 @@ static void survey_express(struct device *device, unsigned int cap, u32 header)
 static void survey_cap(struct device *device, unsigned int cap)
 {
 	static const u32 msix_open[3] = { 0xc0000000 };
+	static const u32 vpd_open[2] = { 0xffff0000 };
 	struct dword *first = &device->dwords[cap / 4];
 	u32 header = device->config[cap / 4];
 
@@ -92,7 +99,10 @@ static void survey_cap(struct device *device, unsigned int cap)
 		first->roles |= MSIX_START;
 		device->config[cap / 4] &= ~0x80000000;
 		break;
-	case 0x03:	/* VPD */
+	case 0x03:
+		cover(device, cap, 8, STANDARD, vpd_open);
+		first->roles |= VPD_START;
+		break;
 	case 0x13:	/* advanced features, which has an FLR bit too */
 		cover(device, cap, 8, HIDDEN, NULL);
 		break;
@@ -117,6 +127,8 @@ static void survey_ext_cap(struct device *device, unsigned int cap)
 	device->dwords[cap / 4].guarded = ~0U;
 	if (id == 0x03) {
 		cover(device, cap, 12, SERIAL, NULL);
+	} else if (id == 0x23 && room >= 8) {
+		cover(device, cap, max(device->config[cap / 4 + 1] >> 20, 8U), STANDARD, NULL);
 	} else if (id == 0x0b && room >= 8) {
 		cover(device, cap, max(device->config[cap / 4 + 1] >> 20, 8U), VENDOR, NULL);
 		device->dwords[cap / 4 + 1].guarded = ~0U;
@@ -208,6 +220,8 @@ static void hw_write(struct filter *filter, unsigned int offset, unsigned int si
 	u32 new = (old & ~stored & ~(bits & dword->clears)) | (bits & stored);
 
 	EXPECT(!((old ^ new) & dword->guarded));
+	if (dword->roles & VPD_START)
+		EXPECT(!(bits & 0x80000000));
 	if (dword->roles & MSI_LOW)
 		EXPECT(msi_address_is_safe(new));
 	if (dword->roles & MSI_HIGH)
@@ -215,7 +229,7 @@ static void hw_write(struct filter *filter, unsigned int offset, unsigned int si
 	if (dword->roles & DEVCTL) {
 		EXPECT(!(bits & FLR));
 		/* Read requests do not drop below the payload size. */
-		EXPECT(!(lanes & 0x7000) || (new >> 12 & 7) >= (new >> 5 & 7));
+		EXPECT(!(lanes & 0x7000 & ~dword->guarded) || (new >> 12 & 7) >= (new >> 5 & 7));
 	}
 	device->cleared |= old & bits & dword->clears;
 	device->config[offset / 4] = new;

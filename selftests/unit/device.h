@@ -22,6 +22,7 @@ enum role {
 	MSI_LOW		= 1 << 7,
 	MSI_HIGH	= 1 << 8,
 	DEVCTL		= 1 << 9,
+	VPD_START	= 1 << 10,
 };
 
 struct dword {

@@ -21,6 +21,9 @@ static void take_setup(struct input *input, struct filter_setup *setup)
 		.can_reset = flags & CAN_RESET,
 		.multifunction = flags & MULTIFUNCTION,
 		.config_size = flags & CONVENTIONAL ? 256 : 4096,
+		.vpd = true,
+		.path = { .largest_payload = flags >> 4 & 1, .atomics = flags >> 5 & 1,
+			  .features = flags >> 5 },
 	};
 	for (unsigned int i = 0; i < WIRE_BARS; i++) {
 		u8 byte = take(input, 1);
@@ -83,7 +86,7 @@ static void check_chains(void)
 		header = filter_read(filter, cap, 4);
 		id = header & 0xff;
 		EXPECT(id == PCI_CAP_ID_PM || id == PCI_CAP_ID_MSI || id == PCI_CAP_ID_MSIX ||
-		       id == PCI_CAP_ID_EXP || id == PCI_CAP_ID_VNDR);
+		       id == PCI_CAP_ID_EXP || id == PCI_CAP_ID_VNDR || id == PCI_CAP_ID_VPD);
 		EXPECT(device.dwords[cap / 4].roles & CAP_START);
 		EXPECT(id == (device.config[cap / 4] & 0xff));
 		if (id != PCI_CAP_ID_MSI)
@@ -98,7 +101,8 @@ static void check_chains(void)
 		id = header & 0xffff;
 		if (cap == 256 && !id)
 			continue;
-		EXPECT(id == PCI_EXT_CAP_ID_DSN || id == PCI_EXT_CAP_ID_VNDR);
+		EXPECT(id == PCI_EXT_CAP_ID_DSN || id == PCI_EXT_CAP_ID_VNDR ||
+		       id == PCI_EXT_CAP_ID_DVSEC);
 		EXPECT(device.dwords[cap / 4].roles & CAP_START);
 		EXPECT(id == (device.config[cap / 4] & 0xffff));
 	}
@@ -242,7 +246,7 @@ void make_seed(struct seed *seed, unsigned int number)
 {
 	u64 state = number;
 
-	put(seed, 1, number % 4);
+	put(seed, 1, number % 4 | number / 4 << 4);
 	put(seed, WIRE_BARS, 0x1000000c00e1000eULL);
 	put(seed, 2, number);
 	put_chains(seed, &state, number % 64, number & 64, number & 8);

@@ -4,7 +4,7 @@
 
 enum {
 	PM = 0x40, VPD = 0x48, MSI = 0x50, EXPRESS = 0x70, MSIX = 0xb0, VNDR = 0xc0, LOOSE = 0xe0,
-	AER = 0x100, VSEC = 0x140, REBAR = 0x160, DSN = 0x180,
+	AER = 0x100, VSEC = 0x140, REBAR = 0x160, DSN = 0x180, DVSEC = 0x190,
 };
 
 static struct device device;
@@ -31,6 +31,7 @@ static void make_device(void)
 {
 	device.filter.setup = (struct filter_setup){
 		.vendor_id = 0x1234, .device_id = 0x5678, .config_size = 4096, .can_reset = true,
+		.path = { .payload = 1, .features = WIRE_PATH_RELAXED },
 		.bars[0] = { 0xc0004000, 0x4000, 0 },
 		.bars[1] = { 0x100100000, SZ_1M, PCI_BASE_ADDRESS_MEM_TYPE_64 },
 		.bars[4] = { 0x3800000000, 16ULL << 30,
@@ -172,6 +173,43 @@ static void test_read_request(void)
 	EXPECT(HW(devctl) == (PCI_EXP_DEVCTL_READRQ_256B | PCI_EXP_DEVCTL_PAYLOAD_256B));
 }
 
+static void test_path(void)
+{
+	unsigned int devctl = EXPRESS + PCI_EXP_DEVCTL, devctl2 = EXPRESS + PCI_EXP_DEVCTL2;
+
+	HW(EXPRESS + PCI_EXP_DEVCAP2) = 0x30380;
+	device.filter.setup.path = (struct wire_path){ .largest_payload = 1 };
+	lend();
+	set(devctl, 2, PCI_EXP_DEVCTL_READRQ_4096B | PCI_EXP_DEVCTL_RELAX_EN);
+	set(devctl2, 2, 0x1040);
+	EXPECT(get(devctl, 2) == PCI_EXP_DEVCTL_READRQ_512B && !HW(devctl2));
+	EXPECT(!get(EXPRESS + PCI_EXP_DEVCAP2, 4));
+
+	device.filter.setup.path = WIRE_PATH_EMPTY;
+	lend();
+	set(devctl, 2, PCI_EXP_DEVCTL_READRQ_4096B | PCI_EXP_DEVCTL_RELAX_EN);
+	set(devctl2, 2, 0x1040);
+	EXPECT(HW(devctl) & PCI_EXP_DEVCTL_RELAX_EN && HW(devctl2) == 0x1040);
+	EXPECT(get(EXPRESS + PCI_EXP_DEVCAP2, 4) == 0x30380);
+}
+
+static void test_read_only(void)
+{
+	device.filter.setup.vpd = true;
+	device.filter.setup.vendor_config = true;
+	HW(DSN) |= DVSEC << 20;
+	HW(DVSEC) = 0x10000 | PCI_EXT_CAP_ID_DVSEC;
+	HW(DVSEC + 4) = 12 << 20;
+	lend();
+	HW(VPD + 4) = HW(DVSEC + 8) = 0x11223344;
+	set(VPD + PCI_VPD_ADDR, 2, 0x10);
+	set(VPD + PCI_VPD_ADDR, 2, PCI_VPD_ADDR_F | 0x20);
+	set(VPD + 4, 4, 0);
+	set(DVSEC + 8, 4, 0);
+	EXPECT(get(PM + 1, 1) == VPD && get(DSN, 4) >> 20 == DVSEC && HW(VPD) >> 16 == 0x10);
+	EXPECT(get(VPD + 4, 4) == 0x11223344 && get(DVSEC + 8, 4) == 0x11223344);
+}
+
 static void test_flr(void)
 {
 	lend();
@@ -238,6 +276,8 @@ static const struct {
 	{ "passes MSI-X", test_msix },
 	{ "lets BARs be sized", test_bars },
 	{ "passes the read request size", test_read_request },
+	{ "passes what the path carries, and no more", test_path },
+	{ "shows VPD and a DVSEC, read-only", test_read_only },
 	{ "reports an FLR", test_flr },
 	{ "says which lower halves are constant", test_low_constant },
 	{ "makes vendor space live only when it is opened", test_vendor },

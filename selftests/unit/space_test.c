@@ -40,27 +40,27 @@ static bool is_free(const struct model *model, u64 start, u64 units)
 	return true;
 }
 
-static unsigned int gap_around(const struct model *model, unsigned int start)
+/* The largest free block, aligned to its size, that these units cut into. */
+static unsigned int block_around(const struct model *model, unsigned int start, unsigned int units)
 {
-	unsigned int end = start;
+	unsigned int largest = 0;
 
-	while (start && is_free(model, start - 1, 1))
-		start--;
-	while (is_free(model, end, 1))
-		end++;
-	return end - start;
+	for (unsigned int block = 1; block <= UNITS; block *= 2)
+		for (unsigned int at = start / block * block; at < start + units; at += block)
+			largest = is_free(model, at, block) ? block : largest;
+	return largest;
 }
 
 static void allocate(struct model *model, struct ntb_map_range *range, unsigned int units,
 		     unsigned int align)
 {
-	unsigned int smallest = 0, gap;
+	unsigned int smallest = 0, block;
 	int err;
 
 	for (unsigned int i = 0; units && i < model->units; i += align) {
-		gap = is_free(model, i, units) ? gap_around(model, i) : 0;
-		if (gap && (!smallest || gap < smallest))
-			smallest = gap;
+		block = is_free(model, i, units) ? block_around(model, i, units) : 0;
+		if (block && (!smallest || block < smallest))
+			smallest = block;
 	}
 
 	err = ntb_map_space_alloc(&model->space, range, units * model->unit, align * model->unit);
@@ -72,7 +72,7 @@ static void allocate(struct model *model, struct ntb_map_range *range, unsigned 
 	EXPECT(range->size == units * model->unit);
 	EXPECT(range->window_offset % (align * model->unit) == 0);
 	EXPECT(is_free(model, range->window_offset / model->unit, units));
-	EXPECT(gap_around(model, range->window_offset / model->unit) == smallest);
+	EXPECT(block_around(model, range->window_offset / model->unit, units) == smallest);
 	count(model, range, 1);
 	granted++;
 }

@@ -284,7 +284,10 @@ static void put_function(struct seed *seed, u8 devfn, unsigned int order)
 /* Each value is at its limit, so that a small mutation crosses it. */
 static void put_loan(struct seed *seed, unsigned int count, unsigned int order)
 {
-	struct wire_grant grant = { .msi_device_addr = htole64(0xfff00000), .functions = count };
+	struct wire_grant grant = {
+		.msi_device_addr = htole64(0xfff00000), .functions = count, .address_bits = 48,
+		.path = WIRE_PATH_EMPTY,
+	};
 	struct wire_hole hole = {
 		.device_addr = htole64(U64_MAX - 4095), .size = htole64(4096),
 	};

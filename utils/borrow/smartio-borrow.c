@@ -218,7 +218,7 @@ static const struct cli_verb verbs[] = {
 		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n"
 		"A shared drive comes as block devices, and the first one's path is printed.\n\n"
 		"  --driver NAME      bind this driver instead of the usual one; none binds none\n"
-		"  --dma-window SIZE  how much memory it can have mapped at once, such as 256M\n"
+		"  --dma-window SIZE  limit the memory that it can have mapped at once, such as 4G\n"
 		"  --interrupts MODE  direct from the device, or relayed by the lender\n"
 		"  --read-only        have a shared drive's block devices refuse writes\n"
 		"  --queues N         take this many of a shared drive's I/O queues\n"

@@ -41,6 +41,15 @@ static void add_nonzero(struct json_object *object, const char *key, uint64_t nu
 		add(object, key, NULL);
 }
 
+static void add_bar_sizes(struct json_object *object, const struct smartio_offer *offer)
+{
+	uint64_t sizes[SMARTIO_BARS];
+
+	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
+		sizes[bar] = smartio_offer_get_bar_size(offer, bar);
+	add(object, "bar_sizes", output_bar_sizes(sizes));
+}
+
 static void add_nodes(struct json_object *object, const char *key,
 		      const struct smartio_offer *offer,
 		      const char *(*get)(const struct smartio_offer *offer, size_t index))
@@ -114,6 +123,7 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	add_number(object, "group", smartio_offer_get_group(offer));
 	describe_text(object, "former_driver", smartio_offer_get_former_driver(offer));
 	add_flag(object, "vendor_config", smartio_offer_get_vendor_config(offer));
+	add_bar_sizes(object, offer);
 	add_flag(object, "direct_path", smartio_offer_get_direct_path(offer));
 	add_flag(object, "erase", smartio_offer_get_erase(offer));
 	add_number(object, "reconnect_timeout", smartio_offer_get_reconnect_timeout(offer));

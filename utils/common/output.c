@@ -49,6 +49,18 @@ void output_text(FILE *stream, const char *text)
 	escape(stream, text, true);
 }
 
+/* By the BARs' numbers, for those that have one. */
+struct json_object *output_bar_sizes(const uint64_t sizes[SMARTIO_BARS])
+{
+	struct json_object *object = need(json_object_new_object());
+
+	for (int bar = 0; bar < SMARTIO_BARS; bar++)
+		if (sizes[bar])
+			json_object_object_add(object, (char[]) { (char)('0' + bar), '\0' },
+					       need(json_object_new_uint64(sizes[bar])));
+	return object;
+}
+
 /* JSON is UTF-8 whatever the locale, and json-c passes invalid bytes on. NULL gives null. */
 struct json_object *output_string(const char *text)
 {

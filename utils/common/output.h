@@ -7,6 +7,7 @@
 #define OUTPUT_H
 
 #include <json.h>
+#include <smartio.h>
 #include <stdbool.h>
 #include <stdio.h>
 
@@ -30,6 +31,7 @@ struct column {
 void *need(void *allocated);
 
 struct json_object *output_string(const char *text);
+struct json_object *output_bar_sizes(const uint64_t sizes[SMARTIO_BARS]);
 void output_text(FILE *stream, const char *text);
 void output_json(struct json_object *value, bool one_line);
 void output_table(struct json_object *rows, const struct column *columns);

@@ -64,6 +64,17 @@ static void add_number(struct json_object *object, const char *key, const char *
 			       need(json_object_new_uint64(strtoull(digits, NULL, base))));
 }
 
+/* The library has accepted this text before. */
+static struct json_object *describe_bar_sizes(const char *text)
+{
+	struct smartio_ctx *ctx = need(smartio_ctx_new());
+	uint64_t sizes[SMARTIO_BARS];
+
+	smartio_parse_bar_sizes(ctx, text, sizes);
+	smartio_ctx_free(ctx);
+	return output_bar_sizes(sizes);
+}
+
 static bool is_switch(const char *key)
 {
 	static const char * const switches[] = {
@@ -88,6 +99,8 @@ static void add_value(struct json_object *object, const char *key, const char *v
 		add_number(object, "device_id", strchr(value, ':') + 1, 16);
 	} else if (!strcmp(key, "dma-window") || strstr(key, "-timeout")) {
 		add_number(object, name, value, 10);
+	} else if (!strcmp(key, "bar-size")) {
+		json_object_object_add(object, "bar_sizes", describe_bar_sizes(value));
 	} else if (is_switch(key)) {
 		json_object_object_add(object, name,
 				       need(json_object_new_boolean(!strcmp(value, "yes"))));

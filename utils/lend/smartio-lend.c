@@ -9,14 +9,15 @@
 #include "common/output.h"
 
 enum {
-	OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_DIRECT_PATH, OPT_ERASE, OPT_RECONNECT_TIMEOUT,
-	OPT_NOW, OPT_JSON,
+	OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_BAR_SIZE, OPT_DIRECT_PATH, OPT_ERASE,
+	OPT_RECONNECT_TIMEOUT, OPT_NOW, OPT_JSON,
 };
 
 static const struct cli_option options[] = {
 	[OPT_TO] = { "to", "NODE[,NODE]" },
 	[OPT_FORCE] = { "force", NULL },
 	[OPT_VENDOR_CONFIG] = { "allow-vendor-config", NULL },
+	[OPT_BAR_SIZE] = { "bar-size", "BAR=SIZE[,BAR=SIZE]" },
 	[OPT_DIRECT_PATH] = { "direct-path", NULL },
 	[OPT_ERASE] = { "erase", NULL },
 	[OPT_RECONNECT_TIMEOUT] = { "reconnect-timeout", "SECONDS" },
@@ -49,6 +50,17 @@ static int add_nodes(struct smartio_lend_options *lend, const char *list)
 	return EXIT_SUCCESS;
 }
 
+static int set_bar_sizes(const struct cli_call *call, struct smartio_lend_options *lend)
+{
+	uint64_t sizes[SMARTIO_BARS];
+
+	if (smartio_parse_bar_sizes(call->ctx, call->options[OPT_BAR_SIZE], sizes))
+		return cli_error(EXIT_MISUSE, "--bar-size %s", smartio_ctx_get_error(call->ctx));
+	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
+		smartio_lend_options_set_bar_size(lend, bar, sizes[bar]);
+	return EXIT_SUCCESS;
+}
+
 static int make_offer(const struct cli_call *call, bool share)
 {
 	struct smartio_lend_options *lend = need(smartio_lend_options_new());
@@ -62,6 +74,8 @@ static int make_offer(const struct cli_call *call, bool share)
 	smartio_lend_options_set_erase(lend, call->options[OPT_ERASE]);
 	if (call->options[OPT_TO])
 		status = add_nodes(lend, call->options[OPT_TO]);
+	if (!status && call->options[OPT_BAR_SIZE])
+		status = set_bar_sizes(call, lend);
 	if (!status && call->options[OPT_RECONNECT_TIMEOUT]) {
 		status = cli_parse_timeout(call, call->options[OPT_RECONNECT_TIMEOUT], &seconds);
 		if (!status)
@@ -134,15 +148,18 @@ static const struct cli_verb verbs[] = {
 	{
 		.operand = "DEVICE",
 		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_VENDOR_CONFIG) |
-			   BIT(OPT_DIRECT_PATH) | BIT(OPT_ERASE) | BIT(OPT_RECONNECT_TIMEOUT),
+			   BIT(OPT_BAR_SIZE) | BIT(OPT_DIRECT_PATH) | BIT(OPT_ERASE) |
+			   BIT(OPT_RECONNECT_TIMEOUT),
 		.summary = "Take a device from its driver and offer it.",
 		.details =
 		"DEVICE is a PCI address (03:00.0), a device node (/dev/nvme0n1) or a network\n"
-		"interface (eth1). The rest of its IOMMU group is offered with it.\n\n"
+		"interface (eth1). The rest of its IOMMU group is offered with it, or the whole\n"
+		"card if that is all that can be reset.\n\n"
 		"  --to NODE[,NODE]       only these nodes may see and borrow it\n"
 		"  --force                even if it is in use, has no reset or holds data to be\n"
 		"                         erased, or NODE is unknown\n"
 		"  --allow-vendor-config  let borrowers use vendor-specific config space\n"
+		"  --bar-size BAR=SIZE    resize a resizable BAR until the offer is stopped\n"
 		"  --direct-path          route its DMA across its switch, past the IOMMU\n"
 		"  --erase                erase an NVMe drive now and after each loan, for the pool\n"
 		"  --reconnect-timeout SECONDS\n"

@@ -118,7 +118,7 @@ attribute-sets:
           max-len: 63
       -
         name: dma-window
-        doc: The bytes that the loan can have mapped for DMA at one time.
+        doc: The most bytes that the loan may have mapped for DMA at one time.
         type: u64
       -
         name: interrupts

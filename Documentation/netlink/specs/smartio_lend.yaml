@@ -6,7 +6,8 @@ uapi-header: linux/smartio_lend.h
 
 doc: |
   The PCI functions that this node offers to its peers. An offer is one IOMMU
-  group; a command that names any of its functions acts on all of them.
+  group, or one card; a command that names any of its functions acts on all
+  of them.
 
   Every command but offer-get needs CAP_SYS_ADMIN. It is either refused at once,
   with an extack message, or acknowledged and carried out in the background. In
@@ -211,6 +212,18 @@ attribute-sets:
         doc: The PCI address of the NTB that carries it, for each loan to another node.
         type: string
         multi-attr: true
+      -
+        name: whole-card
+        doc: Offer the IOMMU groups of all the functions in the slot as one.
+        type: flag
+      -
+        name: bar-sizes
+        doc: |
+          Six u64, with the size that user space has given each BAR for the offer,
+          or zero. The kernel only keeps them.
+        type: binary
+        checks:
+          exact-len: 48
   -
     name: function
     subset-of: offer
@@ -225,6 +238,8 @@ attribute-sets:
         name: serial
       -
         name: had-disks
+      -
+        name: bar-sizes
   -
     name: result
     attributes:
@@ -274,6 +289,7 @@ operations:
             - reconnect-timeout
             - suspended
             - ntb
+            - bar-sizes
     -
       name: offer-add
       doc: |
@@ -284,7 +300,7 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, to, function, force, dry-run, vendor-config, share,
-                       reconnect-timeout,
+                       reconnect-timeout, whole-card,
                        reserved-for, direct-path, erase, defer]
     -
       name: offer-del

@@ -23,10 +23,9 @@ static noinline int parked_map(struct shadow_domain *shadow, unsigned long devic
 	size_t at;
 
 	xa_lock_irqsave(&shadow->table, flags);
-	if (shadow->unparking) {
-		iova = domain_iova(shadow, device_addr);
-		err = iova ? iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC) :
-			     -ENODEV;
+	iova = shadow->unparking ? domain_iova(shadow, device_addr) : 0;
+	if (iova) {
+		err = iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC);
 	} else {
 		for (at = 0; at < size; at += PAGE_SIZE)
 			table_set(shadow, device_addr + at, phys + at);
@@ -38,13 +37,13 @@ static noinline int parked_map(struct shadow_domain *shadow, unsigned long devic
 }
 
 static __always_inline int backing_map(struct shadow_domain *shadow, unsigned long device_addr,
-				       phys_addr_t phys, size_t size, int prot, bool is_bar,
+				       phys_addr_t phys, size_t size, int prot, bool plain,
 				       size_t *mapped)
 {
 	dma_addr_t iova;
 	int err;
 
-	if (unlikely(device_addr < READ_ONCE(shadow->covered)) &&
+	if ((!plain || unlikely(device_addr < READ_ONCE(shadow->covered))) &&
 	    table_cover(shadow, device_addr, size))
 		return -ENOMEM;
 
@@ -53,71 +52,122 @@ static __always_inline int backing_map(struct shadow_domain *shadow, unsigned lo
 	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with park.c */
 		return parked_map(shadow, device_addr, phys, size, prot, mapped);
 
-	iova = domain_iova(shadow, device_addr);
-	if (unlikely(!iova))
-		return -ENODEV;
-	err = iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC);
-	if (err)
-		return err;
+	/* A chunk that the lender could not be told of is as good as parked. */
+	iova = plain ? shadow->iova + device_addr : domain_iova(shadow, device_addr);
+	if (!plain && !iova)
+		return parked_map(shadow, device_addr, phys, size, prot, mapped);
 
-	err = unlikely(is_bar) ? route_check_local(shadow->loan, device_addr, phys, prot) : 0;
-	if (err)
-		iommu_unmap(shadow->backing, iova, size);
-	else
+	err = iommu_map(shadow->backing, iova, phys, size, prot, GFP_ATOMIC);
+	if (likely(!err))
 		*mapped = size;
 	return err;
 }
 
-/* The lender's part. Return 1 if it has mapped all of it. */
+/* The lender's part. Return an enum route_result. */
 static int map_on_lender(struct shadow_domain *shadow, unsigned long device_addr,
-			 phys_addr_t phys, size_t size, int prot, bool is_bar)
+			 phys_addr_t phys, size_t *size, int prot)
 {
-	int ret = 0;
+	int ret = ROUTE_NONE;
 
 	guard(rcu)();
-	if (is_bar && !shadow->fixed)
+	if (phys >= READ_ONCE(route_targets_start))
 		ret = route_map(shadow, device_addr, phys, size, prot);
-	if (ret || smp_load_acquire(&shadow->parked)) /* pairs with park.c */
+	if (ret < 0 || ret == ROUTE_MADE ||
+	    smp_load_acquire(&shadow->parked)) /* pairs with park.c */
 		return ret;
-	return routes_confirm(shadow);
+	return routes_confirm(shadow) ?: ret;
+}
+
+static int check_bar(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
+		     int prot)
+{
+	guard(rcu)();
+	if (smp_load_acquire(&shadow->parked) || /* pairs with park.c */
+	    READ_ONCE(shadow->loan->dead))
+		return 0;
+	return route_check_local(shadow->loan, device_addr, phys, prot);
+}
+
+static int take_space(struct shadow_domain *shadow, unsigned long device_addr, size_t size,
+		      gfp_t gfp)
+{
+	struct borrower_loan *loan = READ_ONCE(shadow->loan);
+	int err = 0;
+
+	if (shadow->limit && atomic_long_add_return(size, &shadow->mapped) > shadow->limit &&
+	    loan) {
+		loan_complain(loan, "%s needs more space for DMA%s: it was borrowed with a DMA window of %s",
+			      current->comm, shadow->user ? ", and a guest needs all its RAM" : "",
+			      smartio_size(shadow->limit));
+		err = -ENOSPC;
+	}
+	if (!err && !domain_in_slice(shadow, device_addr))
+		err = chunk_get(shadow, device_addr, size,
+				shadow->user && gfpflags_allow_blocking(gfp));
+	if (err && shadow->limit)
+		atomic_long_sub(size, &shadow->mapped);
+	return err;
+}
+
+static void give_space(struct shadow_domain *shadow, unsigned long device_addr, size_t size)
+{
+	if (!domain_in_slice(shadow, device_addr))
+		chunk_put(shadow, device_addr, size);
+	if (shadow->limit)
+		atomic_long_sub(size, &shadow->mapped);
 }
 
 static int try_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
 		   size_t size, int prot, gfp_t gfp, size_t *mapped)
 {
+	struct iommu_iotlb_gather strict = {};
 	bool is_bar = prot & IOMMU_MMIO;
 	int err;
 
 	/* VFIO does not say which of its mappings are BARs. */
-	if (shadow->chunk_shift)
+	if (shadow->user)
 		is_bar |= !pfn_valid(PHYS_PFN(phys)) || PageReserved(pfn_to_page(PHYS_PFN(phys)));
 
-	err = map_on_lender(shadow, device_addr, phys, size, prot, is_bar);
-	if (err > 0)
+	err = map_on_lender(shadow, device_addr, phys, &size, prot);
+	if (err == ROUTE_MADE)
 		*mapped = size;
-	if (err)
+	if (err < 0 || err == ROUTE_MADE)
 		return min(err, 0);
+	is_bar |= err == ROUTE_DETOUR;
 
 	size = domain_clip(shadow, device_addr, min_t(size_t, size, PARK_BATCH));
-	if (!shadow->chunk_shift)
-		return backing_map(shadow, device_addr, phys, size, prot, is_bar, mapped);
-
-	if (!gfpflags_allow_blocking(gfp))
-		return -EOPNOTSUPP;
-	err = chunk_prepare(shadow, device_addr, size);
+	err = take_space(shadow, device_addr, size, gfp);
 	if (err)
 		return err;
-	err = backing_map(shadow, device_addr, phys, size, prot, is_bar, mapped);
-	if (!*mapped) {
-		guard(rcu)();
-		chunk_account(shadow, device_addr, -size);
+	err = backing_map(shadow, device_addr, phys, size, prot, false, mapped);
+	if (err) {
+		give_space(shadow, device_addr, size);
+		return err;
+	}
+
+	err = is_bar ? check_bar(shadow, device_addr, phys, prot) : 0;
+	if (err) {
+		domain_unmap_pages(&shadow->domain, device_addr, size, 1, &strict);
+		*mapped = 0;
 	}
 	return err;
+}
+
+static bool is_in_aperture(struct shadow_domain *shadow, unsigned long device_addr, size_t size)
+{
+	const struct iommu_domain_geometry *geometry = &shadow->domain.geometry;
+
+	return device_addr >= geometry->aperture_start && device_addr <= geometry->aperture_end &&
+	       size - 1 <= geometry->aperture_end - device_addr;
 }
 
 static noinline int map_any(struct shadow_domain *shadow, unsigned long device_addr,
 			    phys_addr_t phys, size_t size, int prot, gfp_t gfp, size_t *mapped)
 {
+	/* The core does not check, and beyond the slice lie other devices' pages. */
+	if (!is_in_aperture(shadow, device_addr, size))
+		return -ERANGE;
+
 	for (;;) {
 		int err = try_map(shadow, device_addr, phys, size, prot, gfp, mapped);
 
@@ -129,20 +179,23 @@ static noinline int map_any(struct shadow_domain *shadow, unsigned long device_a
 	}
 }
 
+static __always_inline bool is_plain_range(struct shadow_domain *shadow, unsigned long device_addr,
+					   size_t size)
+{
+	return device_addr >= shadow->slice_start && device_addr + size - 1 < shadow->plain_end;
+}
+
+/* pci_p2pdma's pages come without IOMMU_MMIO, so a borrowed BAR is known by its address. */
 int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,
 		     size_t page_size, size_t count, int prot, gfp_t gfp, size_t *mapped)
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 	size_t size = count * page_size;
 
-	/* The core does not check, and beyond the slice lie other devices' pages. */
-	if (device_addr > domain->geometry.aperture_end ||
-	    size - 1 > domain->geometry.aperture_end - device_addr)
-		return -ERANGE;
-
-	if (unlikely(prot & IOMMU_MMIO || shadow->chunk_shift || atomic_read(&shadow->unconfirmed)))
+	if (unlikely(!is_plain_range(shadow, device_addr, size) || prot & IOMMU_MMIO ||
+		     phys >= READ_ONCE(route_targets_start) || atomic_read(&shadow->unconfirmed)))
 		return map_any(shadow, device_addr, phys, size, prot, gfp, mapped);
-	return backing_map(shadow, device_addr, phys, min_t(size_t, size, PARK_BATCH), prot, false,
+	return backing_map(shadow, device_addr, phys, min_t(size_t, size, PARK_BATCH), prot, true,
 			   mapped);
 }
 
@@ -182,11 +235,19 @@ static size_t parked_unmap(struct shadow_domain *shadow, unsigned long device_ad
 	return size;
 }
 
-/* Whether the domain is live, and all that it maps is in the slice. For callers under RCU. */
-static bool is_plain(struct shadow_domain *shadow)
+/* Whether the domain is live, and the range is in the slice and no route. For callers under RCU. */
+static __always_inline bool is_plain(struct shadow_domain *shadow, unsigned long device_addr,
+				     size_t size)
 {
-	return !smp_load_acquire(&shadow->parked) && /* pairs with park.c */
-	       !shadow->chunk_shift && list_empty(&shadow->routes);
+	return is_plain_range(shadow, device_addr, size) && !domain_has_routes(shadow) &&
+	       !smp_load_acquire(&shadow->parked); /* pairs with park.c */
+}
+
+/* Whether a mapping may be in the table. For callers under RCU. */
+static bool uses_table(struct shadow_domain *shadow)
+{
+	/* Pairs with park.c */
+	return smp_load_acquire(&shadow->parked) || READ_ONCE(shadow->table_used);
 }
 
 static __always_inline size_t backing_unmap(struct shadow_domain *shadow, dma_addr_t iova,
@@ -207,18 +268,19 @@ static noinline size_t unmap_any(struct shadow_domain *shadow, unsigned long dev
 {
 	dma_addr_t iova;
 
-	if (!list_empty(&shadow->routes) && route_unmap(shadow, device_addr, &size))
+	if (!is_in_aperture(shadow, device_addr, size))
+		return 0;
+	if (domain_has_routes(shadow) && route_unmap(shadow, device_addr, &size))
 		return size;
 
 	size = domain_clip(shadow, device_addr, size);
-	if (smp_load_acquire(&shadow->parked)) { /* pairs with park.c */
+	if (uses_table(shadow)) {
 		size = parked_unmap(shadow, device_addr, min_t(size_t, size, PARK_BATCH));
 	} else {
 		iova = domain_iova(shadow, device_addr);
 		size = iova ? backing_unmap(shadow, iova, size, gather) : 0;
 	}
-	if (shadow->chunk_shift)
-		chunk_account(shadow, device_addr, -size);
+	give_space(shadow, device_addr, size);
 	return size;
 }
 
@@ -228,12 +290,8 @@ size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr
 	struct shadow_domain *shadow = to_shadow(domain);
 	size_t size = count * page_size;
 
-	if (device_addr > domain->geometry.aperture_end ||
-	    size - 1 > domain->geometry.aperture_end - device_addr)
-		return 0;
-
 	guard(rcu)();
-	if (likely(is_plain(shadow)))
+	if (likely(is_plain(shadow, device_addr, size)))
 		return backing_unmap(shadow, shadow->iova + device_addr, size, gather);
 	return unmap_any(shadow, device_addr, size, gather);
 }
@@ -243,12 +301,14 @@ static noinline phys_addr_t look_up_any(struct shadow_domain *shadow, dma_addr_t
 	unsigned long flags;
 	phys_addr_t phys;
 
-	if (!list_empty(&shadow->routes)) {
+	if (!is_in_aperture(shadow, device_addr, 1))
+		return 0;
+	if (domain_has_routes(shadow)) {
 		phys = route_phys(shadow, device_addr);
 		if (phys)
 			return phys;
 	}
-	if (!smp_load_acquire(&shadow->parked)) /* pairs with park.c */
+	if (!uses_table(shadow))
 		return domain_backing_phys(shadow, device_addr);
 
 	xa_lock_irqsave(&shadow->table, flags);
@@ -261,11 +321,8 @@ phys_addr_t domain_iova_to_phys(struct iommu_domain *domain, dma_addr_t device_a
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 
-	if (device_addr > domain->geometry.aperture_end)
-		return 0;
-
 	guard(rcu)();
-	if (likely(is_plain(shadow)))
+	if (likely(is_plain(shadow, device_addr, 1)))
 		return iommu_iova_to_phys(shadow->backing, shadow->iova + device_addr);
 	return look_up_any(shadow, device_addr);
 }

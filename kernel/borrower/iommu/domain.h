@@ -4,8 +4,8 @@
  * made in the NTB's domain, in a part of the window that the lender has mapped
  * linearly, so it does not involve the lender. That part is
  *
- *	the slice   for the kernel's DMA API, which stays within it
- *	chunks      for a user-space driver, which names any device address
+ *	the slice   where the kernel's DMA API starts out, and as a rule stays
+ *	chunks      for what it maps beyond that, and for a user-space driver
  *
  * A mapping of a borrowed BAR is a route, which the lender makes instead.
  *
@@ -21,6 +21,8 @@
 #ifndef BORROWER_IOMMU_DOMAIN_H
 #define BORROWER_IOMMU_DOMAIN_H
 
+#include <linux/rbtree.h>
+
 #include "loan/loan.h"
 
 /*
@@ -33,12 +35,20 @@
 #define TABLE_LEAF_SPAN	(PAGE_SIZE / sizeof(phys_addr_t) * PAGE_SIZE)
 
 struct chunk {
-	struct ntb_map_range range;
+	struct list_head node;
+	struct shadow_domain *shadow;
+	unsigned long device_addr;
+	struct ntb_map_range range;	/* none yet, if it came into use during an outage */
+	dma_addr_t iova;		/* of that; zero until the lender has first mapped it */
+	unsigned long generation;	/* the domain's, while the lender has it */
 	atomic_long_t mapped;		/* bytes */
+	bool idle;
+	struct rcu_head rcu;
 };
 
 /*
- * Lock order: the loan's call lock, then the slice's lock, then @table's or @route_lock.
+ * Lock order: the loan's call lock, then the slice's lock, then @route_lock or chunk.c's
+ * lock, then @table's.
  */
 struct shadow_domain {
 	struct iommu_domain domain;
@@ -52,17 +62,30 @@ struct shadow_domain {
 	unsigned long table_used;	/* entries; under its lock */
 	unsigned long covered;		/* the table has room for the slice from this address on */
 
-	/* In the slice */
-	dma_addr_t iova;		/* of device address 0, which may lie before it */
+	bool user;			/* a user-space driver chooses the addresses */
 	bool fixed;			/* the lender cannot make routes */
+	u64 limit;			/* on @mapped, or zero if nothing is counted */
+	atomic_long_t mapped;		/* bytes of memory */
 
-	/* In chunks */
-	unsigned int chunk_shift;	/* zero for the slice */
-	struct xarray chunks;		/* changed under the slice's lock */
-	atomic_long_t mapped;		/* bytes, in all of them */
+	/* In the slice */
+	unsigned long slice_start;
+	unsigned long slice_end;
+	unsigned long plain_end;	/* the same, unless mappings are counted */
+	dma_addr_t iova;		/* of device address 0, which may lie before it */
+
+	/* In chunks; see chunk.c for the lock */
+	unsigned int chunk_shift;	/* zero if the slice is all */
+	struct xarray chunks;
+	unsigned long chunk_count;
+	unsigned long generation;	/* counts the times that the lender has forgotten them */
+	bool growing;			/* it is attached */
+	bool stating;			/* and the lender has the loan's paths open */
 
 	spinlock_t route_lock;
-	struct list_head routes;
+	struct rb_root routes;		/* by device address */
+	struct list_head aims;
+	unsigned long route_generation;
+	unsigned long restated_end;	/* how far a resume has come with them */
 	atomic_t unconfirmed;		/* removals of routes that nobody has waited for */
 };
 
@@ -81,24 +104,40 @@ static inline u64 slice_align(u64 size)
 	return min_t(u64, WIRE_LARGE_PAGE, rounddown_pow_of_two(size));
 }
 
+static inline bool domain_in_slice(const struct shadow_domain *shadow, unsigned long device_addr)
+{
+	return device_addr >= shadow->slice_start && device_addr < shadow->slice_end;
+}
+
+static inline bool domain_has_routes(const struct shadow_domain *shadow)
+{
+	return !RB_EMPTY_ROOT(&shadow->routes);
+}
+
 /* Where a device address lies in the NTB's domain, or zero if nowhere. */
 static inline dma_addr_t domain_iova(struct shadow_domain *shadow, unsigned long device_addr)
 {
 	struct chunk *chunk;
+	dma_addr_t iova;
 
-	if (likely(!shadow->chunk_shift))
+	if (domain_in_slice(shadow, device_addr))
 		return shadow->iova + device_addr;
+
+	guard(rcu)();
 	chunk = xa_load(&shadow->chunks, device_addr >> shadow->chunk_shift);
-	return chunk ? chunk->range.iova + device_addr % BIT(shadow->chunk_shift) : 0;
+	iova = chunk ? READ_ONCE(chunk->iova) : 0;
+	return iova ? iova + (device_addr - chunk->device_addr) : 0;
 }
 
-/* As much of @size as is contiguous there. */
+/* As much of @size as is contiguous there. The slice begins where a chunk would. */
 static inline size_t domain_clip(struct shadow_domain *shadow, unsigned long device_addr,
 				 size_t size)
 {
 	size_t chunk_size = BIT(shadow->chunk_shift);
 
-	return shadow->chunk_shift ? min(size, chunk_size - device_addr % chunk_size) : size;
+	if (domain_in_slice(shadow, device_addr))
+		return min(size, shadow->slice_end - device_addr);
+	return min(size, chunk_size - device_addr % chunk_size);
 }
 
 /* table.c */
@@ -112,22 +151,32 @@ void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long
 
 /* chunk.c */
 unsigned int chunk_shift_for(struct borrower_loan *loan);
-void chunk_account(struct shadow_domain *shadow, unsigned long device_addr, long bytes);
-void chunks_free(struct shadow_domain *shadow);
+int chunk_get(struct shadow_domain *shadow, unsigned long device_addr, size_t size, bool may_sleep);
+void chunk_put(struct shadow_domain *shadow, unsigned long device_addr, size_t size);
+void chunks_set_stating(struct shadow_domain *shadow, bool stating);
 int chunks_restate(struct shadow_domain *shadow, struct borrower_loan *loan,
 		   struct smartio_error *error);
-int chunk_prepare(struct shadow_domain *shadow, unsigned long device_addr, size_t size);
+void chunks_free(struct shadow_domain *shadow);
 
-/* route.c */
+/* target.c */
+extern phys_addr_t route_targets_start;	/* none has ever been below this */
 void route_target_add(struct borrower_loan *loan);
 void route_target_del(struct borrower_loan *loan);
+int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
+		      int prot);
+
+/* route.c */
+enum route_result {
+	ROUTE_NONE,			/* it is no borrowed BAR */
+	ROUTE_MADE,
+	ROUTE_DETOUR,			/* it is one, and is mapped like a BAR of this node */
+};
+
 int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
-	      size_t size, int prot);
+	      size_t *size, int prot);
 bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t *size);
 int routes_confirm(struct shadow_domain *shadow);
 phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr);
-int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
-		      int prot);
 bool routes_any(struct shadow_domain *shadow, const struct borrower_loan *target);
 int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan);
 void routes_revoke(struct shadow_domain *shadow);

@@ -87,33 +87,40 @@ static bool shadow_capable(struct device *dev, enum iommu_cap cap)
 	return cap == IOMMU_CAP_CACHE_COHERENCY || cap == IOMMU_CAP_DEFERRED_FLUSH;
 }
 
-/* As lazy as the real IOMMU, unless queued addresses could exhaust the slice. */
+/* As lazy as the real IOMMU, unless queued addresses could exhaust the space. */
 static int shadow_def_domain_type(struct device *dev)
 {
 	struct borrower_loan *loan = dma_loan_of(dev);
+	struct ntb_map_peer *peer = loan->core.peer;
+	u64 space = loan->slice.grows ? peer->window_size / 4 : loan->slice.range.size;
 
-	if (loan->core.peer && loan->core.peer->lazy &&
-	    loan->slice.range.size >= (u64)num_possible_cpus() * QUEUED_PER_CPU)
+	if (peer && peer->lazy && space >= (u64)num_possible_cpus() * QUEUED_PER_CPU)
 		return IOMMU_DOMAIN_DMA_FQ;
 	return IOMMU_DOMAIN_DMA;
+}
+
+/* No way to fail, and DMA into one of these would go astray. */
+static void reserve(struct list_head *head, u64 device_addr, u64 size)
+{
+	list_add_tail(&iommu_alloc_resv_region(device_addr, size, 0, IOMMU_RESV_RESERVED,
+					       GFP_KERNEL | __GFP_NOFAIL)->list, head);
 }
 
 static void shadow_get_resv_regions(struct device *dev, struct list_head *head)
 {
 	const struct description *description = &dma_loan_of(dev)->description;
-	bool user_owned = READ_ONCE(dma_loan_of(dev)->slice.user_owned);
-	struct iommu_resv_region *region;
+	const struct slice *slice = &dma_loan_of(dev)->slice;
+	u64 slice_end = slice->device_addr + slice->range.size;
+	bool user_owned = READ_ONCE(slice->user_owned);
 	unsigned int i;
 
-	/* No way to fail, and DMA into one of these would go astray. */
-	for (i = 0; i < description->hole_count; i++) {
-		if (user_owned && description->holes[i].soft)
-			continue;
-		region = iommu_alloc_resv_region(description->holes[i].device_addr,
-						 description->holes[i].size, 0,
-						 IOMMU_RESV_RESERVED, GFP_KERNEL | __GFP_NOFAIL);
-		list_add_tail(&region->list, head);
-	}
+	for (i = 0; i < description->hole_count; i++)
+		if (!user_owned || !description->holes[i].soft)
+			reserve(head, description->holes[i].device_addr, description->holes[i].size);
+
+	/* See slice_place(). */
+	if (!user_owned && slice->grows && slice_end < SZ_4G)
+		reserve(head, slice_end, SZ_4G - slice_end);
 }
 
 static struct iommu_domain *shadow_domain_alloc_paging(struct device *dev)
@@ -123,8 +130,7 @@ static struct iommu_domain *shadow_domain_alloc_paging(struct device *dev)
 
 static int blocked_attach_dev(ATTACH_DEV_PARAMS(domain, dev))
 {
-	slice_block(dma_loan_of(dev));
-	return 0;
+	return slice_block(dma_loan_of(dev));
 }
 
 static struct iommu_domain blocked_domain = {

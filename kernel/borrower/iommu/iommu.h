@@ -11,10 +11,15 @@ int physical_check_holes(struct borrower_loan *loan, struct smartio_error *error
 void physical_dma_configure(struct borrower_loan *loan, struct device *dev);
 bool physical_dma_is_direct(struct device *dev);
 
+/* chunk.c */
+void chunks_reap(struct ntb_map_peer *peer);
+void chunks_exit(void);
+
 /* slice.c */
 int slice_alloc(struct borrower_loan *loan, u64 size, struct smartio_error *error);
+void slice_place(struct borrower_loan *loan);
 void slice_free(struct borrower_loan *loan);
-void slice_block(struct borrower_loan *loan);
+int slice_block(struct borrower_loan *loan);
 void slice_fence(struct borrower_loan *loan);
 struct iommu_domain *slice_domain_alloc(void);
 
@@ -25,7 +30,7 @@ int slice_restate(struct borrower_loan *loan, struct smartio_error *error);
 int slice_resume(struct borrower_loan *loan);
 int slice_restate_routes(struct borrower_loan *loan, struct smartio_error *error);
 bool slice_has_route_to(struct borrower_loan *loan, const struct borrower_loan *target);
-bool slice_has_routes_due(struct borrower_loan *loan);
+bool slice_has_any_due(struct borrower_loan *loan);
 
 /* iommu.c */
 void shadow_iommu_adopt(struct device *dev, struct borrower_loan *loan);

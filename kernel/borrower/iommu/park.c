@@ -25,7 +25,7 @@ static int unpark_batch(struct shadow_domain *shadow, unsigned long start, unsig
 
 	for (at = start; at < end; at += PAGE_SIZE) {
 		phys = table_get(shadow, at);
-		if (!phys)
+		if (!phys || !domain_iova(shadow, at))
 			continue;
 		err = iommu_map(shadow->backing, domain_iova(shadow, at), phys, PAGE_SIZE,
 				table_prot(shadow, at), GFP_ATOMIC);
@@ -37,7 +37,7 @@ static int unpark_batch(struct shadow_domain *shadow, unsigned long start, unsig
 }
 
 /* Go through all that was ever mapped. Beyond the slice lie other devices' pages. */
-static int sweep(struct shadow_domain *shadow, const struct slice *slice,
+static int sweep(struct shadow_domain *shadow,
 		 int (*batch)(struct shadow_domain *shadow, unsigned long start, unsigned long end))
 {
 	unsigned long index, at, next, end;
@@ -47,8 +47,8 @@ static int sweep(struct shadow_domain *shadow, const struct slice *slice,
 	xa_for_each(&shadow->table, index, leaf) {
 		end = min_t(u64, (index + 1) * TABLE_LEAF_SPAN,
 			    shadow->domain.geometry.aperture_end + 1);
-		for (at = max_t(u64, index * TABLE_LEAF_SPAN, slice->device_addr); at < end;
-		     at = next) {
+		at = max_t(u64, index * TABLE_LEAF_SPAN, shadow->domain.geometry.aperture_start);
+		for (; at < end; at = next) {
 			next = min(end, at + PARK_BATCH - domain_iova(shadow, at) % PARK_BATCH);
 			xa_lock_irq(&shadow->table);
 			err = batch(shadow, at, next);
@@ -83,7 +83,7 @@ void domain_park(struct shadow_domain *shadow, const struct slice *slice)
 	iommu_flush_iotlb_all(shadow->backing);
 	smp_store_release(&shadow->flushed, true); /* after the flush that it stands for */
 	routes_revoke(shadow);
-	sweep(shadow, slice, park_batch);
+	sweep(shadow, park_batch);
 
 	/* For a flush that began before it saw @flushed, and a route that was being unmapped. */
 	synchronize_rcu_expedited();
@@ -107,7 +107,7 @@ int domain_unpark(struct shadow_domain *shadow, const struct slice *slice)
 
 	lockdep_assert_held(&slice->lock);
 	set_backing(shadow, slice, true);
-	err = sweep(shadow, slice, unpark_batch);
+	err = sweep(shadow, unpark_batch);
 	if (err) {
 		domain_park(shadow, slice);
 		return err;

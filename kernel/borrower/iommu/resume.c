@@ -10,8 +10,10 @@ void slice_suspend(struct borrower_loan *loan)
 
 	guard(mutex)(&slice->lock);
 	WRITE_ONCE(slice->suspended, true);
-	if (slice->domain)
-		domain_park(slice->domain, slice);
+	if (!slice->domain)
+		return;
+	chunks_set_stating(slice->domain, false);
+	domain_park(slice->domain, slice);
 }
 
 /* Put a suspended slice into the window of another link. */
@@ -30,17 +32,17 @@ int slice_move(struct borrower_loan *loan, struct ntb_map_peer *peer, struct sma
 	return 0;
 }
 
-/* Have the lender map the slice, or the chunks in its place. */
+/* Have the lender map the slice, unless user space has the device, and the chunks. */
 int slice_restate(struct borrower_loan *loan, struct smartio_error *error)
 {
 	struct slice *slice = &loan->slice;
 	struct shadow_domain *shadow;
+	int err;
 
 	lockdep_assert_held(&loan->call_lock);
-	if (!slice->unmapped)
-		return loan_map_range(loan, slice->device_addr, &slice->range, error);
+	err = slice->unmapped ? 0 : loan_map_range(loan, slice->device_addr, &slice->range, error);
 	shadow = READ_ONCE(slice->domain);
-	return shadow ? chunks_restate(shadow, loan, error) : 0;
+	return !err && shadow ? chunks_restate(shadow, loan, error) : err;
 }
 
 /* A suspension that comes after the check waits for the lock, and parks it again. */
@@ -87,7 +89,10 @@ bool slice_has_route_to(struct borrower_loan *loan, const struct borrower_loan *
 	return loan->slice.domain && routes_any(loan->slice.domain, target);
 }
 
-bool slice_has_routes_due(struct borrower_loan *loan)
+/* Whether the lender has yet to hear of a route, or of a chunk. */
+bool slice_has_any_due(struct borrower_loan *loan)
 {
-	return slice_has_route_to(loan, NULL);
+	guard(mutex)(&loan->slice.lock);
+	return loan->slice.domain && (routes_any(loan->slice.domain, NULL) ||
+				      READ_ONCE(loan->slice.domain->table_used));
 }

@@ -3,243 +3,210 @@
  * Peer-to-peer DMA. A mapping of a borrowed BAR would work like any other, by way
  * of this node and back. In its place the device's own lender maps the BAR: that
  * of one of its own functions, or one that the target's lender has exported to it.
+ * The detour is left for two lenders that have no link.
  *
  * The DMA API may not sleep, so all of this spins for the lenders' replies. Where
  * that could deadlock, a mapping fails with -EDEADLK, and an unmapping leaves the
  * waiting to the next mapping.
  */
-#include <linux/delay.h>
 #include <linux/random.h>
-#include <linux/rculist.h>
 #include <linux/slab.h>
 
-#include "iommu/domain.h"
+#include "iommu/route.h"
 
-/* How long the two lenders get to hear from each other. */
-#define EXPORT_TIMEOUT_NS	(2ULL * NSEC_PER_SEC)
-#define EXPORT_RETRY_US		200
-
-enum route_state {
-	ROUTE_LIVE,		/* the lenders have it */
-	ROUTE_DUE,		/* they get it when the loan resumes */
-	ROUTE_DEAD,		/* its target has gone meanwhile */
-};
-
-struct route {
-	struct list_head node;
-	unsigned long device_addr;
-	phys_addr_t phys;
-	size_t size;
-	enum route_state state;
-	struct wire_target target;
-	__le64 key;		/* of the export, or zero */
-};
-
-/* The loans whose BARs have a place in an aperture. Under borrower_lock or RCU. */
-static LIST_HEAD(targets);
-
-void route_target_add(struct borrower_loan *loan)
+static struct route *route_of(const struct rb_node *node)
 {
-	lockdep_assert_held(&borrower_lock);
-	list_add_rcu(&loan->target_node, &targets);
+	return rb_entry_safe(node, struct route, node);
 }
 
-void route_target_del(struct borrower_loan *loan)
+static bool route_less(struct rb_node *a, const struct rb_node *b)
 {
-	scoped_guard(mutex, &borrower_lock)
-		list_del_rcu(&loan->target_node);
-	synchronize_rcu_expedited();
+	return route_of(a)->device_addr < route_of(b)->device_addr;
 }
 
-/* Not the ROM, which is a copy in its lender's RAM. */
-static struct borrower_loan *find_target(phys_addr_t phys, struct wire_target *target, u64 *room)
+/* The first route that ends after @device_addr, or NULL. */
+static struct route *route_from(struct shadow_domain *shadow, unsigned long device_addr)
 {
-	struct shadow_function *function;
-	struct ntb_map_range *import;
-	struct borrower_loan *loan;
-	int bar;
+	struct rb_node *node = shadow->routes.rb_node;
+	struct route *first = NULL;
 
-	list_for_each_entry_rcu(loan, &targets, target_node) {
-		for_each_shadow(function, loan) {
-			for (bar = 0; bar < PCI_STD_NUM_BARS; bar++) {
-				import = &function->bars[bar];
-				if (phys - import->aperture >= import->size)
-					continue;
-				target->loan = cpu_to_le64(loan->core.id);
-				target->offset = cpu_to_le64(phys - import->aperture);
-				target->devfn = function->described->devfn;
-				target->bar = bar;
-				*room = import->size - (phys - import->aperture);
-				return loan;
-			}
-		}
+	lockdep_assert_held(&shadow->route_lock);
+	while (node) {
+		if (route_of(node)->device_addr + route_of(node)->size > device_addr)
+			first = route_of(node);
+		node = first == route_of(node) ? node->rb_left : node->rb_right;
 	}
-	return NULL;
+	return first;
 }
 
-static struct borrower_loan *target_of(const struct route *route)
+static __le64 new_key(void)
 {
-	struct borrower_loan *loan;
-
-	list_for_each_entry_rcu(loan, &targets, target_node)
-		if (loan->core.id == le64_to_cpu(route->target.loan))
-			return loan;
-	return NULL;
+	return cpu_to_le64(get_random_u64() | 1);
 }
 
-/* If the target's loan is over, so is the export. */
-static void unexport(const struct route *route)
+static bool is_same(const struct section *a, const struct section *b)
 {
-	struct wire_export body = { .target.loan = route->target.loan, .key = route->key };
-	struct borrower_loan *loan;
-
-	guard(rcu)();
-	loan = route->key ? target_of(route) : NULL;
-	if (loan)
-		ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNEXPORT, &body,
-			     sizeof(body));
+	return a->aperture == b->aperture && a->loan == b->loan && a->access == b->access &&
+	       a->whole == b->whole;
 }
 
-static int export(struct borrower_loan *target, struct borrower_loan *loan,
-		  const struct wire_route *route, struct smartio_error *error)
+/* A detour is for the whole of its target. */
+static struct aim *aim_get(struct shadow_domain *shadow, const struct section *section,
+			   bool exported)
 {
-	struct wire_export body = {
-		.target = route->target,
-		.key = route->key,
-		.boot_id = cpu_to_le64(loan->core.peer->session->boot_id),
-	};
+	struct aim *aim;
 
-	strscpy(body.name, loan->core.name);
-	return ntb_map_call_atomic(target->core.peer, WIRE_SERVICE_LENDER, WIRE_EXPORT, &body,
-				   sizeof(body), error);
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	list_for_each_entry(aim, &shadow->aims, node) {
+		if (aim->detour ? aim->section.loan != section->loan :
+				  !is_same(&aim->section, section))
+			continue;
+		list_move(&aim->node, &shadow->aims);
+		aim->users++;
+		return aim;
+	}
+
+	aim = kzalloc(sizeof(*aim), GFP_ATOMIC);
+	if (!aim)
+		return NULL;
+	aim->section = *section;
+	aim->key = exported ? new_key() : 0;
+	aim->users = 1;
+	list_add(&aim->node, &shadow->aims);
+	return aim;
 }
 
-/* After a time-out, nobody knows where the device's addresses lead. */
-static int call_lender(struct borrower_loan *loan, u8 type, const void *body, size_t size,
-		       struct smartio_error *error)
+static void aim_put(struct shadow_domain *shadow, struct aim *aim)
 {
-	int err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, type, body, size,
-				      error);
-
-	if (err == -ETIMEDOUT)
-		loan_fail(loan);
-	return err;
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	if (--aim->users)
+		return;
+	target_unexport(aim);
+	list_del(&aim->node);
+	kfree(aim);
 }
 
-static int request_route(struct borrower_loan *loan, struct borrower_loan *target,
-			 struct route *route, struct smartio_error *error)
+/* Its mappings are not told from others, so it stays for as long as the domain is attached. */
+static void take_detour(struct shadow_domain *shadow, struct aim *aim, bool parked)
 {
-	struct wire_route body = {
-		.loan = cpu_to_le64(loan->core.id),
-		.device_addr = cpu_to_le64(route->device_addr),
-		.target = route->target,
-	};
-	u64 deadline;
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	if (aim->detour || aim->live || aim->due)
+		return;
+	aim->detour = true;
+	aim->key = 0;
+	aim->users++;
+	aim->live = !parked;
+	aim->due = parked;
+}
+
+static void route_add(struct shadow_domain *shadow, struct route *route, bool live)
+{
+	guard(spinlock_irqsave)(&shadow->route_lock);
+	route->generation = shadow->route_generation - !live;
+	route->aim->live += live;
+	route->aim->due += !live;
+	rb_add(&route->node, &shadow->routes, route_less);
+}
+
+/* Narrow a BAR down to what one export of it stands for, and @size to what lies in that. */
+static void choose_section(struct borrower_loan *target, struct section *section, phys_addr_t phys,
+			   size_t *size)
+{
+	u64 offset = phys - section->bar_aperture;
+
+	section->size = min_t(u64, section->size, BIT_ULL(chunk_shift_for(target)));
+	section->aperture += ALIGN_DOWN(offset, section->size);
+	*size = min_t(u64, *size, section->size - offset % section->size);
+	section->whole = *size == section->size;
+}
+
+static int make_route(struct shadow_domain *shadow, struct borrower_loan *loan,
+		      struct borrower_loan *target, const struct route *wanted, bool parked)
+{
+	struct smartio_error error = {};
+	struct route *route;
 	int err;
 
-	if (loan_state(target) >= LOAN_LOST)
-		return smartio_fail(error, -ENODEV, TARGET_ENDED);
-	if (READ_ONCE(target->lender_state) == LOAN_SUSPENDED)
-		return smartio_fail(error, -EAGAIN, TARGET_SUSPENDED);
-	if (smartio_loan_is_with(&target->core, loan->core.peer))
-		return call_lender(loan, WIRE_ROUTE, &body, sizeof(body), error);
+	if (READ_ONCE(wanted->aim->detour))
+		return ROUTE_DETOUR;
+	route = kmemdup(wanted, sizeof(*route), GFP_ATOMIC);
+	if (!route)
+		return -ENOMEM;
 
-	route->key = cpu_to_le64(get_random_u64() | 1);
-	body.key = route->key;
-	err = export(target, loan, &body, error);
-
-	deadline = ktime_get_mono_fast_ns() + EXPORT_TIMEOUT_NS;
-	while (!err) {
-		err = call_lender(loan, WIRE_ROUTE, &body, sizeof(body), error);
-		if (err != -EBUSY || ktime_get_mono_fast_ns() > deadline)
-			break;
-		udelay(EXPORT_RETRY_US);
-		err = 0;
+	err = parked ? 0 : target_request_route(loan, target, route, &error);
+	if (!err || (err != -EDEADLK && loan_put_off(loan, err))) {
+		route_add(shadow, route, !parked && !err);
+		return ROUTE_MADE;
 	}
-	if (err)
-		unexport(route);
-	return err;
-}
 
-/* Whether a route that has failed so can be made up for by suspending its loan. */
-static bool can_wait(struct borrower_loan *loan, int err)
-{
-	return (err == -ENOLINK || err == -ETIMEDOUT || err == -EAGAIN) &&
-	       READ_ONCE(loan->core.reconnect_timeout);
+	kfree(route);
+	if (smartio_reason(&error) == SMARTIO_REASON_LENDERS_UNLINKED)
+		take_detour(shadow, wanted->aim, parked);
+	if (READ_ONCE(wanted->aim->detour))
+		return ROUTE_DETOUR;
+	if (err != -EDEADLK)
+		loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s", target->domain_nr,
+			      smartio_why(&error, err));
+	return err;
 }
 
 /*
- * Under RCU. Return 1 if @phys is in a borrowed BAR and is now mapped, or will be
- * before the device runs again; or 0 if it is none of this file's business.
+ * Under RCU. Return an enum route_result. A route is mapped, or will be before the device runs
+ * again, and @size is cut to what it covers.
  */
 int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
-	      size_t size, int prot)
+	      size_t *size, int prot)
 {
 	bool parked = smp_load_acquire(&shadow->parked); /* pairs with park.c */
 	struct borrower_loan *loan = READ_ONCE(shadow->loan), *target;
-	struct smartio_error error = {};
-	struct wire_target wire = {};
-	struct route *route;
-	u64 room;
-	int err;
+	struct route route = { .device_addr = device_addr, .phys = phys };
+	struct section section = {};
+	bool exported;
+	int ret;
 
-	target = loan ? find_target(phys, &wire, &room) : NULL;
+	target = loan ? target_at(phys, &section) : NULL;
 	if (!target)
-		return 0;
-	if (size > room)
+		return ROUTE_NONE;
+	if (*size > section.size - (phys - section.aperture))
 		return -EINVAL;
 
-	route = kzalloc(sizeof(*route), GFP_ATOMIC);
-	if (!route)
+	exported = !smartio_loan_is_with(&target->core, loan->core.peer);
+	if (exported)
+		choose_section(target, &section, phys, size);
+	section.access = (prot & IOMMU_READ ? WIRE_TARGET_READ : 0) |
+			 (prot & IOMMU_WRITE ? WIRE_TARGET_WRITE : 0);
+	route.size = *size;
+	route.aim = aim_get(shadow, &section, exported);
+	if (!route.aim)
 		return -ENOMEM;
-	wire.size = cpu_to_le64(size);
-	wire.access = (prot & IOMMU_READ ? WIRE_TARGET_READ : 0) |
-		      (prot & IOMMU_WRITE ? WIRE_TARGET_WRITE : 0);
-	*route = (struct route) {
-		.device_addr = device_addr, .phys = phys, .size = size, .target = wire,
-	};
 
-	err = parked ? 0 : request_route(loan, target, route, &error);
-	if (err && !can_wait(loan, err)) {
-		if (err != -EDEADLK)
-			loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s",
-				      target->domain_nr, smartio_why(&error, err));
-		kfree(route);
-		return err;
-	}
-
-	route->state = parked || err ? ROUTE_DUE : ROUTE_LIVE;
-	scoped_guard(spinlock_irqsave, &shadow->route_lock)
-		list_add(&route->node, &shadow->routes);
-	if (err)
-		loan_fail(loan);
-	return 1;
-}
-
-static void describe(struct borrower_loan *loan, unsigned long device_addr, struct wire_map *body)
-{
-	*body = (struct wire_map) {
-		.loan = cpu_to_le64(loan->core.id),
-		.device_addr = cpu_to_le64(device_addr),
-	};
+	/* A lender with fixed addresses has no IOMMU to make a route in. */
+	if (shadow->fixed)
+		take_detour(shadow, route.aim, parked);
+	ret = make_route(shadow, loan, target, &route, parked);
+	if (ret != ROUTE_MADE)
+		aim_put(shadow, route.aim);
+	return ret;
 }
 
 /* Take out the route that begins at @device_addr, or else clip @size at the next one. */
 static struct route *route_take(struct shadow_domain *shadow, unsigned long device_addr,
-				size_t *size)
+				size_t *size, bool *live)
 {
 	struct route *route;
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry(route, &shadow->routes, node) {
-		if (route->device_addr == device_addr) {
-			list_del(&route->node);
-			return route;
-		}
-		if (route->device_addr > device_addr)
-			*size = min(*size, route->device_addr - device_addr);
-	}
-	return NULL;
+	route = route_from(shadow, device_addr);
+	if (route && route->device_addr > device_addr)
+		*size = min(*size, route->device_addr - device_addr);
+	if (!route || route->device_addr != device_addr)
+		return NULL;
+
+	*live = route->generation == shadow->route_generation;
+	route->aim->live -= *live;
+	route->aim->due -= !*live && route->aim->due;
+	rb_erase(&route->node, &shadow->routes);
+	return route;
 }
 
 /*
@@ -248,25 +215,18 @@ static struct route *route_take(struct shadow_domain *shadow, unsigned long devi
  */
 bool route_unmap(struct shadow_domain *shadow, unsigned long device_addr, size_t *size)
 {
-	struct route *route = route_take(shadow, device_addr, size);
-	struct smartio_error error = {};
-	struct wire_map body;
-	struct borrower_loan *loan;
+	bool live;
+	struct route *route = route_take(shadow, device_addr, size, &live);
 
 	if (!route)
 		return false;
 
 	/* The caller is about to reuse these addresses for RAM. */
-	if (route->state == ROUTE_LIVE) {
-		loan = shadow->loan;
-		describe(loan, device_addr, &body);
-		if (call_lender(loan, WIRE_UNROUTE, &body, sizeof(body), &error) == -EDEADLK) {
-			ntb_map_send(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNROUTE, &body,
-				     sizeof(body));
-			atomic_inc(&shadow->unconfirmed);
-		}
-		unexport(route);
-	}
+	if (live && !target_remove_route(shadow->loan, route))
+		atomic_inc(&shadow->unconfirmed);
+	if (live)
+		target_close_piece(route);
+	aim_put(shadow, route->aim);
 	*size = route->size;
 	kfree(route);
 	return true;
@@ -288,7 +248,7 @@ int routes_confirm(struct shadow_domain *shadow)
 	if (err == -EDEADLK)
 		return err;
 	if (err)
-		loan_fail(shadow->loan);
+		loan_halt(shadow->loan);
 	atomic_cmpxchg(&shadow->unconfirmed, count, 0);
 	return 0;
 }
@@ -298,65 +258,56 @@ phys_addr_t route_phys(struct shadow_domain *shadow, unsigned long device_addr)
 	struct route *route;
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry(route, &shadow->routes, node)
-		if (device_addr - route->device_addr < route->size)
-			return route->phys + (device_addr - route->device_addr);
-	return 0;
-}
-
-static int found(struct resource *res, void *unused)
-{
-	return 1;
-}
-
-/*
- * A BAR of this node has just been mapped. Some root complexes do not pass reads
- * from the NTB to a device, so have the lender try one, until one has worked.
- * Only prefetchable memory is known to be harmless to read.
- */
-int route_check_local(struct borrower_loan *loan, unsigned long device_addr, phys_addr_t phys,
-		      int prot)
-{
-	struct smartio_error error = {};
-	struct wire_map body;
-	int err;
-
-	if (READ_ONCE(loan->reaches_local_bars) || !(prot & IOMMU_READ) || !in_task() ||
-	    walk_iomem_res_desc(IORES_DESC_NONE, IORESOURCE_MEM | IORESOURCE_PREFETCH, phys,
-				phys + 3, NULL, found) != 1)
+	route = route_from(shadow, device_addr);
+	if (!route || route->device_addr > device_addr)
 		return 0;
-
-	describe(loan, device_addr, &body);
-	err = ntb_map_call_atomic(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_PROBE, &body,
-				  sizeof(body), &error);
-	if (err == -EDEADLK)
-		return err;
-	if (err)
-		loan_complain(loan, "no DMA to the BAR at %pa: %s", &phys,
-			      err == -EIO ? "this node's root complex does not pass reads from the NTB to it" :
-			      smartio_why(&error, err));
-	else
-		WRITE_ONCE(loan->reaches_local_bars, true);
-	return err;
+	return route->phys + (device_addr - route->device_addr);
 }
 
 /* Whether one is live that leads to @target or, if that is NULL, whether one is due. */
 bool routes_any(struct shadow_domain *shadow, const struct borrower_loan *target)
 {
-	struct route *route;
+	struct aim *aim;
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry(route, &shadow->routes, node)
-		if (target ? route->state == ROUTE_LIVE &&
-			     le64_to_cpu(route->target.loan) == target->core.id :
-			     route->state == ROUTE_DUE)
+	list_for_each_entry(aim, &shadow->aims, node)
+		if (target ? aim->live && aim->section.loan == target->core.id : aim->due)
 			return true;
 	return false;
 }
 
+/* If its target has gone meanwhile, nothing of it is due any more. */
+static struct borrower_loan *target_if_due(struct aim *aim)
+{
+	struct borrower_loan *target = aim->due ? target_of(aim) : NULL;
+
+	if (target && loan_state(target) < LOAN_RETURNING)
+		return target;
+	aim->due = 0;
+	return NULL;
+}
+
+static int restate_detours(struct shadow_domain *shadow)
+{
+	struct smartio_error error = {};
+	struct borrower_loan *target;
+	struct aim *aim;
+
+	list_for_each_entry(aim, &shadow->aims, node) {
+		target = aim->detour ? target_if_due(aim) : NULL;
+		if (!target)
+			continue;
+		if (target_check(target, &error))
+			return -EAGAIN;
+		aim->live = 1;
+		aim->due = 0;
+	}
+	return 0;
+}
+
 /*
- * Under RCU, for a live domain. Make one route that is due, with its owner kept from
- * unmapping it. Return 1 if there was one, or -EAGAIN while its target is out of reach.
+ * Under RCU, for a live domain. Make the next route if it is due, with its owner kept from
+ * unmapping it. Return 1 if there may be more, or -EAGAIN while its target is out of reach.
  */
 int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan)
 {
@@ -366,51 +317,63 @@ int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan)
 	int err;
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry(route, &shadow->routes, node) {
-		if (route->state != ROUTE_DUE)
-			continue;
-		target = target_of(route);
-		if (!target || loan_state(target) >= LOAN_RETURNING) {
-			route->state = ROUTE_DEAD;
-			return 1;
-		}
+	route = route_from(shadow, shadow->restated_end);
+	if (!route)
+		return restate_detours(shadow);
 
+	target = route->generation == shadow->route_generation ? NULL : target_if_due(route->aim);
+	if (target) {
 		/* After a time-out the lender may have it or not, and only a new attempt tells. */
-		err = request_route(loan, target, route, &error);
+		err = target_request_route(loan, target, route, &error);
 		if (err)
 			return err == -ETIMEDOUT ? -ENOLINK : -EAGAIN;
-		route->state = ROUTE_LIVE;
-		return 1;
+		route->generation = shadow->route_generation;
+		route->aim->live++;
+		route->aim->due--;
 	}
-	return 0;
+	shadow->restated_end = route->device_addr + route->size;
+	return 1;
 }
 
 /* For parking. The routes stay listed, for their owner to look up and unmap. */
 void routes_revoke(struct shadow_domain *shadow)
 {
-	struct wire_map body;
-	struct route *route;
+	struct wire_map body = {
+		.loan = cpu_to_le64(shadow->loan->core.id),
+		.flags = WIRE_UNROUTE_ALL,
+	};
+	struct aim *aim;
 
 	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry(route, &shadow->routes, node) {
-		if (route->state != ROUTE_LIVE)
-			continue;
-		route->state = ROUTE_DUE;
-		describe(shadow->loan, route->device_addr, &body);
+	shadow->route_generation++;
+	shadow->restated_end = 0;
+	if (!RB_EMPTY_ROOT(&shadow->routes))
 		ntb_map_send(shadow->loan->core.peer, WIRE_SERVICE_LENDER, WIRE_UNROUTE, &body,
 			     sizeof(body));
-		unexport(route);
+
+	list_for_each_entry(aim, &shadow->aims, node) {
+		target_unexport(aim);
+		aim->key = aim->key ? new_key() : 0;
+		aim->due += aim->live;
+		aim->live = 0;
 	}
 }
 
 /* The domain is parked, and its owner has no further use for them. */
 void routes_free(struct shadow_domain *shadow)
 {
-	struct route *route, *next;
+	struct route *route, *next_route;
+	struct aim *aim, *next_aim;
+	struct rb_root routes;
+	LIST_HEAD(aims);
 
-	guard(spinlock_irqsave)(&shadow->route_lock);
-	list_for_each_entry_safe(route, next, &shadow->routes, node) {
-		list_del(&route->node);
-		kfree(route);
+	scoped_guard(spinlock_irqsave, &shadow->route_lock) {
+		routes = shadow->routes;
+		shadow->routes = RB_ROOT;
+		list_splice_init(&shadow->aims, &aims);
 	}
+	rbtree_postorder_for_each_entry_safe(route, next_route, &routes, node)
+		kfree(route);
+	list_for_each_entry_safe(aim, next_aim, &aims, node)
+		kfree(aim);
 }

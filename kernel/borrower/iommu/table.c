@@ -52,7 +52,7 @@ static __always_inline phys_addr_t *recent_entry(struct shadow_domain *shadow,
 	if (leaf && page_private(virt_to_page(leaf)) == device_addr / TABLE_LEAF_SPAN)
 		return leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN);
 	entry = entry_of(shadow, device_addr);
-	if (!shadow->chunk_shift)
+	if (domain_in_slice(shadow, device_addr))
 		WRITE_ONCE(shadow->recent_leaf, PTR_ALIGN_DOWN(entry, PAGE_SIZE));
 	return entry;
 }
@@ -94,21 +94,23 @@ void table_set(struct shadow_domain *shadow, unsigned long device_addr, phys_add
 	lockdep_assert_held(&shadow->table.xa_lock);
 	if (!entry)
 		return;
-	shadow->table_used += !!phys - !!(*entry & PAGE_MASK);
+	WRITE_ONCE(shadow->table_used, shadow->table_used + !!phys - !!(*entry & PAGE_MASK));
 	*entry = phys | offset_in_page(*entry);
 }
 
 /* Free the leaves from @start to before @end. */
 void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long end)
 {
-	unsigned long index;
+	unsigned long index, flags;
 	void *leaf;
 
 	WRITE_ONCE(shadow->recent_leaf, NULL);
 	xa_for_each_start(&shadow->table, index, leaf, DIV_ROUND_UP(start, TABLE_LEAF_SPAN)) {
 		if (index >= end / TABLE_LEAF_SPAN)
 			break;
-		xa_erase_irq(&shadow->table, index);
+		xa_lock_irqsave(&shadow->table, flags);
+		__xa_erase(&shadow->table, index);
+		xa_unlock_irqrestore(&shadow->table, flags);
 		free_page((unsigned long)leaf);
 	}
 }

@@ -19,6 +19,7 @@ struct irq_domain *shadow_relay_create(struct borrower_loan *loan, struct fwnode
 int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
 int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
 		      struct smartio_error *error);
+void shadow_msi_choose(struct borrower_loan *loan, struct device *dev, bool for_kernel);
 int shadow_msi_alloc_bare(struct borrower_loan *loan, struct msi_msg *msg);
 void shadow_msi_destroy(struct borrower_loan *loan);
 

@@ -114,12 +114,32 @@ static struct irq_domain *create_direct(struct borrower_loan *loan, struct fwnod
 	return domain;
 }
 
+static struct irq_domain *create_domain(struct borrower_loan *loan, bool relayed)
+{
+	struct fwnode_handle *fwnode;
+	struct irq_domain *domain;
+
+	fwnode = irq_domain_alloc_named_id_fwnode(relayed ? "NTB-relay" : "NTB-MSI", loan->core.id);
+	if (!fwnode)
+		return NULL;
+	domain = relayed ? shadow_relay_create(loan, fwnode) : create_direct(loan, fwnode);
+	if (!domain)
+		irq_domain_free_fwnode(fwnode);
+	return domain;
+}
+
+/* Whether nobody has chosen its kind of interrupts, and user space can have it. */
+static bool changes_over(const struct borrower_loan *loan)
+{
+	return !loan->core.shared && !loan->terms.relayed && !loan->terms.chose_direct &&
+	       !loan->description.fixed && !loan->core.peer->physical;
+}
+
 /* Direct MSIs arrive under the ID of @requester: the NTB, or a drive that this node shares. */
 int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
 		      struct smartio_error *error)
 {
 	struct irq_domain *parent = dev_get_msi_domain(&requester->dev);
-	struct fwnode_handle *fwnode;
 	int err;
 
 	/*
@@ -135,16 +155,21 @@ int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
 	if (err)
 		return err;
 	loan->msi.requester.dev = &requester->dev;
-	fwnode = irq_domain_alloc_named_id_fwnode("NTB-MSI", loan->core.id);
-	if (!fwnode)
-		return -ENOMEM;
+	loan->msi.domain = create_domain(loan, loan->terms.relayed);
+	if (!loan->msi.domain || !changes_over(loan))
+		return loan->msi.domain ? 0 : -ENOMEM;
+	loan->msi.relay = create_domain(loan, true);
+	return loan->msi.relay ? 0 : -ENOMEM;
+}
 
-	loan->msi.domain = loan->terms.relayed ? shadow_relay_create(loan, fwnode) :
-						 create_direct(loan, fwnode);
-	if (loan->msi.domain)
-		return 0;
-	irq_domain_free_fwnode(fwnode);
-	return -ENOMEM;
+/*
+ * A shadow has no vectors between drivers. VFIO wants isolation of every function in the group,
+ * so only a driver that leaves its DMA to the kernel gets direct ones.
+ */
+void shadow_msi_choose(struct borrower_loan *loan, struct device *dev, bool for_kernel)
+{
+	if (loan->msi.relay)
+		dev_set_msi_domain(dev, for_kernel ? loan->msi.domain : loan->msi.relay);
 }
 
 /* Return an IRQ that belongs to no device of this node, and in @msg the message that raises it. */
@@ -165,15 +190,21 @@ int shadow_msi_alloc_bare(struct borrower_loan *loan, struct msi_msg *msg)
 	return irq;
 }
 
-/* After the bus, whose devices' domains are children of this one. */
-void shadow_msi_destroy(struct borrower_loan *loan)
+static void destroy_domain(struct irq_domain **domain)
 {
 	struct fwnode_handle *fwnode;
 
-	if (!loan->msi.domain)
+	if (!*domain)
 		return;
-	fwnode = loan->msi.domain->fwnode;
-	irq_domain_remove(loan->msi.domain);
+	fwnode = (*domain)->fwnode;
+	irq_domain_remove(*domain);
 	irq_domain_free_fwnode(fwnode);
-	loan->msi.domain = NULL;
+	*domain = NULL;
+}
+
+/* After the bus, whose devices' domains are children of these. */
+void shadow_msi_destroy(struct borrower_loan *loan)
+{
+	destroy_domain(&loan->msi.relay);
+	destroy_domain(&loan->msi.domain);
 }

@@ -104,8 +104,12 @@ static int vector_alloc(struct irq_domain *domain, unsigned int irq, struct msi_
 	vector->signal.handler = relay_signal;
 
 	guard(mutex)(&loan->call_lock);
-	err = READ_ONCE(loan->dead) ? smartio_fail(&error, -ENODEV, SUSPENDED) :
-				      ntb_map_signal_alloc(loan->core.peer, &vector->signal);
+	if (READ_ONCE(loan->dead))
+		err = smartio_fail(&error, -ENODEV, SUSPENDED);
+	else if (!loan->msi.relayed)
+		err = -EPERM;
+	else
+		err = ntb_map_signal_alloc(loan->core.peer, &vector->signal);
 	if (!err) {
 		vector->wire = (struct wire_vector) {
 			.loan = cpu_to_le64(loan->core.id),

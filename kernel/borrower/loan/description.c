@@ -29,13 +29,17 @@ static int add_grant(struct description *description, const struct wire_grant *g
 
 	if (description->expected || !grant->functions || grant->functions > WIRE_FUNCTIONS_MAX ||
 	    !IS_ALIGNED(msi_device_addr, WIRE_MSI_WINDOW_SIZE) ||
-	    !IS_ALIGNED(window_device_addr, WIRE_GRANULE) || window_device_addr > U64_MAX / 2)
+	    !IS_ALIGNED(window_device_addr, WIRE_GRANULE) || window_device_addr > U64_MAX / 2 ||
+	    grant->address_bits < 32 || !wire_path_is_valid(&grant->path))
 		return -EPROTO;
 
 	description->expected = grant->functions;
 	description->msi_device_addr = msi_device_addr;
 	description->fixed = grant->flags & WIRE_GRANT_FIXED;
+	description->no_reset = grant->flags & WIRE_GRANT_NO_RESET;
+	description->address_bits = grant->address_bits;
 	description->window_device_addr = window_device_addr;
+	description->path = grant->path;
 	return 0;
 }
 

@@ -33,7 +33,10 @@ struct described_hole {
 struct description {
 	u64 msi_device_addr;
 	bool fixed;		/* see WIRE_GRANT_FIXED */
+	bool no_reset;
+	u8 address_bits;
 	u64 window_device_addr;
+	struct wire_path path;
 	unsigned int expected;	/* functions; zero before the grant */
 	unsigned int function_count;
 	struct described_function *functions[WIRE_FUNCTIONS_MAX];

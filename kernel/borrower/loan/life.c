@@ -99,6 +99,7 @@ struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_te
 	if (!loan)
 		return ERR_PTR(-ENOMEM);
 	loan->terms = *terms;
+	loan->msi.relayed = terms->relayed;
 	loan->ops = &shadow_loan_ops;
 
 	/* A shared loan pins its driver's module, which pins this one. */

@@ -4,6 +4,7 @@
 
 #include "loan/loan.h"
 
+#define HALT_TIMEOUT_MS	1000
 #define POLL_FIRST	(HZ / 50)
 #define POLL_LAST	(HZ / 4)
 
@@ -46,16 +47,68 @@ void loan_fail(struct borrower_loan *loan)
 		queue_work(borrower_urgent_wq, &loan->fail_work);
 }
 
-/* Have the lender map a range of this node's window at a device address. */
-int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
-		   struct smartio_error *error)
+/* Have the lender take bus mastering from the device, and refuse its driver. Any context. */
+int loan_stop_device(struct borrower_loan *loan, unsigned int timeout_ms)
 {
-	struct wire_map body = {
+	u64 answer;
+
+	return ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, WIRE_ACCESS_STOP,
+			   timeout_ms, &answer);
+}
+
+/*
+ * The lender's mappings are not as the driver believes. The device would lose data to that and
+ * still report success, so it is stopped here and now, and then suspended. Works in any context,
+ * and returns false if it could not be stopped.
+ */
+bool loan_halt(struct borrower_loan *loan)
+{
+	struct ntb_map_peer *peer = loan->core.peer;
+	bool stopped = (ntb_map_peer_answers(peer) && !loan_stop_device(loan, HALT_TIMEOUT_MS)) ||
+		       ntb_map_peer_halt(peer);
+
+	loan_fail(loan);
+	return stopped;
+}
+
+/* Whether a mapping that has failed so is left for the loan's resume to make. */
+bool loan_put_off(struct borrower_loan *loan, int err)
+{
+	return (err == -ENOLINK || err == -ETIMEDOUT || err == -EAGAIN || err == -EDEADLK) &&
+	       READ_ONCE(loan->core.reconnect_timeout) && loan_halt(loan);
+}
+
+int loan_tell_relay(struct borrower_loan *loan, bool relayed, struct smartio_error *error)
+{
+	struct wire_relay body = {
+		.loan = cpu_to_le64(loan->core.id),
+		.flags = relayed ? WIRE_BORROW_RELAYED : 0,
+	};
+
+	lockdep_assert_held(&loan->call_lock);
+	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_RELAY, &body, sizeof(body),
+			    error);
+}
+
+/* With small pages, since a route may come to lie anywhere among a driver's mappings. */
+struct wire_map loan_describe_range(struct borrower_loan *loan, u64 device_addr,
+				    const struct ntb_map_range *range)
+{
+	return (struct wire_map) {
 		.loan = cpu_to_le64(loan->core.id),
 		.device_addr = cpu_to_le64(device_addr),
 		.window_offset = cpu_to_le64(range->window_offset),
 		.size = cpu_to_le64(range->size),
+		.flags = loan->description.fixed || loan->core.peer->physical ? 0 :
+			 WIRE_MAP_SMALL_PAGES,
 	};
+}
+
+/* Have the lender map a range of this node's window at a device address. */
+int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
+		   struct smartio_error *error)
+{
+	struct wire_map body = loan_describe_range(loan, device_addr, range);
 
 	return ntb_map_call(loan->core.peer, WIRE_SERVICE_LENDER, WIRE_MAP, &body, sizeof(body),
 			    error);

@@ -1,8 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
- * A loan appears as a PCI domain of its own, whose root bus holds one shadow
- * device for each function of the lender's IOMMU group. A shared one appears as
- * whatever its driver makes of it.
+ * A loan appears as a PCI domain of its own, with a root port above one shadow
+ * device for each function of the offer. A shared one appears as whatever its
+ * driver makes of it.
  *
  * A loan ends in one of two ways. Given back, its drivers let go while the
  * device still works. Cut off, its DMA is fenced and its shadows are marked
@@ -86,19 +86,30 @@ struct shadow_function {
 	char driver[SMARTIO_DRIVER_SIZE];	/* from its probe to its removal */
 };
 
+/* The config space of a function that exists only here; see port.c. */
+struct shadow_chip {
+	u32 image[PCI_CFG_SPACE_SIZE / 4 + 2];
+	u32 writable[PCI_CFG_SPACE_SIZE / 4 + 2];
+};
+
 /* Part of the bridge, which a reference to a shadow keeps after the loan is gone. */
 struct shadow_bus {
 	struct smartio_sysdata sysdata;
 	struct borrower_loan __rcu *loan;	/* until the bus is removed */
 	struct work_struct *bridge_work;
+	u8 bus_number;				/* of the shadows; there is no port if it is 0 */
+	raw_spinlock_t lock;			/* the next two; nothing nests inside it */
+	struct shadow_chip host;
+	struct shadow_chip port;
 	struct resource bus_numbers;
 	struct resource windows[][WIRE_BARS];	/* one for each BAR of each function */
 };
 
-/* The part of this node's window that the loan's DMA goes through. */
+/* The part of this node's window that a loan has for DMA from its start to its end. */
 struct slice {
 	struct ntb_map_range range;
 	u64 device_addr;		/* of its first byte */
+	bool grows;			/* a kernel driver gets chunks beyond it */
 	struct mutex lock;		/* all below */
 	struct shadow_domain *domain;	/* whose mappings are in it */
 	bool fenced;
@@ -109,6 +120,8 @@ struct slice {
 
 struct shadow_msi {
 	struct irq_domain *domain;
+	struct irq_domain *relay;	/* beside that, if the loan changes over for user space */
+	bool relayed;			/* for now; changed under the call lock */
 	struct list_head vectors;	/* that are relayed */
 
 	/* For direct MSIs */
@@ -137,14 +150,14 @@ struct shadow_release {
 struct loan_terms {
 	u64 address;
 	u64 lease;			/* its ticket, or zero */
-	u64 dma_window;			/* zero for the default */
+	u64 dma_window;			/* its limit, or zero */
 	char driver[SMARTIO_DRIVER_SIZE];
 	bool for_vfio;			/* that driver is VFIO's, or a variant of it */
 	bool persistent;		/* alone in changing later, under borrower_lock */
 	unsigned int reconnect_timeout;
 	bool has_owner;
 	kuid_t owner;			/* for udev to give the device nodes to */
-	bool relayed;			/* its MSIs are */
+	bool relayed;			/* its MSIs are, from the start */
 	bool read_only;			/* these two are for a shared drive */
 	unsigned int queues;
 	bool chose_direct;		/* the operator asked for direct interrupts */
@@ -287,6 +300,12 @@ extern struct list_head borrower_loans;
 struct borrower_loan *loan_get(struct borrower_loan *loan);
 void loan_put(struct borrower_loan *loan);
 void loan_fail(struct borrower_loan *loan);
+int loan_stop_device(struct borrower_loan *loan, unsigned int timeout_ms);
+bool loan_halt(struct borrower_loan *loan);
+bool loan_put_off(struct borrower_loan *loan, int err);
+int loan_tell_relay(struct borrower_loan *loan, bool relayed, struct smartio_error *error);
+struct wire_map loan_describe_range(struct borrower_loan *loan, u64 device_addr,
+				    const struct ntb_map_range *range);
 int loan_map_range(struct borrower_loan *loan, u64 device_addr, const struct ntb_map_range *range,
 		   struct smartio_error *error);
 void loan_unmap_range(struct borrower_loan *loan, u64 device_addr);

@@ -60,7 +60,7 @@ static ssize_t smartio_admit_store(struct device *dev, struct device_attribute *
 
 	if (!local)
 		return -ENODEV;
-	err = shadow_function_of(local) ? -EINVAL :
+	err = shadow_loan_of(local) ? -EINVAL :
 	      admit(shadow_function_of(dev)->loan, to_pci_dev(local));
 	put_device(local);
 	return err ?: count;

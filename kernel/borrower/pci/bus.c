@@ -11,7 +11,10 @@
 #include <linux/notifier.h>
 
 #include "iommu/iommu.h"
+#include "irq/irq.h"
 #include "pci/pci.h"
+
+#define BUS_RESET_DELAY_MS	100
 
 /* All that pci_dev_set_disconnected() does for a device without DOE. */
 static void mark_disconnected(struct pci_dev *pdev)
@@ -31,17 +34,14 @@ static DEVICE_ATTR_RO(smartio_owner);
 static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 {
 	struct borrower_loan *loan = function->loan;
-	struct resource *res;
-	int i;
 
-	/* A BAR that moved would no longer match its slot in the lender's window. */
-	pci_dev_for_each_resource(pdev, res, i) {
-		if (i < WIRE_BARS && function->described->bars[i].size &&
-		    res->start == shadow_bar_aperture(function, i) && !pci_claim_resource(pdev, i))
-			res->flags |= IORESOURCE_PCI_FIXED;
-		else
-			*res = (struct resource){};
-	}
+	shadow_bars_claim(function, pdev);
+	shadow_msi_choose(loan, &pdev->dev, false);
+	if (loan->description.no_reset)
+		pdev->dev_flags |= PCI_DEV_FLAGS_NO_BUS_RESET;
+
+	/* It is 0 without power management, and then nobody waits for the end of a bus reset. */
+	pdev->d3cold_delay = pdev->d3cold_delay ?: BUS_RESET_DELAY_MS;
 
 	/* Not 0, which is the timer's IRQ. With a pin, ACPI would look for a route. */
 	pdev->irq = function->irq ?: IRQ_NOTCONNECTED;
@@ -62,11 +62,23 @@ static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 		mark_disconnected(pdev);
 }
 
+/* No driver is to have it: the port's would suspend it, and a host bridge's look for a chipset. */
+static void chip_added(struct borrower_loan *loan, struct pci_dev *pdev)
+{
+	device_set_driver_override(&pdev->dev, SHADOW_NO_DRIVER);
+	if (loan->description.no_reset)
+		pdev->dev_flags |= PCI_DEV_FLAGS_NO_BUS_RESET;
+	if (!(loan->description.path.features & WIRE_PATH_RELAXED))
+		pdev->dev_flags |= PCI_DEV_FLAGS_NO_RELAXED_ORDERING;
+}
+
 static int shadow_notify(struct notifier_block *nb, unsigned long action, void *data)
 {
 	struct device *dev = data;
 	struct shadow_function *function = shadow_function_of(dev);
 
+	if (!function && action == BUS_NOTIFY_ADD_DEVICE && shadow_loan_of(dev))
+		chip_added(shadow_loan_of(dev), to_pci_dev(dev));
 	if (!function)
 		return NOTIFY_DONE;
 	if (action == BUS_NOTIFY_ADD_DEVICE) {
@@ -75,6 +87,11 @@ static int shadow_notify(struct notifier_block *nb, unsigned long action, void *
 	}
 	if (action == BUS_NOTIFY_BIND_DRIVER && function->loan->core.peer->physical)
 		physical_dma_configure(function->loan, dev);
+	if (action == BUS_NOTIFY_BIND_DRIVER)
+		shadow_msi_choose(function->loan, dev,
+				  !to_pci_driver(dev->driver)->driver_managed_dma);
+	if (action == BUS_NOTIFY_UNBOUND_DRIVER || action == BUS_NOTIFY_DRIVER_NOT_BOUND)
+		shadow_msi_choose(function->loan, dev, false);
 
 	/* These come under the device lock. A probe that an outage has spoilt is repeated. */
 	if (action == BUS_NOTIFY_UNBOUND_DRIVER)
@@ -106,27 +123,6 @@ struct pci_dev *shadow_get(struct shadow_function *function)
 	return pci_dev_get(function->pdev);
 }
 
-/* Its offset lets a BAR register keep the lender's value, even a 32-bit one. */
-static int add_window(struct pci_host_bridge *bridge, struct resource *window,
-		      struct shadow_function *function, int bar)
-{
-	const struct described_bar *described = &function->described->bars[bar];
-	struct resource_entry *entry;
-
-	/* Never prefetchable: only a plain window may hold both kinds of BAR. */
-	*window = DEFINE_RES_MEM_NAMED(shadow_bar_aperture(function, bar), described->size,
-				       SMARTIO_SHADOW_RESOURCE);
-	if (request_resource(function->bars[bar].bar, window))
-		return -EBUSY;
-
-	entry = resource_list_create_entry(window, 0);
-	if (!entry)
-		return -ENOMEM;
-	entry->offset = window->start - described->bus_addr;
-	resource_list_add_tail(entry, &bridge->windows);
-	return 0;
-}
-
 static void release_bridge(struct pci_host_bridge *bridge)
 {
 	struct shadow_bus *shadow = pci_host_bridge_priv(bridge);
@@ -139,12 +135,9 @@ static void release_bridge(struct pci_host_bridge *bridge)
 /* It has no parent, because a lost shadow can outlive its NTB. */
 static int create_bridge(struct borrower_loan *loan, struct smartio_error *error)
 {
-	u8 bus_number = smartio_address_bus(loan->terms.address);
 	struct resource_entry *entry;
 	struct pci_host_bridge *bridge;
 	struct shadow_bus *shadow;
-	unsigned int i, bar;
-	int err;
 
 	bridge = pci_alloc_host_bridge(struct_size(shadow, windows, loan->function_count));
 	if (!bridge)
@@ -160,26 +153,14 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 	bridge->ops = &shadow_config_ops;
 	dev_set_msi_domain(&bridge->dev, loan->msi.domain);
 
-	shadow->bus_numbers = DEFINE_RES_NAMED(bus_number, 1, SMARTIO_SHADOW_RESOURCE,
+	shadow_chips_build(shadow, loan);
+	shadow->bus_numbers = DEFINE_RES_NAMED(0, shadow->bus_number + 1, SMARTIO_SHADOW_RESOURCE,
 					       IORESOURCE_BUS);
 	entry = resource_list_create_entry(&shadow->bus_numbers, 0);
 	if (!entry)
 		return -ENOMEM;
 	resource_list_add_tail(entry, &bridge->windows);
-
-	for (i = 0; i < loan->function_count; i++) {
-		for (bar = 0; bar < WIRE_BARS; bar++) {
-			if (!loan->functions[i].described->bars[bar].size)
-				continue;
-			err = add_window(bridge, &shadow->windows[i][bar], &loan->functions[i],
-					 bar);
-			if (err == -EBUSY)
-				return smartio_fail(error, err, APERTURE_IN_USE);
-			if (err)
-				return err;
-		}
-	}
-	return 0;
+	return shadow_windows_add(loan, error);
 }
 
 /* A driver must not see a shadow whose addresses would mean something else. */
@@ -205,6 +186,7 @@ static int scan(struct borrower_loan *loan, struct smartio_error *error)
 {
 	struct shadow_function *function;
 	int domain_nr = shadow_claim_domain(loan);
+	struct pci_bus *bus;
 	int err;
 
 	if (domain_nr < 0)
@@ -218,9 +200,11 @@ static int scan(struct borrower_loan *loan, struct smartio_error *error)
 		return err;
 	}
 
+	bus = pci_find_bus(domain_nr, smartio_address_bus(loan->terms.address));
 	for_each_shadow(function, loan) {
-		/* The scan passes over a slot that has no function 0. */
-		pci_scan_single_device(loan->bridge->bus, function->described->devfn);
+		/* The scan passes over slots without a function 0, and all but a port's first. */
+		if (bus)
+			pci_scan_single_device(bus, function->described->devfn);
 		err = check_shadow(function, error);
 		if (err) {
 			/* Now, or a rescan could add what has failed the check. */
@@ -274,7 +258,6 @@ void shadow_bus_remove(struct borrower_loan *loan)
 {
 	struct pci_host_bridge *bridge = loan->bridge;
 	struct shadow_bus *shadow;
-	unsigned int i, bar;
 
 	if (!bridge)
 		return;
@@ -290,12 +273,7 @@ void shadow_bus_remove(struct borrower_loan *loan)
 	RCU_INIT_POINTER(shadow->loan, NULL);
 	synchronize_rcu_expedited();
 
-	/* The PCI core has released those that it merged with a neighbour. */
-	for (i = 0; i < loan->function_count; i++)
-		for (bar = 0; bar < WIRE_BARS; bar++)
-			if (shadow->windows[i][bar].parent)
-				release_resource(&shadow->windows[i][bar]);
-
+	shadow_windows_release(loan);
 	pci_free_host_bridge(bridge);
 	loan->bridge = NULL;
 }

@@ -18,9 +18,16 @@ SMARTIO_TIMEOUT_PARAM(config_timeout_ms, 1000, 10, 10000,
 /* For callers under RCU, and for those whose device is still on the bus. */
 static struct borrower_loan *shadow_bus_loan(struct pci_bus *bus)
 {
-	struct shadow_bus *shadow = container_of(bus->sysdata, struct shadow_bus, sysdata);
+	return rcu_dereference_raw(shadow_bus_of(bus)->loan);
+}
 
-	return rcu_dereference_raw(shadow->loan);
+static struct shadow_function *function_at(struct pci_bus *bus, u8 devfn)
+{
+	struct borrower_loan *loan = shadow_bus_loan(bus);
+
+	if (!loan || bus->number != shadow_bus_of(bus)->bus_number)
+		return NULL;
+	return loan_function(loan, devfn);
 }
 
 static u64 access_of(struct shadow_function *function, int offset, int size, const u32 *written)
@@ -30,31 +37,16 @@ static u64 access_of(struct shadow_function *function, int offset, int size, con
 	       (written ? WIRE_ACCESS_WRITE | FIELD_PREP(WIRE_ACCESS_VALUE, *written) : 0);
 }
 
-/* Take bus mastering from the device. A lender that refuses the access has done so already. */
 int shadow_config_stop(struct borrower_loan *loan)
 {
-	const u32 command = PCI_COMMAND_MEMORY | PCI_COMMAND_INTX_DISABLE;
-	struct shadow_function *function;
-	int err = 0;
-	u64 answer;
-
-	/* For an access of the driver's, which could give it back. */
 	WRITE_ONCE(loan->dead, true);
-	synchronize_rcu_expedited();
-
-	guard(rcu)();
-	for_each_shadow(function, loan)
-		err = err ?: ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id,
-					 access_of(function, PCI_COMMAND, 2, &command),
-					 READ_ONCE(config_timeout_ms), &answer);
-	return err;
+	return loan_stop_device(loan, READ_ONCE(config_timeout_ms));
 }
 
 /* Return -EAGAIN to have a caller that @may_sleep try again. */
-static int forward(struct shadow_function *function, int offset, int size, bool write, u32 *value,
+static int forward(struct shadow_function *function, u64 access, int size, u32 *value,
 		   bool may_sleep)
 {
-	u64 access = access_of(function, offset, size, write ? value : NULL);
 	struct borrower_loan *loan = function->loan;
 	u64 answer;
 	int err;
@@ -84,11 +76,26 @@ static bool must_cross(const struct described_function *described, unsigned int 
 	       (write || lanes > U16_MAX || !test_bit(index, described->low_constant));
 }
 
+static bool is_reachable(struct borrower_loan *loan)
+{
+	return !READ_ONCE(loan->dead) && ntb_map_peer_is_up(loan->core.peer);
+}
+
+/* The functions read as all-ones from now until they are back, which the PCI core waits for. */
+static void reset_bus(struct borrower_loan *loan)
+{
+	u32 unused;
+
+	if (loan && is_reachable(loan))
+		forward(loan->functions, WIRE_ACCESS_RESET_BUS, 4, &unused, false);
+}
+
 static int try_access(struct pci_bus *bus, u8 devfn, int offset, int size, bool write, u32 *value,
 		      bool may_sleep)
 {
 	unsigned int index = offset / 4, shift = offset % 4 * 8;
-	u32 lanes = GENMASK(size * 8 - 1, 0) << shift, changed;
+	u32 lanes = GENMASK(size * 8 - 1, 0) << shift, bits = *value << shift, changed;
+	struct shadow_chip *chip = shadow_chip_at(bus, devfn);
 	struct described_function *described;
 	struct shadow_function *function;
 	struct borrower_loan *loan;
@@ -97,22 +104,32 @@ static int try_access(struct pci_bus *bus, u8 devfn, int offset, int size, bool 
 		return PCIBIOS_BAD_REGISTER_NUMBER;
 
 	guard(rcu)();
-	loan = shadow_bus_loan(bus);
-	function = loan ? loan_function(loan, devfn) : NULL;
-	if (!function || READ_ONCE(loan->dead) || !ntb_map_peer_is_up(loan->core.peer))
+	if (chip) {
+		if (shadow_chip_access(bus, chip, index, lanes, write, &bits))
+			reset_bus(shadow_bus_loan(bus));
+		*value = bits >> shift;
+		return PCIBIOS_SUCCESSFUL;
+	}
+
+	function = function_at(bus, devfn);
+	if (!function || !is_reachable(function->loan))
 		return PCIBIOS_DEVICE_NOT_FOUND;
 
+	loan = function->loan;
 	described = function->described;
 	if (must_cross(described, index, lanes, write)) {
 		atomic_long_inc(write ? &function->config_writes : &function->config_reads);
-		return forward(function, offset, size, write, value, may_sleep);
+		return forward(function, access_of(function, offset, size, write ? value : NULL),
+			       size, value, may_sleep);
 	}
 
+	if (write)
+		bits = shadow_bar_write(function, index, bits);
 	guard(raw_spinlock_irqsave)(&loan->lock);
 	if (write) {
 		changed = lanes & described->writable[index];
 		described->image[index] &= ~changed;
-		described->image[index] |= *value << shift & changed;
+		described->image[index] |= bits & changed;
 	} else {
 		*value = (described->image[index] & lanes) >> shift;
 	}
@@ -142,17 +159,34 @@ static int shadow_write(struct pci_bus *bus, unsigned int devfn, int offset, int
 	return access_config(bus, devfn, offset, size, true, &value);
 }
 
+/* The bus below the port gets the windows now, or its devices could not claim their BARs. */
+static int shadow_add_bus(struct pci_bus *bus)
+{
+	if (!bus->self)
+		return 0;
+	bus->busn_res.flags = IORESOURCE_BUS;	/* or the log has no name for it yet */
+	pci_bus_claim_resources(bus);
+	return 0;
+}
+
 struct pci_ops shadow_config_ops = {
+	.add_bus = shadow_add_bus,
 	.read = shadow_read,
 	.write = shadow_write,
 };
+
+/* NULL unless @dev is a shadow device, or one of the two above those. */
+struct borrower_loan *shadow_loan_of(struct device *dev)
+{
+	if (!dev_is_pci(dev) || to_pci_dev(dev)->bus->ops != &shadow_config_ops)
+		return NULL;
+	return shadow_bus_loan(to_pci_dev(dev)->bus);
+}
 
 /* NULL unless @dev is a shadow device. */
 struct shadow_function *shadow_function_of(struct device *dev)
 {
 	struct pci_dev *pdev = to_pci_dev(dev);
 
-	if (!dev_is_pci(dev) || pdev->bus->ops != &shadow_config_ops)
-		return NULL;
-	return loan_function(shadow_bus_loan(pdev->bus), pdev->devfn);
+	return shadow_loan_of(dev) ? function_at(pdev->bus, pdev->devfn) : NULL;
 }

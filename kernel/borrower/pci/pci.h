@@ -7,10 +7,29 @@
 
 #define SHADOW_NO_DRIVER	"none"
 #define SHADOW_ORIGIN_SIZE	(WIRE_NAME_SIZE + SMARTIO_ADDRESS_SIZE)
+#define SHADOW_PORT_DEVFN	PCI_DEVFN(1, 0)
+
+static inline struct shadow_bus *shadow_bus_of(struct pci_bus *bus)
+{
+	return container_of(bus->sysdata, struct shadow_bus, sysdata);
+}
+
+/* port.c */
+void shadow_chips_build(struct shadow_bus *shadow, struct borrower_loan *loan);
+struct shadow_chip *shadow_chip_at(struct pci_bus *bus, u8 devfn);
+bool shadow_chip_access(struct pci_bus *bus, struct shadow_chip *chip, unsigned int index,
+			u32 lanes, bool write, u32 *bits);
+
+/* bars.c */
+int shadow_windows_add(struct borrower_loan *loan, struct smartio_error *error);
+void shadow_windows_release(struct borrower_loan *loan);
+void shadow_bars_claim(struct shadow_function *function, struct pci_dev *pdev);
+u32 shadow_bar_write(struct shadow_function *function, unsigned int index, u32 value);
 
 /* config.c */
 int shadow_config_stop(struct borrower_loan *loan);
 extern struct pci_ops shadow_config_ops;
+struct borrower_loan *shadow_loan_of(struct device *dev);
 struct shadow_function *shadow_function_of(struct device *dev);
 
 /* admit.c */

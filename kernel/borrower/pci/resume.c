@@ -46,6 +46,8 @@ static int restate(struct borrower_loan *loan, struct smartio_error *error)
 	int err = loan->terms.relayed ? 0 : ntb_map_msi_open(loan->core.peer, error);
 
 	guard(mutex)(&loan->call_lock);
+	if (!err && loan->msi.relay)
+		err = loan_tell_relay(loan, loan->msi.relayed, error);
 	for_each_shadow(function, loan)
 		err = err ?: shadow_intx_restate(function, error);
 	return err ?: shadow_relay_restate(loan, error) ?: slice_restate(loan, error) ?:
@@ -66,8 +68,8 @@ static int revive(struct borrower_loan *loan)
 	struct shadow_function *function;
 	int err = loan_come_alive(loan);
 
-	/* A driver may have mapped a BAR too late for the others, and too early for the lender. */
-	if (!err && slice_has_routes_due(loan))
+	/* A mapping may have come too late for the rest, and too early for the lender. */
+	if (!err && slice_has_any_due(loan))
 		err = -ERESTART;
 	if (err)
 		return err;

@@ -18,38 +18,59 @@
 /* Room for every CPU's queues, but for many other loans too. */
 static u64 default_slice_size(struct ntb_map_peer *peer)
 {
-	u64 size = max_t(u64, SMARTIO_SLICE_DEFAULT,
-			 (u64)num_possible_cpus() * SMARTIO_SLICE_PER_CPU);
+	u64 size = clamp_t(u64, (u64)num_possible_cpus() * SMARTIO_SLICE_PER_CPU,
+			   SMARTIO_SLICE_DEFAULT, SMARTIO_SLICE_MAX);
 
 	return min(size, peer->window_size / SMARTIO_SLICE_SHARE);
 }
 
 static int alloc_slice(struct borrower_loan *loan, struct smartio_error *error)
 {
-	u64 size = ALIGN(loan->terms.dma_window, WIRE_GRANULE) ?:
-		   default_slice_size(loan->core.peer);
+	u64 size = default_slice_size(loan->core.peer);
 
 	if (loan->core.peer->physical)
 		return physical_slice_alloc(loan, error);
 
 	/* VFIO takes its space as it goes. The slice is for a driver that might follow it. */
 	if (loan->terms.for_vfio)
-		size = min(size, default_slice_size(loan->core.peer) / SMARTIO_SLICE_SHARE);
-	return slice_alloc(loan, size, error);
+		size /= SMARTIO_SLICE_SHARE;
+
+	/* A limit that the window can never honour is refused, as a range of that size is. */
+	if (!loan->terms.for_vfio && loan->terms.dma_window > loan->core.peer->window_size)
+		size = 0;
+	return slice_alloc(loan, min_not_zero(size, ALIGN(loan->terms.dma_window, WIRE_GRANULE)),
+			   error);
 }
 
-/* At device address 0, so that even a small DMA mask reaches it, if both nodes can move it. */
+/* With fixed addresses it cannot grow, so it has from the start all that was asked for. */
+static int fix_slice(struct borrower_loan *loan, struct smartio_error *error)
+{
+	u64 size = ALIGN(loan->terms.dma_window, WIRE_GRANULE);
+	struct slice *slice = &loan->slice;
+	int err = 0;
+
+	if (size > slice->range.size) {
+		ntb_map_range_free(&slice->range);
+		err = slice_alloc(loan, size, error);
+	}
+	slice->device_addr = loan->description.window_device_addr + slice->range.window_offset;
+	return err;
+}
+
+/* A slice that is all its loan may have is at device address 0, where any DMA mask reaches it. */
 static int map_slice(struct borrower_loan *loan, struct smartio_error *error)
 {
-	const struct description *description = &loan->description;
 	struct slice *slice = &loan->slice;
-	int err;
+	int err = loan->core.peer->physical ? physical_check_holes(loan, error) : 0;
 
-	err = loan->core.peer->physical ? physical_check_holes(loan, error) : 0;
-	if (description->fixed)
-		slice->device_addr = description->window_device_addr;
-	if (description->fixed || loan->core.peer->physical)
-		slice->device_addr += slice->range.window_offset;
+	if (loan->description.fixed) {
+		err = err ?: fix_slice(loan, error);
+	} else if (loan->core.peer->physical) {
+		slice->device_addr = slice->range.window_offset;
+	} else if (!loan->terms.dma_window || loan->terms.dma_window > slice->range.size) {
+		slice->grows = true;
+		slice_place(loan);
+	}
 	return err ?: loan_map_range(loan, slice->device_addr, &slice->range, error);
 }
 
@@ -96,10 +117,12 @@ static int request(struct borrower_loan *loan, struct smartio_error *error)
 			 (loan->terms.relayed ? WIRE_BORROW_RELAYED : 0) |
 			 (loan->terms.for_vfio ? WIRE_BORROW_VFIO : 0),
 		.ticket = cpu_to_le64(loan->terms.lease),
+		.path = WIRE_PATH_EMPTY,
 	};
 	struct description *description = &loan->description;
 	int err;
 
+	ntb_map_path_add_ntb(&body.path, loan->core.peer, true);
 	scoped_guard(mutex, &borrower_lock) {
 		if (loan_state(loan) != LOAN_OPENING)
 			return -ECANCELED;

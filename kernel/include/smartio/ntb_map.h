@@ -16,9 +16,13 @@
 #include <linux/types.h>
 #include <smartio/error.h>
 #include <smartio/wire_link.h>
+#include <smartio/wire_path.h>
 
 /* For mapping an aperture or a BAR. */
 #define NTB_MAP_MMIO_PROT	(IOMMU_READ | IOMMU_WRITE | IOMMU_MMIO)
+
+/* From a client's receive(): success, with a message that correct peers send by the million. */
+#define NTB_MAP_UNCOUNTED	1
 
 struct iommu_domain;
 struct ntb_map_link;
@@ -151,13 +155,17 @@ bool ntb_map_peer_is_readable(struct ntb_map_peer *peer);
 int ntb_map_admit(struct ntb_map_peer *peer, struct pci_dev *pdev, struct smartio_error *error);
 void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev);
 
-/* For nodes without an IOMMU */
+void ntb_map_path_add_device(struct wire_path *path, struct pci_dev *pdev);
+void ntb_map_path_add_ntb(struct wire_path *path, struct ntb_map_peer *peer, bool as_borrower);
+
 bool ntb_map_allows_unsafe_dma(void);
+bool ntb_map_peer_halt(struct ntb_map_peer *peer);
 void ntb_map_peer_shut_out(struct ntb_map_peer *peer);
 
 /*
  * Part of a window. One of this node's is allocated: its owner maps and unmaps pages
- * at @iova in @domain, and must be done with both when the peer is gone.
+ * at @iova in @domain, and must be done with both when the peer is gone. Allocating,
+ * replacing and freeing it work in any context, for a caller that holds the peer.
  *
  * One of the peer's is imported, for as long as a CPU or a device of this node may
  * access it. The other node puts nothing new there meanwhile, even if it reboots.

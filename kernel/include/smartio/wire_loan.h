@@ -7,11 +7,13 @@
 #define SMARTIO_WIRE_LOAN_H
 
 #include <smartio/wire_link.h>
+#include <smartio/wire_path.h>
 
 #define WIRE_FUNCTIONS_MAX	32	/* in one loan */
 #define WIRE_HOLES_MAX	32	/* ranges of device addresses in one loan */
 #define WIRE_OFFERS_MAX		1024	/* functions offered over one link */
 #define WIRE_PLACES_MAX		256	/* on one offer, over one link */
+#define WIRE_CHUNKS_MAX		1024	/* that one window is cut into */
 #define WIRE_BARS		7	/* six, and the expansion ROM */
 #define WIRE_ROM		6
 #define WIRE_CONFIG_DWORDS	1024
@@ -29,10 +31,10 @@ enum wire_lender_type {
 	WIRE_VECTOR_ADD,	/* struct wire_vector */
 	WIRE_VECTOR_DEL,	/* struct wire_vector */
 	WIRE_ROUTE,		/* struct wire_route */
-	WIRE_UNROUTE,		/* struct wire_map; the device address names the route */
+	WIRE_UNROUTE,		/* struct wire_map; the device address names the route, or all */
 	WIRE_PROBE,		/* struct wire_map */
 	WIRE_EXPORT,		/* struct wire_export */
-	WIRE_UNEXPORT,		/* struct wire_export; only the loan and the key count */
+	WIRE_UNEXPORT,		/* struct wire_export; a size of zero stands for all */
 	/* From another lender */
 	WIRE_EXPORTED,		/* struct wire_exported */
 	WIRE_REVOKED,		/* struct wire_exported */
@@ -42,6 +44,7 @@ enum wire_lender_type {
 	WIRE_PERSIST,		/* struct wire_persist */
 	WIRE_SUSPEND,		/* struct wire_loan */
 	WIRE_RESUME,		/* struct wire_loan */
+	WIRE_RELAY,		/* struct wire_relay */
 };
 
 /* To WIRE_SERVICE_BORROWER */
@@ -124,6 +127,14 @@ struct wire_borrow {
 	u8 flags;
 	u8 reserved[7];
 	__le64 ticket;		/* of its lease, or zero */
+	struct wire_path path;	/* the borrower's leg */
+};
+
+/* Change over between direct and relayed MSIs, while the device has no vectors. */
+struct wire_relay {
+	__le64 loan;
+	u8 flags;		/* WIRE_BORROW_RELAYED, or none */
+	u8 reserved[7];
 };
 
 struct wire_persist {
@@ -155,14 +166,17 @@ struct wire_return {
 
 /* No IOMMU moves the device's addresses: it finds the borrower's window at a fixed place. */
 #define WIRE_GRANT_FIXED	0x01
+#define WIRE_GRANT_NO_RESET	0x02
 
 struct wire_grant {
 	__le64 loan;
 	__le64 msi_device_addr;	/* where the device finds the MSI window */
 	u8 functions;
 	u8 flags;
-	u8 reserved[6];
+	u8 address_bits;	/* of the device addresses that the lender's IOMMU translates */
+	u8 reserved[5];
 	__le64 window_device_addr;	/* that place, with WIRE_GRANT_FIXED */
+	struct wire_path path;
 };
 
 struct wire_bar {
@@ -215,11 +229,18 @@ struct wire_hole {
 	u8 reserved[7];
 };
 
+/* In a mapping without this, a route can replace only whole large pages. */
+#define WIRE_MAP_SMALL_PAGES	0x01
+#define WIRE_LARGE_PAGE		SZ_2M
+#define WIRE_UNROUTE_ALL	0x02
+
 struct wire_map {
 	__le64 loan;
 	__le64 device_addr;
 	__le64 window_offset;	/* in the borrower's window */
 	__le64 size;
+	u8 flags;
+	u8 reserved[7];
 };
 
 /* Part of a BAR of a lent function. The offset is from the WIRE_PAGE_SIZE in which it begins. */
@@ -236,10 +257,6 @@ struct wire_target {
 #define WIRE_TARGET_READ	0x01
 #define WIRE_TARGET_WRITE	0x02
 
-/* Below this, a route can replace any page of a mapping; above, only whole large ones. */
-#define WIRE_SMALL_PAGES_END	SZ_4G
-#define WIRE_LARGE_PAGE		SZ_2M
-
 /* Have device addresses lead to a target of this lender, or to an export of another. */
 struct wire_route {
 	__le64 loan;
@@ -248,21 +265,26 @@ struct wire_route {
 	struct wire_target target;
 };
 
-/* Let another lender reach a target. The key is random, and so the borrower's secret. */
+/*
+ * Let another lender reach a target. The targets of one key lie in one aligned section of a BAR,
+ * which has one range of the window. The key is random, and so the borrower's secret.
+ */
 struct wire_export {
 	struct wire_target target;
 	__le64 key;
+	__le64 section_size;
 	__le64 boot_id;		/* of that lender */
 	char name[WIRE_NAME_SIZE];
 };
 
-/* Its first word can be read without harm, and is not all-ones. */
+/* The word at the probe's offset can be read without harm, and is not all-ones. */
 #define WIRE_EXPORTED_PROBE	0x01
 
 struct wire_exported {
 	__le64 key;
 	__le64 window_offset;	/* in the sender's window */
 	__le64 size;
+	__le64 probe_offset;
 	u8 flags;
 	u8 reserved[7];
 };
@@ -311,6 +333,9 @@ struct wire_error {
 #define WIRE_ACCESS_SIZE	0x0000700000000000ULL
 #define WIRE_ACCESS_WRITE	0x0000800000000000ULL
 #define WIRE_ACCESS_DEVFN	0x00ff000000000000ULL
+/* Each of these stands alone, and is for all the loan's functions. */
+#define WIRE_ACCESS_RESET_BUS	0x0100000000000000ULL
+#define WIRE_ACCESS_STOP	0x0200000000000000ULL	/* until the loan has been suspended */
 
 static_assert(sizeof(struct wire_function) <= WIRE_BODY_SIZE);
 static_assert(sizeof(struct wire_end) <= WIRE_BODY_SIZE);

@@ -99,9 +99,17 @@ static void write_through(struct filter *filter, unsigned int offset, unsigned i
 	if (is_devctl(filter, offset) && lanes & PCI_EXP_DEVCTL_READRQ) {
 		value &= ~(PCI_EXP_DEVCTL_PAYLOAD | PCI_EXP_DEVCTL_BCR_FLR);
 		value |= filter->hw_read(filter, offset & ~3, 2) & PCI_EXP_DEVCTL_PAYLOAD;
-		value = clamp_read_request(value);
+		if (passed & PCI_EXP_DEVCTL_READRQ)
+			value = clamp_read_request(value);
 	}
 	filter->hw_write(filter, offset, size, (value & lanes) >> shift);
+}
+
+/* Each write of the address starts a transfer, and the flag would make that one a write. */
+static void write_vpd(struct filter *filter, u32 lanes, u32 bits)
+{
+	if (lanes >> 16 == 0xffff && !(bits >> 16 & PCI_VPD_ADDR_F))
+		filter->hw_write(filter, filter->vpd + PCI_VPD_ADDR, 2, bits >> 16);
 }
 
 /* Return true if the borrower asks for a reset, which is left to the caller. */
@@ -119,6 +127,8 @@ bool filter_write(struct filter *filter, unsigned int offset, unsigned int size,
 	if (lanes & (rule->hw_write | rule->hw_clear))
 		write_through(filter, offset, size, bits);
 
+	if (filter->vpd && offset / 4 == filter->vpd / 4u)
+		write_vpd(filter, lanes, bits);
 	if (offset / 4 == PCI_COMMAND / 4 && (old ^ rule->value) & PCI_COMMAND_INTX_DISABLE)
 		sync_intx(filter);
 	if (filter->msi && offset / 4 == (filter->msi + PCI_MSI_ADDRESS_LO) / 4u)
@@ -126,13 +136,9 @@ bool filter_write(struct filter *filter, unsigned int offset, unsigned int size,
 	return false;
 }
 
-/* Follow a reset of the device. */
-void filter_reset(struct filter *filter)
+/* Write what the filter stands in for. */
+void filter_restore_interrupts(struct filter *filter)
 {
-	unsigned int i;
-
-	for (i = 0; i < WIRE_CONFIG_DWORDS; i++)
-		filter->rules[i].value = filter->rules[i].initial;
 	sync_intx(filter);
 	if (!filter->msi)
 		return;
@@ -142,6 +148,16 @@ void filter_reset(struct filter *filter)
 	if (filter_read(filter, filter->msi + PCI_MSI_FLAGS, 2) & PCI_MSI_FLAGS_64BIT)
 		filter->hw_write(filter, filter->msi + PCI_MSI_ADDRESS_HI, 4,
 				 filter->setup.msi_device_addr >> 32);
+}
+
+/* Follow a reset of the device. */
+void filter_reset(struct filter *filter)
+{
+	unsigned int i;
+
+	for (i = 0; i < WIRE_CONFIG_DWORDS; i++)
+		filter->rules[i].value = filter->rules[i].initial;
+	filter_restore_interrupts(filter);
 }
 
 /* Stop the device from starting anything: DMA, or any kind of interrupt. */

@@ -40,6 +40,8 @@ struct filter_setup {
 	bool multifunction;
 	bool can_reset;
 	bool vendor_config;
+	bool vpd;
+	struct wire_path path;
 	u64 msi_device_addr;
 	struct filter_bar bars[WIRE_BARS];
 };
@@ -52,6 +54,7 @@ struct filter {
 	u16 msi;		/* offsets of capabilities, or zero */
 	u16 msix;
 	u16 express;
+	u16 vpd;
 	bool intx_held;		/* by the lender, whatever the borrower wants */
 	struct filter_rule rules[WIRE_CONFIG_DWORDS];
 };
@@ -69,6 +72,7 @@ void filter_build(struct filter *filter);
 bool filter_access_is_valid(unsigned int offset, unsigned int size);
 u32 filter_read(struct filter *filter, unsigned int offset, unsigned int size);
 bool filter_write(struct filter *filter, unsigned int offset, unsigned int size, u32 value);
+void filter_restore_interrupts(struct filter *filter);
 void filter_reset(struct filter *filter);
 void filter_quiesce(struct filter *filter);
 void filter_hold_intx(struct filter *filter, bool held);

@@ -147,37 +147,67 @@ static void build_msix(struct filter *filter, unsigned int cap)
 	RULE(filter, cap + PCI_MSIX_PBA, .shown = ALL);
 }
 
-/* The link, the payload size and error reporting are the lender's business. */
+static void build_vpd(struct filter *filter, unsigned int cap)
+{
+	filter->vpd = cap;
+	RULE(filter, cap, .hw_read = HIGH(0xffff));
+	RULE(filter, cap + PCI_VPD_DATA, .hw_read = ALL);
+}
+
+static u32 if_carried(const struct filter *filter, u8 feature, u32 bits)
+{
+	return filter->setup.path.features & feature ? bits : 0;
+}
+
+static void build_express_2(struct filter *filter, unsigned int cap)
+{
+	const struct wire_path *path = &filter->setup.path;
+
+	RULE(filter, cap + PCI_EXP_DEVCAP2,
+	     .shown = DEVCAP2_COMP_TMOUT_RANGES | PCI_EXP_DEVCAP2_COMP_TMOUT_DIS |
+		      FIELD_PREP(WIRE_DEVCAP2_ATOMICS, path->atomics) |
+		      if_carried(filter, WIRE_PATH_TAGS_10,
+				 WIRE_DEVCAP2_TAGS_10_COMPLETER | WIRE_DEVCAP2_TAGS_10_REQUESTER));
+	RULE(filter, cap + PCI_EXP_DEVCTL2,
+	     .hw_write = PCI_EXP_DEVCTL2_COMP_TIMEOUT | PCI_EXP_DEVCTL2_COMP_TMOUT_DIS |
+			 (path->atomics ? PCI_EXP_DEVCTL2_ATOMIC_REQ : 0) |
+			 if_carried(filter, WIRE_PATH_TAGS_10, WIRE_DEVCTL2_TAGS_10));
+	RULE(filter, cap + PCI_EXP_LNKCAP2, .shown = 0xfe);
+	RULE(filter, cap + PCI_EXP_LNKCTL2, .shown = PCI_EXP_LNKCTL2_TLS);
+}
+
+/*
+ * The link, the payload size and error reporting are the lender's business; see settings.c.
+ * The borrower sees the path in place of the link, and can turn on only what that carries.
+ */
 static void build_express(struct filter *filter, unsigned int cap, u16 flags)
 {
 	bool legacy = FIELD_GET(PCI_EXP_FLAGS_TYPE, flags) == PCI_EXP_TYPE_LEG_END;
+	const struct wire_path *path = &filter->setup.path;
 
 	/* Never integrated: the borrower would try to raise its payload size. */
 	filter->express = cap;
 	RULE(filter, cap, .shown = HIGH(PCI_EXP_FLAGS_VERS | (legacy ? PCI_EXP_FLAGS_TYPE : 0)));
 	RULE(filter, cap + PCI_EXP_DEVCAP,
-	     .shown = PCI_EXP_DEVCAP_PAYLOAD | PCI_EXP_DEVCAP_EXT_TAG | PCI_EXP_DEVCAP_RBER,
-	     .set = filter->setup.can_reset ? PCI_EXP_DEVCAP_FLR : 0);
+	     .shown = PCI_EXP_DEVCAP_RBER |
+		      if_carried(filter, WIRE_PATH_TAGS_8, PCI_EXP_DEVCAP_EXT_TAG),
+	     .set = path->payload | (filter->setup.can_reset ? PCI_EXP_DEVCAP_FLR : 0));
 	RULE(filter, cap + PCI_EXP_DEVCTL,
-	     .shown = PCI_EXP_DEVCTL_PAYLOAD | PCI_EXP_DEVCTL_EXT_TAG,
+	     .shown = PCI_EXP_DEVCTL_EXT_TAG,
+	     .set = FIELD_PREP(PCI_EXP_DEVCTL_PAYLOAD, path->payload),
 	     .soft = PCI_EXP_DEVCTL_CERE | PCI_EXP_DEVCTL_NFERE | PCI_EXP_DEVCTL_FERE |
 		     PCI_EXP_DEVCTL_URRE,
-	     .hw_read = HIGH(PCI_EXP_DEVSTA_TRPND),
-	     .hw_write = PCI_EXP_DEVCTL_RELAX_EN | PCI_EXP_DEVCTL_READRQ,
+	     .hw_read = PCI_EXP_DEVCTL_READRQ | PCI_EXP_DEVCTL_NOSNOOP_EN |
+			HIGH(PCI_EXP_DEVSTA_TRPND),
+	     .hw_write = if_carried(filter, WIRE_PATH_RELAXED, PCI_EXP_DEVCTL_RELAX_EN) |
+			 (wire_path_is_uneven(path) ? 0 : PCI_EXP_DEVCTL_READRQ),
 	     .hw_clear = HIGH(DEVSTA_ERRORS));
 	RULE(filter, cap + PCI_EXP_LNKCAP, .shown = PCI_EXP_LNKCAP_SLS | PCI_EXP_LNKCAP_MLW);
-	RULE(filter, cap + PCI_EXP_LNKCTL,
-	     .shown = PCI_EXP_LNKCTL_RCB | HIGH(PCI_EXP_LNKSTA_CLS | PCI_EXP_LNKSTA_NLW),
+	RULE(filter, cap + PCI_EXP_LNKCTL, .shown = PCI_EXP_LNKCTL_RCB,
+	     .set = HIGH(path->speed | FIELD_PREP(PCI_EXP_LNKSTA_NLW, path->width)),
 	     .soft = PCI_EXP_LNKCTL_ASPMC | PCI_EXP_LNKCTL_CCC | PCI_EXP_LNKCTL_ES);
-	if ((flags & PCI_EXP_FLAGS_VERS) < 2)
-		return;
-
-	RULE(filter, cap + PCI_EXP_DEVCAP2,
-	     .shown = DEVCAP2_COMP_TMOUT_RANGES | PCI_EXP_DEVCAP2_COMP_TMOUT_DIS);
-	RULE(filter, cap + PCI_EXP_DEVCTL2,
-	     .hw_write = PCI_EXP_DEVCTL2_COMP_TIMEOUT | PCI_EXP_DEVCTL2_COMP_TMOUT_DIS);
-	RULE(filter, cap + PCI_EXP_LNKCAP2, .shown = 0xfe);
-	RULE(filter, cap + PCI_EXP_LNKCTL2, .shown = PCI_EXP_LNKCTL2_TLS);
+	if ((flags & PCI_EXP_FLAGS_VERS) >= 2)
+		build_express_2(filter, cap);
 }
 
 /* Vendors' registers: a snapshot, unless the operator has opened them. */
@@ -240,6 +270,8 @@ static bool build_cap(struct filter *filter, unsigned int cap, unsigned int end,
 		build_msix(filter, cap);
 	} else if (id == PCI_CAP_ID_EXP && !filter->express) {
 		build_express(filter, cap, header >> 16);
+	} else if (id == PCI_CAP_ID_VPD && filter->setup.vpd && !filter->vpd) {
+		build_vpd(filter, cap);
 	} else if (id == PCI_CAP_ID_VNDR) {
 		RULE(filter, cap, .shown = HIGH(0xffff), .hw_write = open ? HIGH(0xff00) : 0);
 		build_opaque(filter, cap + 4, end, open);
@@ -327,7 +359,7 @@ static unsigned int ext_cap_least_length(u32 header)
 static bool build_ext_cap(struct filter *filter, unsigned int cap, unsigned int limit)
 {
 	u32 header = hw_dword(filter, cap);
-	unsigned int end;
+	unsigned int end, offset;
 
 	if (limit < cap + 8)
 		return false;
@@ -340,6 +372,12 @@ static bool build_ext_cap(struct filter *filter, unsigned int cap, unsigned int 
 		end = cap + PCI_VNDR_HEADER_LEN(hw_dword(filter, cap + PCI_VNDR_HEADER));
 		RULE(filter, cap + PCI_VNDR_HEADER, .shown = ALL);
 		build_opaque(filter, cap + 8, min(end, limit), filter->setup.vendor_config);
+		break;
+	case PCI_EXT_CAP_ID_DVSEC:
+		end = cap + PCI_DVSEC_HEADER1_LEN(hw_dword(filter, cap + PCI_DVSEC_HEADER1));
+		RULE(filter, cap + PCI_DVSEC_HEADER1, .shown = ALL);
+		for (offset = cap + 8; offset < min(end, limit); offset += 4)
+			RULE(filter, offset, .hw_read = ALL);
 		break;
 	default:
 		return false;
@@ -384,6 +422,7 @@ void filter_build(struct filter *filter)
 	filter->msi = 0;
 	filter->msix = 0;
 	filter->express = 0;
+	filter->vpd = 0;
 	filter->intx_held = true;
 
 	build_header(filter);

@@ -8,6 +8,12 @@ static phys_addr_t slot_phys(struct lender_function *function, int bar)
 	return pci_resource_start(function->pdev, bar) & PAGE_MASK;
 }
 
+/* The sizes are a mask in units of 1 MiB. */
+static bool can_shrink(struct pci_dev *pdev, int bar)
+{
+	return pci_rebar_get_possible_sizes(pdev, bar) & (pci_resource_len(pdev, bar) / SZ_1M - 1);
+}
+
 static int map_bar(struct lender_function *function, int bar, struct ntb_map_peer *peer,
 		   struct smartio_error *error)
 {
@@ -15,13 +21,12 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 	struct ntb_map_range *slot = &function->slots[bar];
 	int err;
 
-	if (!size)
-		return 0;
-
 	/* Drivers expect a BAR to be aligned to its size. */
 	if (bar != WIRE_ROM) {
 		err = ntb_map_expose(peer, slot, slot_phys(function, bar), size, size,
 				     NTB_MAP_MMIO_PROT, error);
+		if (err == -ENOSPC && can_shrink(function->pdev, bar))
+			return smartio_wrap(error, err, FOR_RESIZABLE_BAR, bar);
 		return err ? smartio_wrap(error, err, FOR_BAR, bar) : 0;
 	}
 
@@ -33,14 +38,18 @@ static int map_bar(struct lender_function *function, int bar, struct ntb_map_pee
 	return smartio_wrap(error, err, FOR_ROM);
 }
 
-/* On failure the caller unmaps what was mapped. */
-int lender_function_map_bars(struct lender_function *function, struct ntb_map_peer *peer,
-			     struct smartio_error *error)
+/* The largest first, so that none of them is in its way. On failure the caller unmaps them. */
+int lender_map_bars(struct lender_loan *loan, struct smartio_error *error)
 {
+	struct lender_function *function;
 	int bar, err = 0;
+	u64 size;
 
-	for (bar = 0; !err && bar < WIRE_BARS; bar++)
-		err = map_bar(function, bar, peer, error);
+	for (size = BIT_ULL(63); size; size /= 2)
+		for_each_function(function, loan->offer)
+			for (bar = 0; !err && bar < WIRE_BARS; bar++)
+				if (function->filter.setup.bars[bar].size == size)
+					err = map_bar(function, bar, loan->core.peer, error);
 	return err;
 }
 

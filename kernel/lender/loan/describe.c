@@ -113,7 +113,10 @@ int lender_describe(struct lender_loan *loan)
 		.loan = cpu_to_le64(loan->core.id),
 		.msi_device_addr = cpu_to_le64(loan->msi_device_addr),
 		.functions = loan->offer->function_count,
-		.flags = loan->fixed ? WIRE_GRANT_FIXED : 0,
+		.flags = (loan->fixed ? WIRE_GRANT_FIXED : 0) |
+			 (loan->offer->no_reset ? WIRE_GRANT_NO_RESET : 0),
+		.address_bits = loan->domain ? fls64(loan->domain->geometry.aperture_end) : 64,
+		.path = loan->path,
 		.window_device_addr =
 			cpu_to_le64(loan->fixed ? loan->core.peer->aperture_bus_addr : 0),
 	};

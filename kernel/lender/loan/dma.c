@@ -13,7 +13,8 @@
 
 #include "loan/loan.h"
 
-#define MAPPINGS_MAX	512
+/* Its chunks, and its slice. */
+#define MAPPINGS_MAX	(WIRE_CHUNKS_MAX + 1)
 
 static int add_hole(struct lender_loan *loan, u64 device_addr, u64 size, bool soft)
 {
@@ -32,11 +33,14 @@ static int collect_holes(struct lender_loan *loan)
 {
 	struct pci_host_bridge *bridge = pci_find_host_bridge(loan->offer->functions[0]->pdev->bus);
 	struct iommu_resv_region *region, *next;
+	struct lender_function *function;
 	struct resource_entry *window;
 	LIST_HEAD(regions);
-	int err;
+	int err = 0;
 
-	err = iommu_get_group_resv_regions(loan->offer->group, &regions);
+	for_each_function(function, loan->offer)
+		if (function->group)
+			err = err ?: iommu_get_group_resv_regions(function->group, &regions);
 	list_for_each_entry_safe(region, next, &regions, list) {
 		if (region->type != IOMMU_RESV_DIRECT_RELAXABLE)
 			err = err ?: add_hole(loan, region->start, region->length, false);
@@ -54,12 +58,46 @@ static int collect_holes(struct lender_loan *loan)
 	return err ?: add_hole(loan, LENDER_MSI_DEVICE_ADDR, WIRE_MSI_WINDOW_SIZE, false);
 }
 
+static void detach_groups(struct lender_offer *offer, struct iommu_domain *domain,
+			  unsigned int count)
+{
+	while (count--)
+		if (offer->functions[count]->group)
+			iommu_detach_group(domain, offer->functions[count]->group);
+}
+
+static int attach_groups(struct lender_offer *offer, struct iommu_domain *domain)
+{
+	struct iommu_group *group;
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < offer->function_count; i++) {
+		group = offer->functions[i]->group;
+		err = group ? iommu_attach_group(domain, group) : 0;
+		if (err) {
+			detach_groups(offer, domain, i);
+			return err;
+		}
+	}
+	return 0;
+}
+
+int lender_dma_show_msi_window(struct lender_loan *loan, bool shown)
+{
+	if (shown)
+		return iommu_map(loan->domain, loan->msi_device_addr, loan->core.peer->msi_aperture,
+				 WIRE_MSI_WINDOW_SIZE, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	iommu_unmap(loan->domain, loan->msi_device_addr, WIRE_MSI_WINDOW_SIZE);
+	return 0;
+}
+
 int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 {
 	struct iommu_domain *domain;
 	int err;
 
-	if (!loan->offer->group)
+	if (!lender_has_group(loan->offer))
 		return 0;
 
 	loan->hole_count = 0;
@@ -74,17 +112,13 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 	/* AMD-Vi has pages of every size, which routes could not replace. */
 	domain->pgsize_bitmap &= PAGE_SIZE | WIRE_LARGE_PAGE | SZ_1G;
 
-	err = iommu_attach_group(domain, loan->offer->group);
+	err = attach_groups(loan->offer, domain);
 	if (err) {
 		iommu_domain_free(domain);
 		return smartio_fail(error, err, IOMMU_REJECTS, -err);
 	}
 	loan->domain = domain;
-
-	if (loan->relayed)
-		return 0;
-	return iommu_map(domain, loan->msi_device_addr, loan->core.peer->msi_aperture,
-			 WIRE_MSI_WINDOW_SIZE, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	return loan->relayed ? 0 : lender_dma_show_msi_window(loan, true);
 }
 
 /* If @hole covers @at, move that past it. If it comes later, stop there. */
@@ -108,16 +142,19 @@ static u64 next_run(struct lender_loan *loan, u64 *at, u64 end)
 	u64 stop;
 
 	do {
+		if (*at >= end)
+			return 0;
 		stop = end;
 		moved = false;
 		for (i = 0; i < loan->hole_count; i++)
 			if (!loan->holes[i].soft)
 				moved |= meet_hole(&loan->holes[i].span, at, &stop);
-		list_for_each_entry(route, &loan->routes, node)
+		route = lender_route_from(loan, *at);
+		if (route)
 			moved |= meet_hole(&route->span, at, &stop);
 	} while (moved);
 
-	return *at < stop ? stop - *at : 0;
+	return stop - *at;
 }
 
 /* Run by run: asked to unmap a hole, VT-d's driver clears more than that. */
@@ -141,7 +178,7 @@ static int map_runs(struct lender_loan *loan, const struct lender_mapping *mappi
 	int err;
 
 	for (at = start; loan->domain && (size = next_run(loan, &at, end)); at += size) {
-		step = at < WIRE_SMALL_PAGES_END ? WIRE_LARGE_PAGE / 2 : SZ_512M;
+		step = mapping->small_pages ? WIRE_LARGE_PAGE / 2 : SZ_512M;
 		size = min(size, step - at % step);
 		err = iommu_map(loan->domain, at, aperture + at, size, NTB_MAP_MMIO_PROT,
 				GFP_KERNEL);
@@ -218,7 +255,13 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 	err = lender_dma_check(loan, &span, error);
 	if (err)
 		return err;
-	if (lender_mapping_find(loan, &span) || !PAGE_ALIGNED(window_offset))
+
+	/* Two of the borrower's CPUs may ask for the same, since neither can wait for the other. */
+	mapping = lender_mapping_find(loan, &span);
+	if (mapping && !memcmp(&mapping->span, &span, sizeof(span)) &&
+	    mapping->range.window_offset == window_offset)
+		return 0;
+	if (mapping || !PAGE_ALIGNED(window_offset))
 		return -EPROTO;
 	if (loan->fixed && span.device_addr != loan->core.peer->aperture_bus_addr + window_offset)
 		return -EPROTO;
@@ -227,6 +270,7 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 	if (!mapping)
 		return -ENOMEM;
 	mapping->span = span;
+	mapping->small_pages = map->flags & WIRE_MAP_SMALL_PAGES;
 	list_add(&mapping->node, &loan->mappings);
 	loan->mapping_bytes += span.size;
 
@@ -290,7 +334,7 @@ void lender_dma_detach(struct lender_loan *loan)
 
 	lockdep_assert_held(&lender_lock);
 	if (loan->domain) {
-		iommu_detach_group(loan->domain, loan->offer->group);
+		detach_groups(loan->offer, loan->domain, loan->offer->function_count);
 		iommu_domain_free(loan->domain);
 		loan->domain = NULL;
 	}

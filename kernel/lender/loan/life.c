@@ -41,13 +41,43 @@ int lender_loan_open_paths(struct lender_loan *loan, struct smartio_error *error
 		return err;
 	loan->admitted = true;
 
+	err = lender_dma_attach(loan, error);
+	if (err)
+		return err;
+	lender_block_translated(loan->offer, true);
+
 	for_each_function(function, loan->offer) {
 		err = lender_function_show(function, BLACKOUT_SUSPENDED);
 		if (err)
 			return err;
 		lender_config_open(function, loan);
 	}
-	return lender_dma_attach(loan, error);
+	return 0;
+}
+
+/* A user-space driver can aim the device's MSIs anywhere, so it must not reach the MSI window. */
+int lender_loan_relay(struct lender_loan *loan, const struct wire_relay *body,
+		      struct smartio_error *error)
+{
+	bool relayed = body->flags & WIRE_BORROW_RELAYED;
+	struct lender_function *function;
+	int err;
+
+	if (relayed == loan->relayed)
+		return 0;
+	if (loan->fixed)
+		return -EPROTO;
+	err = relayed ? lender_msi_check(loan->offer, error) : 0;
+	err = err ?: lender_dma_show_msi_window(loan, !relayed);
+	if (err)
+		return err;
+
+	loan->relayed = relayed;
+	for_each_function(function, loan->offer) {
+		lender_msi_stop(function);
+		lender_config_follow_relay(function);
+	}
+	return 0;
 }
 
 /* The same for good, and for the other devices that aim at it too. */
@@ -56,8 +86,9 @@ static void fence(struct lender_loan *loan)
 	struct lender_function *function;
 
 	lender_loan_close_paths(loan);
+	lender_block_translated(loan->offer, false);
 	lender_routes_revoke(loan);
-	lender_exports_revoke(loan, NULL);
+	lender_exports_revoke(loan);
 	for_each_function(function, loan->offer) {
 		ntb_map_signal_free(&function->unmask_signal);
 		lender_function_unmap_bars(function);
@@ -163,18 +194,19 @@ static int open_loan(struct lender_loan *loan, struct smartio_error *error)
 	for_each_function(function, loan->offer) {
 		if (!lender_function_responds(function))
 			return smartio_fail(error, -EIO, MUTE_ON_LENDER);
-		err = lender_function_map_bars(function, loan->core.peer, error) ?:
-		      lender_intx_prepare(function, loan->core.peer);
+		err = lender_intx_prepare(function, loan->core.peer);
 		if (err)
 			return err;
 	}
-	return lender_loan_open_paths(loan, error) ?: lender_describe(loan);
+	return lender_map_bars(loan, error) ?: lender_loan_open_paths(loan, error) ?:
+	       lender_describe(loan);
 }
 
 int lender_loan_grant(struct ntb_map_peer *peer, const struct wire_borrow *body,
 		      struct smartio_error *error)
 {
 	struct lender_offer *offer = lender_offer_find(le64_to_cpu(body->address));
+	struct lender_function *function;
 	struct lender_loan *loan;
 	int err;
 
@@ -199,14 +231,16 @@ int lender_loan_grant(struct ntb_map_peer *peer, const struct wire_borrow *body,
 	loan->persistent = body->flags & WIRE_BORROW_PERSISTENT;
 	loan->relayed = body->flags & WIRE_BORROW_RELAYED;
 	INIT_LIST_HEAD(&loan->mappings);
-	INIT_LIST_HEAD(&loan->routes);
+	INIT_LIST_HEAD(&loan->aims);
 
 	/* The borrower's copy of the offer must be there before the description. */
 	lender_announce_to(offer, peer);
-	err = lender_path_choose(loan, body->flags & WIRE_BORROW_VFIO, error) ?:
+	err = lender_path_choose(loan, body, error) ?: lender_settings_check(loan, error) ?:
 	      open_loan(loan, error);
 	if (err) {
 		fence(loan);
+		for_each_function(function, offer)
+			lender_settings_release(function);
 		loan_free(loan);
 		return err;
 	}

@@ -6,8 +6,7 @@
 #include "loan/loan.h"
 
 /* bars.c */
-int lender_function_map_bars(struct lender_function *function, struct ntb_map_peer *peer,
-			     struct smartio_error *error);
+int lender_map_bars(struct lender_loan *loan, struct smartio_error *error);
 void lender_function_unmap_bars(struct lender_function *function);
 void lender_function_suspend_bars(struct lender_function *function);
 void lender_function_hide(struct lender_function *function, enum lender_blackout why);
@@ -19,6 +18,8 @@ int lender_describe(struct lender_loan *loan);
 /* life.c */
 void lender_loan_close_paths(struct lender_loan *loan);
 int lender_loan_open_paths(struct lender_loan *loan, struct smartio_error *error);
+int lender_loan_relay(struct lender_loan *loan, const struct wire_relay *body,
+		      struct smartio_error *error);
 void lender_loan_repeat_end(struct ntb_map_peer *peer, u64 id);
 void lender_loan_end(struct lender_offer *offer, enum smartio_reason why);
 int lender_loan_unhide(struct lender_function *function, enum lender_blackout why);

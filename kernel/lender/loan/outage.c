@@ -213,7 +213,7 @@ void lender_loan_reset(struct lender_loan *loan)
 
 	/* Before it asked, the borrower has fenced the devices that aim at this one. */
 	lender_routes_revoke(loan);
-	lender_exports_revoke(loan, NULL);
+	lender_exports_revoke(loan);
 	mutex_unlock(&lender_lock);
 	err = lender_reset_offer(offer, NULL, &error);
 	mutex_lock(&lender_lock);

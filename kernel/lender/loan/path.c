@@ -63,15 +63,24 @@ int lender_check_direct_path(struct pci_dev *pdev, struct pci_dev *ntb,
 		     smartio_fail(error, -EXDEV, NO_SWITCH);
 }
 
-/* Settle where the loan's device finds the borrower. */
-int lender_path_choose(struct lender_loan *loan, bool for_vfio, struct smartio_error *error)
+/* Settle where the loan's device finds the borrower, and what it may send there. */
+int lender_path_choose(struct lender_loan *loan, const struct wire_borrow *body,
+		       struct smartio_error *error)
 {
 	struct lender_offer *offer = loan->offer;
+	struct lender_function *function;
 
-	loan->fixed = offer->direct_path || !offer->group;
+	if (!wire_path_is_valid(&body->path))
+		return -EPROTO;
+	loan->path = body->path;
+	ntb_map_path_add_ntb(&loan->path, loan->core.peer, false);
+	for_each_function(function, offer)
+		ntb_map_path_add_device(&loan->path, function->pdev);
+
+	loan->fixed = offer->direct_path || !lender_has_group(offer);
 	loan->msi_device_addr = loan->fixed ? loan->core.peer->msi_bus_addr :
 		LENDER_MSI_DEVICE_ADDR;
-	if (loan->fixed && for_vfio)
+	if (loan->fixed && body->flags & WIRE_BORROW_VFIO)
 		return offer->direct_path ? smartio_fail(error, -EOPNOTSUPP, VFIO_DIRECT_PATH) :
 					    smartio_fail(error, -EOPNOTSUPP, VFIO_NO_LENDER_IOMMU);
 	if (!offer->direct_path)

@@ -45,8 +45,6 @@ static int receive_persist(struct lender_loan *loan, const struct wire_persist *
 static int receive_for_paths(struct lender_loan *loan, u8 type, const void *body,
 			     struct smartio_error *error)
 {
-	const struct wire_export *export = body;
-
 	switch (type) {
 	case WIRE_MAP:
 		return lender_dma_map(loan, body, error);
@@ -55,14 +53,15 @@ static int receive_for_paths(struct lender_loan *loan, u8 type, const void *body
 	case WIRE_PROBE:
 		return lender_dma_probe(loan, body);
 	case WIRE_ROUTE:
-		return lender_route_add(loan, body, error);
+		return lender_route_add(loan, body, error) ?: NTB_MAP_UNCOUNTED;
 	case WIRE_UNROUTE:
-		return lender_route_del(loan, body);
+		return lender_route_del(loan, body) ?: NTB_MAP_UNCOUNTED;
 	case WIRE_EXPORT:
-		return lender_export_add(loan, export, error);
+		return lender_export_add(loan, body, error) ?: NTB_MAP_UNCOUNTED;
 	case WIRE_UNEXPORT:
-		lender_exports_revoke(loan, &export->key);
-		return 0;
+		return lender_export_del(loan, body) ?: NTB_MAP_UNCOUNTED;
+	case WIRE_RELAY:
+		return lender_loan_relay(loan, body, error);
 	case WIRE_INTX:
 		return receive_intx(loan, body, error);
 	case WIRE_VECTOR_ADD:
@@ -164,7 +163,7 @@ static int lender_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 	case WIRE_DROPPED:
 		return lender_export_dropped(peer, body);
 	case WIRE_MAP ... WIRE_UNEXPORT:
-	case WIRE_PERSIST ... WIRE_RESUME:
+	case WIRE_PERSIST ... WIRE_RELAY:
 		return receive_for_loan(peer, type, body, error);
 	default:
 		return -EPROTO;

@@ -54,6 +54,7 @@ struct members {
 static int collect_member(struct device *dev, void *data)
 {
 	struct members *members = data;
+	unsigned int i;
 
 	if (!dev_is_pci(dev))
 		return smartio_fail(members->error, -EINVAL, GROUP_NOT_PCI, dev_name(dev));
@@ -61,6 +62,9 @@ static int collect_member(struct device *dev, void *data)
 	/* A port without ACS shares its devices' group, and stays where it is. */
 	if (pci_is_bridge(to_pci_dev(dev)))
 		return 0;
+	for (i = 0; i < members->count; i++)
+		if (members->pdevs[i] == to_pci_dev(dev))
+			return 0;
 	if (members->count == WIRE_FUNCTIONS_MAX)
 		return smartio_fail(members->error, -E2BIG, GROUP_TOO_LARGE, WIRE_FUNCTIONS_MAX);
 	members->pdevs[members->count++] = pci_dev_get(to_pci_dev(dev));
@@ -126,15 +130,49 @@ struct iommu_group *lender_group_get(struct pci_dev *pdev, bool direct_path)
 	return NULL;
 }
 
+static int collect_group(struct pci_dev *pdev, bool direct_path, struct members *members)
+{
+	struct iommu_group *group = lender_group_get(pdev, direct_path);
+	int err = check_isolation(pdev, group, members->error);
+
+	if (!err)
+		err = group ? iommu_group_for_each_dev(group, members, collect_member) :
+			      collect_member(&pdev->dev, members);
+	iommu_group_put(group);
+	return err;
+}
+
+/* Add the groups of the other functions in @pdev's slot. */
+static int collect_card(struct pci_dev *pdev, bool direct_path, struct members *members)
+{
+	struct smartio_error *error = members->error;
+	struct pci_dev *sibling;
+	int number, err = 0;
+
+	for (number = 0; !err && number < 8; number++) {
+		sibling = pci_get_slot(pdev->bus, PCI_DEVFN(PCI_SLOT(pdev->devfn), number));
+		if (!sibling)
+			continue;
+		scoped_guard(mutex, &lender_lock)
+			if (lender_offer_find(smartio_address_of(sibling)))
+				err = smartio_fail(error, -EEXIST, ON_OFFER);
+		err = err ?: check_kind(sibling, error) ?: check_bars(sibling, error) ?:
+		      collect_group(sibling, direct_path, members);
+		if (err)
+			err = smartio_wrap(error, err, CARD_SIBLING_UNFIT, pci_name(sibling));
+		pci_dev_put(sibling);
+	}
+	return err;
+}
+
 /*
- * Check @pdev's IOMMU group without disturbing its drivers. Return how many
+ * Check @pdev's IOMMU group, or its card, without disturbing the drivers. Return how many
  * functions it has, with a reference to each in @pdevs.
  */
 int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 		       struct pci_dev **pdevs, struct smartio_error *error)
 {
 	struct members members = { .pdevs = pdevs, .error = error };
-	struct iommu_group *group;
 	unsigned int i;
 	int err;
 
@@ -144,21 +182,15 @@ int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 	err = check_kind(pdev, error) ?: check_bars(pdev, error);
 	if (!err && terms->direct_path)
 		err = lender_check_direct_path(pdev, NULL, error);
-	if (err)
-		return err;
-
-	group = lender_group_get(pdev, terms->direct_path);
-	err = check_isolation(pdev, group, error);
-	if (!err)
-		err = group ? iommu_group_for_each_dev(group, &members, collect_member) :
-			      collect_member(&pdev->dev, &members);
-	iommu_group_put(group);
+	err = err ?: collect_group(pdev, terms->direct_path, &members);
+	if (!err && terms->whole_card)
+		err = collect_card(pdev, terms->direct_path, &members);
 
 	for (i = 0; !err && i < members.count; i++)
 		err = check_member(pdev, pdevs[i], error);
 	for (i = 0; !err && !terms->force && i < members.count; i++)
 		if (!lender_can_reset_alone(pdevs[i]) &&
-		    !lender_can_reset_bus(pdevs, members.count))
+		    !lender_can_reset_bus(pdev->bus, members.count))
 			err = smartio_fail(error, -EOPNOTSUPP, NO_RESET,
 					   pdevs[i] == pdev ? "it" : pci_name(pdevs[i]));
 	if (err) {

@@ -28,6 +28,7 @@ struct lender_function *lender_function_alloc(struct lender_offer *offer, struct
 void lender_function_free(struct lender_function *function)
 {
 	mutex_destroy(&function->msi_lock);
+	iommu_group_put(function->group);
 	pci_dev_put(function->pdev);
 	vfree(function->rom);
 	kfree(function->clean_state);
@@ -128,6 +129,7 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 	setup->multifunction = offer->function_count > 1;
 	setup->can_reset = lender_can_reset_alone(pdev);
 	setup->vendor_config = offer->vendor_config;
+	setup->vpd = pdev->vpd.cap && pdev->vpd.len != UINT_MAX;
 	function->intx_irq = pdev->irq;
 
 	for (bar = 0; bar < PCI_STD_NUM_BARS; bar++) {

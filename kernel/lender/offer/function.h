@@ -21,7 +21,8 @@ int lender_function_survey(struct lender_function *function, struct smartio_erro
 
 /* reset.c */
 bool lender_can_reset_alone(struct pci_dev *pdev);
-bool lender_can_reset_bus(struct pci_dev **members, unsigned int count);
+unsigned int lender_devices_on(struct pci_bus *bus);
+bool lender_can_reset_bus(struct pci_bus *bus, unsigned int count);
 bool lender_can_reset_group(struct pci_dev **members, unsigned int count);
 bool lender_function_responds(struct lender_function *function);
 bool lender_vf_is_away(struct lender_function *function);
@@ -30,6 +31,7 @@ int lender_function_restore(struct lender_function *function, int reset_result,
 			    struct smartio_error *error);
 int lender_reset_function(struct lender_function *function, bool locked,
 			  struct smartio_error *error);
+int lender_reset_bus(struct lender_offer *offer, struct smartio_error *error);
 int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 		       struct smartio_error *error);
 

@@ -45,25 +45,46 @@ static void finish_cleaning(struct lender_offer *offer, int err, struct smartio_
 	lender_wake();
 }
 
-static void reset_for_borrower(struct lender_function *function)
+static bool is_hit(struct lender_function *function, struct lender_function *asked, u8 request)
 {
+	return function == asked || request & RESET_BUS;
+}
+
+static void reset_for_borrower(struct lender_function *asked, u8 request)
+{
+	struct lender_offer *offer = asked->offer;
+	struct lender_function *function;
 	struct smartio_error error = {};
+	unsigned int i;
 	int err;
 
 	scoped_guard(mutex, &lender_lock) {
-		if (lender_loan_check_power(function->offer))
+		if (lender_loan_check_power(offer))
 			return;
-		lender_function_hide(function, BLACKOUT_RESET);
-		function->in_reset = true;
+		for_each_function(function, offer) {
+			if (!is_hit(function, asked, request))
+				continue;
+			lender_function_hide(function, BLACKOUT_RESET);
+			function->in_reset = true;
+		}
 	}
-	err = lender_reset_function(function, false, &error);
+	err = request & RESET_BUS ? lender_reset_bus(offer, &error) :
+				    lender_reset_function(asked, false, &error);
 
 	guard(mutex)(&lender_lock);
-	function->in_reset = false;
 	if (err)
-		lender_loan_end(function->offer, SMARTIO_REASON_RESET_FATAL);
-	else if (!lender_loan_unhide(function, BLACKOUT_RESET))
-		lender_config_reset_done(function);
+		lender_loan_end(offer, SMARTIO_REASON_RESET_FATAL);
+	for_each_function(function, offer) {
+		if (!is_hit(function, asked, request))
+			continue;
+		function->in_reset = false;
+		err = err ?: lender_loan_unhide(function, BLACKOUT_RESET);
+	}
+
+	/* After a bus reset the borrower's PCI core waits for the first function alone. */
+	for (i = offer->function_count; !err && i--;)
+		if (is_hit(offer->functions[i], asked, request))
+			lender_config_reset_done(offer->functions[i], request | RESET_FUNCTION);
 }
 
 /* All resets of a published offer happen here, so they cannot overlap or overtake. */
@@ -73,6 +94,7 @@ static void reset_work(struct work_struct *work)
 	struct lender_function *function;
 	struct smartio_error error = {};
 	enum lender_state state;
+	u8 request;
 	int err;
 
 	scoped_guard(mutex, &lender_lock)
@@ -90,9 +112,11 @@ static void reset_work(struct work_struct *work)
 		return;
 	}
 
-	for_each_function(function, offer)
-		if (READ_ONCE(function->resetting))
-			reset_for_borrower(function);
+	for_each_function(function, offer) {
+		request = READ_ONCE(function->resetting);
+		if (request)
+			reset_for_borrower(function, request);
+	}
 
 	guard(mutex)(&lender_lock);
 	if (offer->state == OFFER_LENT && offer->loan->reset == RESET_DUE)
@@ -108,7 +132,6 @@ static void offer_release(struct kref *ref)
 	synchronize_rcu_expedited();
 	for_each_function(function, offer)
 		lender_function_free(function);
-	iommu_group_put(offer->group);
 	kfree(offer->allowed);
 	kfree(offer);
 }
@@ -141,6 +164,20 @@ static u32 made_up_group_id(void)
 	return BIT(30) + count++ % BIT(30);
 }
 
+static struct iommu_group *get_new_group(struct lender_offer *offer, struct pci_dev *pdev)
+{
+	struct iommu_group *group = lender_group_get(pdev, offer->direct_path);
+	struct lender_function *function;
+
+	for_each_function(function, offer) {
+		if (function->group == group) {
+			iommu_group_put(group);
+			return NULL;
+		}
+	}
+	return group;
+}
+
 static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 					struct pci_dev **members, unsigned int count)
 {
@@ -154,10 +191,9 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	INIT_LIST_HEAD(&offer->queue);
 	INIT_WORK(&offer->reset_work, reset_work);
 	INIT_LIST_HEAD(&offer->loans);
-	offer->group = lender_group_get(members[0], terms->direct_path);
-	offer->group_id = offer->group ? iommu_group_id(offer->group) : made_up_group_id();
 	offer->direct_path = terms->direct_path;
 	offer->no_reset = !lender_can_reset_group(members, count);
+	offer->alone_on_bus = lender_devices_on(members[0]->bus) == count;
 	offer->erase = terms->erase;
 	offer->reconnect_limit = terms->reconnect_limit;
 	offer->reservation = terms->reservation;
@@ -174,8 +210,11 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 		if (!function)
 			goto err_put;
 		copy_notes(function, terms);
+		function->group = get_new_group(offer, function->pdev);
 		offer->functions[offer->function_count++] = function;
 	}
+	offer->group_id = lender_has_group(offer) ? iommu_group_id(offer->functions[0]->group) :
+						    made_up_group_id();
 	return offer;
 
 err_put:
@@ -183,13 +222,36 @@ err_put:
 	return NULL;
 }
 
+static void release_groups(struct lender_offer *offer, unsigned int count)
+{
+	while (count--)
+		if (offer->functions[count]->group)
+			iommu_group_release_dma_owner(offer->functions[count]->group);
+}
+
+static int claim_groups(struct lender_offer *offer)
+{
+	struct iommu_group *group;
+	unsigned int i;
+	int err;
+
+	for (i = 0; i < offer->function_count; i++) {
+		group = offer->functions[i]->group;
+		err = group ? iommu_group_claim_dma_owner(group, offer) : 0;
+		if (err) {
+			release_groups(offer, i);
+			return err;
+		}
+	}
+	return 0;
+}
+
 static void release_hardware(struct lender_offer *offer, unsigned int taken)
 {
 	lockdep_assert_held(&lender_admin_lock);
 	while (taken--)
 		lender_function_release(offer->functions[taken]);
-	if (offer->group)
-		iommu_group_release_dma_owner(offer->group);
+	release_groups(offer, offer->function_count);
 	module_put(THIS_MODULE);
 }
 
@@ -212,7 +274,7 @@ static int take_hardware(struct lender_offer *offer, struct smartio_error *error
 	if (!try_module_get(THIS_MODULE))
 		return smartio_fail(error, -ENODEV, UNLOADING);
 
-	err = offer->group ? iommu_group_claim_dma_owner(offer->group, offer) : 0;
+	err = claim_groups(offer);
 	if (err) {
 		module_put(THIS_MODULE);
 		return smartio_fail(error, err, GROUP_IN_USE);

@@ -3,7 +3,8 @@
  * An offer is one IOMMU group, taken from its drivers and kept clean. A loan is
  * one borrower's use of it. Between loans the group's DMA is blocked and no peer
  * can reach its BARs. Where the operator does without the IOMMU, an offer is one
- * function and has no group.
+ * function and has no group. A card that only its bus can reset is one offer, with
+ * all its groups.
  *
  * Address spaces, beside those of ntb_map.h:
  *   bus address     what a BAR register holds
@@ -36,6 +37,23 @@ struct lender_notes {
 	char override[SMARTIO_DRIVER_SIZE];
 	char serial[WIRE_SERIAL_SIZE];
 	bool had_disks;
+	u64 bar_sizes[PCI_STD_NUM_BARS];	/* that were set for the offer */
+};
+
+/* Bits of a register that stay as the lender has set them, for as long as a loan lasts. */
+struct lender_setting {
+	u16 offset;
+	u16 size;
+	u32 mask;
+	u32 value;
+};
+
+#define LENDER_SETTINGS_MAX	24
+
+/* What a borrower has asked to have reset, as bits. */
+enum lender_request {
+	RESET_FUNCTION = BIT(0),
+	RESET_BUS = BIT(1),
 };
 
 /* Why a lent function does not decode its BARs for now, as bits. */
@@ -57,6 +75,7 @@ struct lender_place {
 struct lender_function {
 	struct lender_offer *offer;
 	struct pci_dev *pdev;
+	struct iommu_group *group;	/* if no function before it in the offer has that */
 	struct lender_notes notes;
 	struct pci_saved_state *clean_state;
 	u16 former_devctl;
@@ -79,10 +98,12 @@ struct lender_function {
 
 	bool in_reset;			/* so its BARs may read as clear; under lender_lock */
 
-	raw_spinlock_t lock;		/* these four, and the real config space */
+	raw_spinlock_t lock;		/* all below, and the real config space */
 	struct lender_loan *loan;
-	bool resetting;			/* at the borrower's request */
+	u8 resetting;			/* enum lender_request */
 	bool mastering;			/* as the borrower has last set it */
+	unsigned int setting_count;
+	struct lender_setting settings[LENDER_SETTINGS_MAX];
 	struct filter filter;
 };
 
@@ -119,8 +140,9 @@ struct lender_right {
 struct lender_offer {
 	struct kref ref;
 	struct list_head node;		/* in lender_offers; RCU for a panic */
-	struct iommu_group *group;	/* or NULL */
-	u32 group_id;			/* made up, if there is none */
+	u32 group_id;			/* of its first group, or made up */
+	bool alone_on_bus;
+	bool blocks_translated;		/* this module has made the port above do so */
 	bool direct_path;
 	bool no_reset;			/* it had none, and was offered all the same */
 	bool vendor_config;
@@ -157,6 +179,11 @@ struct lender_offer {
 	for (unsigned int __i = 0; __i < (offer)->function_count && \
 	     ((function) = (offer)->functions[__i]); __i++)
 
+static inline bool lender_has_group(const struct lender_offer *offer)
+{
+	return offer->functions[0]->group;
+}
+
 struct lender_terms {
 	u64 address;
 	bool force;
@@ -166,6 +193,7 @@ struct lender_terms {
 	bool wait;
 	bool dry_run;
 	bool share;
+	bool whole_card;
 	bool direct_path;
 	bool vendor_config;
 	bool erase;

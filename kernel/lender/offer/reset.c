@@ -10,10 +10,8 @@
 #define LOCK_TIMEOUT	(10 * HZ)
 #define LOCK_RETRY_MS	2
 
-bool lender_can_reset_alone(struct pci_dev *pdev)
-{
-	return pdev->reset_methods[0];
-}
+/* The place of "bus" in pci_reset_fn_methods[], which only "cxl_bus" follows. */
+#define FIRST_BUS_METHOD	6
 
 static int count_device(struct pci_dev *pdev, void *count)
 {
@@ -22,7 +20,7 @@ static int count_device(struct pci_dev *pdev, void *count)
 }
 
 /* Including those on buses below it. */
-static unsigned int devices_on(struct pci_bus *bus)
+unsigned int lender_devices_on(struct pci_bus *bus)
 {
 	unsigned int count = 0;
 
@@ -30,12 +28,21 @@ static unsigned int devices_on(struct pci_bus *bus)
 	return count;
 }
 
-/* Whether a bus reset would hit these functions and nothing else. */
-bool lender_can_reset_bus(struct pci_dev **members, unsigned int count)
+/* The first function on a bus lists a bus reset, since it was alone when the PCI core asked. */
+bool lender_can_reset_alone(struct pci_dev *pdev)
 {
-	struct pci_bus *bus = members[0]->bus;
+	int i;
 
-	return devices_on(bus) == count && !pci_probe_reset_bus(bus);
+	for (i = 0; i < PCI_NUM_RESET_METHODS && pdev->reset_methods[i]; i++)
+		if (pdev->reset_methods[i] < FIRST_BUS_METHOD)
+			return true;
+	return i && (lender_devices_on(pdev->bus) == 1 || (pdev->slot && !pdev->multifunction));
+}
+
+/* Whether a reset of @bus would hit that many functions and nothing else. */
+bool lender_can_reset_bus(struct pci_bus *bus, unsigned int count)
+{
+	return lender_devices_on(bus) == count && !pci_probe_reset_bus(bus);
 }
 
 bool lender_can_reset_group(struct pci_dev **members, unsigned int count)
@@ -44,7 +51,7 @@ bool lender_can_reset_group(struct pci_dev **members, unsigned int count)
 
 	for (i = 0; i < count; i++)
 		if (!lender_can_reset_alone(members[i]))
-			return lender_can_reset_bus(members, count);
+			return lender_can_reset_bus(members[i]->bus, count);
 	return true;
 }
 
@@ -99,7 +106,7 @@ static bool keep_trying(struct lender_offer *offer, unsigned long deadline)
 static int try_reset(struct pci_dev *pdev, bool locked)
 {
 	/* A function that is alone on its bus may be reset through its bridge. */
-	struct pci_dev *bridge = devices_on(pdev->bus) == 1 ? pdev->bus->self : NULL;
+	struct pci_dev *bridge = lender_devices_on(pdev->bus) == 1 ? pdev->bus->self : NULL;
 	int err = -EAGAIN;
 
 	if (bridge && !pci_dev_trylock(bridge))
@@ -162,13 +169,30 @@ static int reset_bus(struct lender_offer *offer, bool locked)
 	return err;
 }
 
+static bool owns_bus(struct lender_offer *offer)
+{
+	return lender_can_reset_bus(offer->functions[0]->pdev->bus, offer->function_count);
+}
+
+/* For a driver that knows an FLR not to be enough. That has to do, if others share the bus. */
+int lender_reset_bus(struct lender_offer *offer, struct smartio_error *error)
+{
+	struct lender_function *function;
+	int bus_err, err = 0;
+
+	if (!owns_bus(offer))
+		return lender_reset_offer(offer, NULL, error);
+	bus_err = reset_bus(offer, false);
+	for_each_function(function, offer)
+		err = lender_function_restore(function, bus_err, error) ?: err;
+	return err;
+}
+
 /* @locked is the function whose device lock the caller holds, if any. */
 int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 		       struct smartio_error *error)
 {
-	struct pci_dev *members[WIRE_FUNCTIONS_MAX];
 	struct lender_function *function;
-	unsigned int count = 0;
 	bool all_alone = true;
 	int err = 0, bus_err = 0;
 
@@ -176,11 +200,10 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 		/* Each reset method would wait a minute for it. That is left to a reclaim. */
 		if (offer->loan && !lender_function_responds(function))
 			return smartio_fail(error, -EIO, MUTE_AFTER_LOAN, pci_name(function->pdev));
-		members[count++] = function->pdev;
 		all_alone &= lender_can_reset_alone(function->pdev);
 	}
 
-	if (!all_alone && lender_can_reset_bus(members, count))
+	if (!all_alone && owns_bus(offer))
 		bus_err = reset_bus(offer, locked);
 	else if (!all_alone && !offer->no_reset)
 		bus_err = -ENOTTY;

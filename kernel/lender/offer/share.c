@@ -37,7 +37,7 @@ int lender_share_check(struct lender_offer *offer, struct smartio_error *error)
 		return smartio_fail(error, -EINVAL, NOT_ALONE, offer->function_count);
 	if (err)
 		return err;
-	if (!offer->group || offer->direct_path)
+	if (!lender_has_group(offer) || offer->direct_path)
 		return smartio_fail(error, -EOPNOTSUPP, SHARE_NO_IOMMU);
 	if (offer->reservation.name[0])
 		return smartio_fail(error, -EINVAL, SHARE_RESERVED);
@@ -54,7 +54,7 @@ int lender_share_start(struct lender_offer *offer, struct smartio_error *error)
 		return smartio_fail(error, -ENOPKG, NO_SHARING_MODULE);
 
 	share->pdev = offer->functions[0]->pdev;
-	share->group = offer->group;
+	share->group = offer->functions[0]->group;
 	share->serial = offer->functions[0]->notes.serial;
 	err = manager_ops->start(share, error);
 	if (err)

@@ -10,124 +10,127 @@
 
 #include "p2p/p2p.h"
 
-#define ROUTES_MAX	256
+/* 256 GiB in pieces of 64 KiB, for which this node keeps 256 MiB. */
+#define ROUTES_MAX	SZ_4M
 
-/* Another lender's export to this node. */
-struct lender_import {
-	struct list_head node;
-	u64 key;
-	bool can_probe;
-	struct ntb_map_range range;
-};
+#define for_each_route(route, loan) \
+	for ((route) = route_of(rb_first(&(loan)->routes)); (route); \
+	     (route) = route_of(rb_next(&(route)->node)))
 
-static LIST_HEAD(imports);
-
-/* Find the pages that @wire names, among the loans of @peer. */
-int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire,
-		       struct lender_target *target, struct smartio_error *error)
+static struct lender_route *route_of(const struct rb_node *node)
 {
-	u64 offset = le64_to_cpu(wire->offset), size = le64_to_cpu(wire->size), bar_size;
-	struct lender_function *function;
+	return rb_entry_safe(node, struct lender_route, node);
+}
 
-	target->loan = lender_loan_find(peer, le64_to_cpu(wire->loan));
-	if (!target->loan)
-		return smartio_fail(error, -ENODEV, TARGET_ENDED);
+static bool route_less(struct rb_node *a, const struct rb_node *b)
+{
+	return route_of(a)->span.device_addr < route_of(b)->span.device_addr;
+}
 
-	function = lender_function_by_devfn(target->loan->offer, wire->devfn);
-	if (!function || wire->bar >= PCI_STD_NUM_BARS)
-		return -EPROTO;
-	bar_size = ALIGN(function->filter.setup.bars[wire->bar].size, WIRE_PAGE_SIZE);
-	if (!size || !IS_ALIGNED(offset | size, WIRE_PAGE_SIZE) || offset >= bar_size ||
-	    size > bar_size - offset)
-		return -EPROTO;
-	if (target->loan->core.state == LOAN_SUSPENDED)
-		return smartio_fail(error, -EAGAIN, TARGET_SUSPENDED);
-	if (function->blackouts)
-		return smartio_fail(error, -EIO, TARGET_IN_RESET);
+static struct lender_aim *aim_find(struct lender_loan *loan, const void *target,
+				   struct lender_function *function)
+{
+	struct lender_aim *aim;
 
-	target->function = function;
-	target->phys = ALIGN_DOWN(pci_resource_start(function->pdev, wire->bar), WIRE_PAGE_SIZE) +
-		       offset;
-	if (!PAGE_ALIGNED(target->phys | size))
-		return smartio_fail(error, -EINVAL, TARGET_UNALIGNED, smartio_size(PAGE_SIZE));
-	target->size = size;
-	target->prefetchable = pci_resource_flags(function->pdev, wire->bar) & IORESOURCE_PREFETCH;
+	list_for_each_entry(aim, &loan->aims, node)
+		if (aim->target == target && aim->function == function)
+			return aim;
+	return NULL;
+}
+
+static int aim_get(struct lender_loan *loan, struct lender_route *route,
+		   const struct lender_aim *wanted, struct smartio_error *error)
+{
+	struct lender_aim *aim = aim_find(loan, wanted->target, wanted->function);
+	int err;
+
+	if (!aim) {
+		aim = kmemdup(wanted, sizeof(*aim), GFP_KERNEL);
+		if (!aim)
+			return -ENOMEM;
+		err = aim->via ? lender_path_open(loan, aim->via, error) : 0;
+		if (err) {
+			kfree(aim);
+			return err;
+		}
+		if (aim->via)
+			ntb_map_peer_get(aim->via);
+		list_add_rcu(&aim->node, &loan->aims);
+	}
+	aim->routes++;
+	route->aim = aim;
 	return 0;
 }
 
-static struct lender_import *import_find(u64 key)
+static void aim_put(struct lender_loan *loan, struct lender_aim *aim)
 {
-	struct lender_import *import;
+	if (--aim->routes)
+		return;
+	if (aim->via)
+		lender_path_close(loan, aim->via);
+	ntb_map_peer_put(aim->via);
+	list_del_rcu(&aim->node);
+	kfree_rcu(aim, rcu);
+}
 
-	lockdep_assert_held(&lender_lock);
-	list_for_each_entry(import, &imports, node)
-		if (import->key == key)
-			return import;
-	return NULL;
+static bool is_readable(struct lender_import *import, u64 offset)
+{
+	return ntb_map_peer_is_readable(import->range.peer) &&
+	       !(import->can_probe && offset == import->probe_offset &&
+		 lender_probe_path(import->range.aperture + offset));
 }
 
 static int aim_at_import(struct lender_loan *loan, struct lender_route *route,
 			 const struct wire_route *body, struct smartio_error *error)
 {
-	struct lender_import *import = import_find(le64_to_cpu(body->key));
-	struct ntb_map_peer *peer;
-	int err;
+	struct lender_import *import = lender_import_find(le64_to_cpu(body->key));
+	struct lender_aim aim = { .target = import };
+	u64 offset;
 
 	/* It comes over another link, so the borrower asks again. */
 	if (!import)
 		return smartio_fail(error, -EBUSY, EXPORT_PENDING);
-	if (route->span.size != import->range.size)
+	offset = le64_to_cpu(body->target.offset) % import->range.size;
+	if (!PAGE_ALIGNED(offset) || route->span.size > import->range.size - offset)
 		return -EINVAL;
 
-	peer = import->range.peer;
-	if (body->target.access & WIRE_TARGET_READ &&
-	    (!ntb_map_peer_is_readable(peer) ||
-	     (import->can_probe && lender_probe_path(import->range.aperture))))
-		return smartio_fail(error, -EIO, TARGET_UNREADABLE, peer->name);
-
-	err = lender_path_open(loan, peer, error);
-	if (err)
-		return err;
-	route->via = ntb_map_peer_get(peer);
-	route->target = import;
-	route->phys = import->range.aperture;
-	return 0;
+	aim.via = import->range.peer;
+	if (body->target.access & WIRE_TARGET_READ && !aim_find(loan, import, NULL) &&
+	    !is_readable(import, offset))
+		return smartio_fail(error, -EIO, TARGET_UNREADABLE, aim.via->name);
+	route->phys = import->range.aperture + offset;
+	return aim_get(loan, route, &aim, error);
 }
 
-static int aim(struct lender_loan *loan, struct lender_route *route,
-	       const struct wire_route *body, struct smartio_error *error)
+static int aim_at_function(struct lender_loan *loan, struct lender_route *route,
+			   const struct wire_route *body, struct smartio_error *error)
 {
 	struct lender_target target;
+	struct lender_aim aim = {};
 	int err;
-
-	if (body->key)
-		return aim_at_import(loan, route, body, error);
 
 	err = lender_target_find(loan->core.peer, &body->target, &target, error);
 	if (err)
 		return err;
-	route->target = target.loan;
-	route->function = target.function;
+	aim.target = target.loan;
+	aim.function = target.function;
 	route->phys = target.phys;
-	return 0;
+	return aim_get(loan, route, &aim, error);
 }
 
 static struct lender_route *route_find(struct lender_loan *loan, const struct lender_span *span)
 {
-	struct lender_route *route;
+	struct lender_route *route = lender_route_from(loan, span->device_addr);
 
-	list_for_each_entry(route, &loan->routes, node)
-		if (lender_spans_overlap(&route->span, span))
-			return route;
-	return NULL;
+	return route && lender_spans_overlap(&route->span, span) ? route : NULL;
 }
 
 static bool splits_large_page(struct lender_loan *loan, u64 edge)
 {
 	struct lender_span page = { ALIGN_DOWN(edge, WIRE_LARGE_PAGE), WIRE_LARGE_PAGE };
+	struct lender_mapping *mapping = lender_mapping_find(loan, &page);
 
-	return edge > WIRE_SMALL_PAGES_END && edge != page.device_addr &&
-	       lender_mapping_find(loan, &page);
+	return edge != page.device_addr && mapping && !mapping->small_pages;
 }
 
 static int check_place(struct lender_loan *loan, const struct lender_span *span,
@@ -146,18 +149,18 @@ static int check_place(struct lender_loan *loan, const struct lender_span *span,
 	if (splits_large_page(loan, span->device_addr) ||
 	    splits_large_page(loan, lender_span_end(span)))
 		return smartio_fail(error, -EINVAL, ROUTE_UNALIGNED);
-	if (list_count_nodes(&loan->routes) == ROUTES_MAX)
+	if (loan->route_count == ROUTES_MAX)
 		return smartio_fail(error, -ENOSPC, TOO_MANY_ROUTES, ROUTES_MAX);
 	return 0;
 }
 
 static void route_free(struct lender_loan *loan, struct lender_route *route)
 {
-	if (route->via)
-		lender_path_close(loan, route->via);
-	ntb_map_peer_put(route->via);
-	list_del_rcu(&route->node);
-	kfree_rcu(route, rcu);
+	aim_put(loan, route->aim);
+	rb_erase(&route->node, &loan->routes);
+	loan->route_count--;
+	kfree(route);
+	cond_resched();
 }
 
 static int route_show(struct lender_loan *loan, struct lender_route *route, bool shown)
@@ -187,7 +190,8 @@ static int route_remove(struct lender_loan *loan, struct lender_route *route)
 int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 		     struct smartio_error *error)
 {
-	struct lender_route *route = kzalloc(sizeof(*route), GFP_KERNEL);
+	/* A borrower must not be able to call the OOM killer here. */
+	struct lender_route *route = kzalloc(sizeof(*route), GFP_KERNEL | __GFP_RETRY_MAYFAIL);
 	int err;
 
 	lockdep_assert_held(&lender_lock);
@@ -197,14 +201,18 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 	route->span.size = le64_to_cpu(body->target.size);
 	route->prot = lender_target_prot(&body->target);
 
-	err = check_place(loan, &route->span, error) ?: aim(loan, route, body, error);
+	err = check_place(loan, &route->span, error);
+	if (!err)
+		err = body->key ? aim_at_import(loan, route, body, error) :
+				  aim_at_function(loan, route, body, error);
 	if (err) {
 		kfree(route);
 		return err;
 	}
 
 	lender_dma_vacate(loan, &route->span);
-	list_add_rcu(&route->node, &loan->routes);
+	rb_add(&route->node, &loan->routes, route_less);
+	loan->route_count++;
 	err = route_show(loan, route, true);
 	return err ? route_remove(loan, route) ?: err : 0;
 }
@@ -212,33 +220,51 @@ int lender_route_add(struct lender_loan *loan, const struct wire_route *body,
 int lender_route_del(struct lender_loan *loan, const struct wire_map *body)
 {
 	struct lender_span first = { le64_to_cpu(body->device_addr), 1 };
-	struct lender_route *route = route_find(loan, &first);
+	struct lender_route *route;
+	int err = 0;
 
-	return route ? route_remove(loan, route) : -ENODEV;
+	if (!(body->flags & WIRE_UNROUTE_ALL)) {
+		route = route_find(loan, &first);
+		return route ? route_remove(loan, route) : -ENODEV;
+	}
+	while (!err && loan->route_count)
+		err = route_remove(loan, route_of(rb_first(&loan->routes)));
+	return err;
 }
 
 /* The loan's domain is gone. */
 void lender_routes_free(struct lender_loan *loan)
 {
-	struct lender_route *route, *next;
+	while (loan->route_count)
+		route_free(loan, route_of(rb_first(&loan->routes)));
+}
 
-	list_for_each_entry_safe(route, next, &loan->routes, node)
-		route_free(loan, route);
+static int aim_show(struct lender_loan *loan, struct lender_aim *aim, bool shown)
+{
+	struct lender_route *route;
+	int err = 0;
+
+	for_each_route(route, loan) {
+		if (route->aim == aim)
+			err = err ?: route_show(loan, route, shown);
+		cond_resched();
+	}
+	return err;
 }
 
 /* Cut every route to a loan or an import. */
 void lender_routes_revoke(const void *target)
 {
-	struct lender_route *route;
 	struct lender_offer *offer;
+	struct lender_aim *aim;
 
 	for_each_lent(offer) {
-		list_for_each_entry(route, &offer->loan->routes, node) {
-			if (route->target != target)
+		list_for_each_entry(aim, &offer->loan->aims, node) {
+			if (aim->target != target)
 				continue;
-			route_show(offer->loan, route, false);
-			WRITE_ONCE(route->target, NULL);
-			route->function = NULL;
+			aim_show(offer->loan, aim, false);
+			WRITE_ONCE(aim->target, NULL);
+			aim->function = NULL;
 		}
 	}
 }
@@ -246,10 +272,10 @@ void lender_routes_revoke(const void *target)
 /* Whether the loan's DMA reaches another loan of this node. */
 bool lender_routes_lead_to(struct lender_loan *loan, struct lender_loan *target)
 {
-	struct lender_route *route;
+	struct lender_aim *aim;
 
-	list_for_each_entry(route, &loan->routes, node)
-		if (route->target == target)
+	list_for_each_entry(aim, &loan->aims, node)
+		if (aim->target == target)
 			return true;
 	return false;
 }
@@ -257,63 +283,13 @@ bool lender_routes_lead_to(struct lender_loan *loan, struct lender_loan *target)
 /* Open or close the routes to a function's BARs. */
 int lender_routes_show(struct lender_function *function, bool shown)
 {
-	struct lender_route *route;
 	struct lender_offer *offer;
+	struct lender_aim *aim;
 	int err = 0;
 
 	for_each_lent(offer)
-		list_for_each_entry(route, &offer->loan->routes, node)
-			if (route->function == function)
-				err = err ?: route_show(offer->loan, route, shown);
+		list_for_each_entry(aim, &offer->loan->aims, node)
+			if (aim->function == function)
+				err = err ?: aim_show(offer->loan, aim, shown);
 	return err;
-}
-
-static void import_free(struct lender_import *import)
-{
-	lender_routes_revoke(import);
-	list_del(&import->node);
-	ntb_map_range_free(&import->range);
-	kfree(import);
-}
-
-int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *body,
-		      struct smartio_error *error)
-{
-	struct lender_import *import;
-	int err;
-
-	if (import_find(le64_to_cpu(body->key)) || !PAGE_ALIGNED(le64_to_cpu(body->window_offset)))
-		return -EINVAL;
-
-	import = kzalloc(sizeof(*import), GFP_KERNEL);
-	if (!import)
-		return -ENOMEM;
-	import->key = le64_to_cpu(body->key);
-	import->can_probe = body->flags & WIRE_EXPORTED_PROBE;
-	err = ntb_map_range_import(peer, &import->range, le64_to_cpu(body->window_offset),
-				   le64_to_cpu(body->size), error);
-	if (err)
-		kfree(import);
-	else
-		list_add(&import->node, &imports);
-	return err;
-}
-
-int lender_import_del(struct ntb_map_peer *peer, const struct wire_exported *body)
-{
-	struct lender_import *import = import_find(le64_to_cpu(body->key));
-
-	if (import && import->range.peer == peer)
-		import_free(import);
-	ntb_map_send(peer, WIRE_SERVICE_LENDER, WIRE_DROPPED, body, sizeof(*body));
-	return 0;
-}
-
-void lender_imports_peer_down(struct ntb_map_peer *peer)
-{
-	struct lender_import *import, *next;
-
-	list_for_each_entry_safe(import, next, &imports, node)
-		if (import->range.peer == peer)
-			import_free(import);
 }

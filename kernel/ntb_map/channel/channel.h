@@ -9,8 +9,8 @@
 void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type,
 		       u32 tag, const void *body, size_t size);
 bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message);
-bool ntb_map_ring_peek_reply(struct ntb_map_link *link, u64 epoch, u32 tag,
-			     struct wire_message *message);
+void ntb_map_ring_skim(struct ntb_map_link *link, u64 epoch,
+		       bool (*handle)(struct ntb_map_link *, u64, const struct wire_message *));
 void ntb_map_ring_reset(struct ntb_map_link *link);
 void ntb_map_ring_init(struct ntb_map_ring *ring);
 

@@ -24,6 +24,7 @@ struct call {
 	struct list_head node;
 	u64 epoch;
 	u32 tag;
+	bool spins;
 	int result;
 	struct smartio_error *error;
 	struct completion done;
@@ -79,6 +80,7 @@ static int call_start(struct ntb_map_peer *peer, struct call *call, u8 service, 
 		if (!++ring->last_tag)
 			++ring->last_tag;
 		call->tag = ring->last_tag;
+		ring->replies_due++;
 		list_add_tail(&call->node, &ring->calls);
 	}
 
@@ -149,18 +151,34 @@ void ntb_map_abort_calls(struct ntb_map_link *link)
 		call_complete(call, -ECONNRESET);
 }
 
-static void receive_reply(struct ntb_map_link *link, const struct wire_message *message)
+static bool is_reply(const struct wire_message *message)
+{
+	return message->service == WIRE_SERVICE_LINK && message->type == WIRE_LINK_REPLY;
+}
+
+/* Return whether it has ended a call. With @early, that is only one which spins. */
+static bool end_call(struct ntb_map_link *link, const struct wire_message *reply, bool early)
 {
 	struct call *call;
 
-	guard(spinlock_irqsave)(&link->ring.lock);
+	lockdep_assert_held(&link->ring.lock);
 	list_for_each_entry(call, &link->ring.calls, node) {
-		if (call->tag == le32_to_cpu(message->tag)) {
-			call_complete(call, ntb_map_parse_reply((const void *)message->body,
+		if (call->tag == le32_to_cpu(reply->tag) && (call->spins || !early)) {
+			call_complete(call, ntb_map_parse_reply((const void *)reply->body,
 								call->error));
-			return;
+			return true;
 		}
 	}
+	return false;
+}
+
+static bool receive_early(struct ntb_map_link *link, u64 epoch, const struct wire_message *message)
+{
+	if (!is_reply(message) || le64_to_cpu(message->epoch) != rol64(epoch, 32) ||
+	    !end_call(link, message, true))
+		return false;
+	link->ring.replies_due -= !!link->ring.replies_due;
+	return true;
 }
 
 /**
@@ -183,8 +201,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 {
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 deadline = ktime_get_mono_fast_ns() + SPIN_TIMEOUT_NS;
-	struct call call = { .error = error };
-	struct wire_message message;
+	struct call call = { .error = error, .spins = true };
 	int err;
 
 	if (ntb_map_peer_is_silent(peer))
@@ -196,8 +213,7 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 	if (!err) {
 		while (!completion_done(&call.done) && ntb_map_peer_is_up(peer) &&
 		       ktime_get_mono_fast_ns() < deadline) {
-			if (ntb_map_ring_peek_reply(link, call.epoch, call.tag, &message))
-				receive_reply(link, &message);
+			ntb_map_ring_skim(link, call.epoch, receive_early);
 			ntb_map_spin_once();
 			cpu_relax();
 		}
@@ -250,6 +266,17 @@ static bool over_limit(struct ntb_map_link *link)
 	return ++link->rate_count > READ_ONCE(message_limit);
 }
 
+/* It does not count as a flood, since this node sets the pace of its own calls. */
+static void receive_reply(struct ntb_map_link *link, const struct wire_message *reply)
+{
+	guard(spinlock_irqsave)(&link->ring.lock);
+	if (link->ring.replies_due) {
+		link->ring.replies_due--;
+		link->rate_count--;
+	}
+	end_call(link, reply, false);
+}
+
 static void punish(struct ntb_map_link *link, u64 epoch, enum smartio_reason reason)
 {
 	link->retry_at = jiffies + PENALTY;
@@ -270,12 +297,16 @@ static void receive_one(struct ntb_map_link *link, u64 epoch, const struct wire_
 		dev_warn_ratelimited(&link->pdev->dev, "dropped a message from another epoch\n");
 		return;
 	}
-	if (message->service == WIRE_SERVICE_LINK && message->type == WIRE_LINK_REPLY) {
+	if (is_reply(message)) {
 		receive_reply(link, message);
 		return;
 	}
 
 	err = dispatch(link, epoch, message, &error);
+	if (err == NTB_MAP_UNCOUNTED) {
+		link->rate_count--;
+		err = 0;
+	}
 	if (err == -EPROTO) {
 		dev_err_ratelimited(&link->pdev->dev, "bad message: service %u, type %u\n",
 				    message->service, message->type);

@@ -11,8 +11,10 @@
 
 /* 1 MiB; several times what announcing the most offers takes. */
 #define BACKLOG_MAX	4096
+/* Twice what the peer says as every chunk of a window comes and goes. */
+#define INBOX_MAX	4096
 
-struct backlog_entry {
+struct queued_message {
 	struct list_head node;
 	struct wire_message message;
 };
@@ -44,7 +46,7 @@ static bool ring_put(struct ntb_map_link *link, u64 epoch, struct wire_message *
 	return true;
 }
 
-static void backlog_drop(struct ntb_map_ring *ring, struct backlog_entry *entry)
+static void backlog_drop(struct ntb_map_ring *ring, struct queued_message *entry)
 {
 	list_del(&entry->node);
 	ring->backlog_count--;
@@ -56,7 +58,7 @@ static void backlog_work(struct work_struct *work)
 	struct ntb_map_link *link = container_of(to_delayed_work(work),
 						 struct ntb_map_link, ring.backlog_work);
 	struct ntb_map_ring *ring = &link->ring;
-	struct backlog_entry *entry, *next;
+	struct queued_message *entry, *next;
 	u64 epoch;
 
 	guard(spinlock_irqsave)(&ring->lock);
@@ -77,7 +79,7 @@ void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type
 		       u32 tag, const void *body, size_t size)
 {
 	struct ntb_map_ring *ring = &link->ring;
-	struct backlog_entry *entry = NULL;
+	struct queued_message *entry = NULL;
 	struct wire_message message = {
 		.epoch = cpu_to_le64(epoch),
 		.tag = cpu_to_le32(tag),
@@ -109,12 +111,19 @@ void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type
 	queue_delayed_work(ntb_map_wq, &ring->backlog_work, 1);
 }
 
+static u32 ring_waiting(struct ntb_map_link *link, u64 epoch)
+{
+	return read_count(&link->in.control->produced_stamp, epoch) -
+	       READ_ONCE(link->ring.consumed);
+}
+
 /* Copy out the next message, so that the peer cannot change it while it is parsed. */
-bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message)
+static bool ring_peek(struct ntb_map_link *link, u64 epoch, struct wire_message *message)
 {
 	struct ntb_map_ring *ring = &link->ring;
-	u32 waiting = read_count(&link->in.control->produced_stamp, epoch) - ring->consumed;
+	u32 waiting = ntb_map_epoch(link) == epoch ? ring_waiting(link, epoch) : 0;
 
+	lockdep_assert_held(&ring->lock);
 	if (!waiting)
 		return false;
 
@@ -124,51 +133,90 @@ bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message
 		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_OUT_OF_SEQUENCE);
 		return false;
 	}
+	return true;
+}
+
+static void ring_advance(struct ntb_map_link *link, u64 epoch, const struct wire_message *message)
+{
+	struct ntb_map_ring *ring = &link->ring;
 
 	WRITE_ONCE(ring->consumed, ring->consumed + 1);
 	writeq(ntb_map_stamp_out(epoch, ring->consumed), &link->out.control->consumed_stamp);
 	atomic64_inc(&link->messages_received);
 	trace_ntb_map_receive(link, message);
+}
+
+static void inbox_drop(struct ntb_map_ring *ring, struct queued_message *entry)
+{
+	list_del(&entry->node);
+	ring->inbox_count--;
+	kfree(entry);
+}
+
+/* For the link's worker. */
+bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message)
+{
+	struct ntb_map_ring *ring = &link->ring;
+	struct queued_message *entry;
+
+	guard(spinlock_irqsave)(&ring->lock);
+	entry = list_first_entry_or_null(&ring->inbox, struct queued_message, node);
+	if (entry) {
+		*message = entry->message;
+		inbox_drop(ring, entry);
+		return true;
+	}
+	if (!ring_peek(link, epoch, message))
+		return false;
+	ring_advance(link, epoch, message);
 	return true;
 }
 
-/* Find a reply that the worker has yet to take. It is left for the worker to discard. */
-bool ntb_map_ring_peek_reply(struct ntb_map_link *link, u64 epoch, u32 tag,
-			     struct wire_message *message)
+static bool inbox_add(struct ntb_map_ring *ring, const struct wire_message *message)
 {
-	u32 first = READ_ONCE(link->ring.consumed), waiting, i;
-	const struct wire_message *slot;
+	struct queued_message *entry = NULL;
+
+	if (ring->inbox_count < INBOX_MAX)
+		entry = kmalloc(sizeof(*entry), GFP_ATOMIC | __GFP_NOWARN);
+	if (!entry)
+		return false;
+	entry->message = *message;
+	list_add_tail(&entry->node, &ring->inbox);
+	ring->inbox_count++;
+	return true;
+}
+
+/*
+ * For a CPU that spins, and may keep the worker from emptying the ring. Take the next message
+ * out, and keep it for the worker unless @handle, which runs under the ring's lock, deals with it.
+ */
+void ntb_map_ring_skim(struct ntb_map_link *link, u64 epoch,
+		       bool (*handle)(struct ntb_map_link *, u64, const struct wire_message *))
+{
+	struct wire_message message;
 
 	guard(rcu)();
-	if (ntb_map_epoch(link) != epoch)
-		return false;
+	if (ntb_map_epoch(link) != epoch || !ring_waiting(link, epoch))
+		return;
 
-	waiting = read_count(&link->in.control->produced_stamp, epoch) - first;
-	for (i = 0; i < min(waiting, WIRE_RING_SLOTS); i++) {
-		slot = &link->in.control->ring[(first + i) % WIRE_RING_SLOTS];
-		if (le32_to_cpu(READ_ONCE(slot->tag)) != tag)
-			continue;
-		*message = *slot;
-
-		/* Once the worker has taken it, the peer may have been overwriting it. */
-		rmb();
-		if (READ_ONCE(link->ring.consumed) - first <= i &&
-		    message->service == WIRE_SERVICE_LINK && message->type == WIRE_LINK_REPLY &&
-		    le64_to_cpu(message->epoch) == rol64(epoch, 32))
-			return true;
-	}
-	return false;
+	guard(spinlock_irqsave)(&link->ring.lock);
+	if (ring_peek(link, epoch, &message) &&
+	    (handle(link, epoch, &message) || inbox_add(&link->ring, &message)))
+		ring_advance(link, epoch, &message);
 }
 
 void ntb_map_ring_reset(struct ntb_map_link *link)
 {
 	struct ntb_map_ring *ring = &link->ring;
-	struct backlog_entry *entry, *next;
+	struct queued_message *entry, *next;
 
 	guard(spinlock_irqsave)(&ring->lock);
 	list_for_each_entry_safe(entry, next, &ring->backlog, node)
 		backlog_drop(ring, entry);
+	list_for_each_entry_safe(entry, next, &ring->inbox, node)
+		inbox_drop(ring, entry);
 	ring->produced = 0;
+	ring->replies_due = 0;
 	WRITE_ONCE(ring->consumed, 0);
 }
 
@@ -176,6 +224,7 @@ void ntb_map_ring_init(struct ntb_map_ring *ring)
 {
 	spin_lock_init(&ring->lock);
 	INIT_LIST_HEAD(&ring->backlog);
+	INIT_LIST_HEAD(&ring->inbox);
 	INIT_LIST_HEAD(&ring->calls);
 	INIT_DELAYED_WORK(&ring->backlog_work, backlog_work);
 }

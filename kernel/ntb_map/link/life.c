@@ -221,6 +221,7 @@ struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb)
 	mutex_init(&link->chip_lock);
 	INIT_LIST_HEAD(&link->requesters);
 	mutex_init(&link->lock);
+	spin_lock_init(&link->space_lock);
 	INIT_LIST_HEAD(&link->space.ranges);
 	INIT_LIST_HEAD(&link->imports);
 	INIT_LIST_HEAD(&link->sibling);

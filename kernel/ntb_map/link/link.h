@@ -64,14 +64,17 @@ struct ntb_map_outbound {
 };
 
 struct ntb_map_ring {
-	spinlock_t lock;		/* all below but @consumed */
+	spinlock_t lock;		/* all below */
 	u32 produced;
 	struct list_head backlog;	/* what did not fit into the peer's ring */
 	unsigned int backlog_count;
 	struct delayed_work backlog_work;
 	struct list_head calls;		/* that wait for a reply */
 	u32 last_tag;
-	u32 consumed;			/* written by the worker only */
+	unsigned int replies_due;	/* which the worker has yet to see */
+	u32 consumed;
+	struct list_head inbox;		/* out of the ring, and waiting for the worker */
+	unsigned int inbox_count;
 };
 
 struct ntb_map_mailbox {
@@ -87,7 +90,8 @@ struct ntb_map_mailbox {
  *	  the clients' mutexes
  *	    ntb_map_nodes_lock, or ntb_map_link.chip_lock
  *	      ntb_map_link.lock
- *	        ntb_map_ring.lock
+ *	        the clients' spinlocks
+ *	          ntb_map_ring.lock, or ntb_map_link.space_lock
  * and, with interrupts off:
  *	pci_lock, interrupt descriptor locks
  *	  ntb_map_mailbox.ask_lock
@@ -145,12 +149,14 @@ struct ntb_map_link {
 	struct smartio_error reason;
 	u8 peer_version;		/* from its last HELLO */
 	u64 connections;
-	struct ntb_map_space space;
-	struct ntb_map_range control_range;
 	unsigned int peer_import_count;
 	struct list_head imports;
 	u64 imports_epoch;		/* in which the peer has been told of them */
 	unsigned int import_count;
+
+	spinlock_t space_lock;
+	struct ntb_map_space space;
+	struct ntb_map_range control_range;
 
 	struct ntb_map_inbound in;
 	struct ntb_map_outbound out;

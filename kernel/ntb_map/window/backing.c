@@ -12,8 +12,6 @@
 
 #include "window/window.h"
 
-/* Memory that devices with a small DMA mask use, or bounce through, lies below this. */
-
 /* A higher IOVA would only cost another level of page tables. */
 #define OWN_IOVA_END		BIT_ULL(47)
 
@@ -29,6 +27,18 @@ bool ntb_map_allows_unsafe_dma(void)
 EXPORT_SYMBOL_NS_GPL(ntb_map_allows_unsafe_dma, SMARTIO_NS);
 
 /*
+ * A driver may turn No Snoop on through a BAR, out of its lender's sight, while the kernel here
+ * takes the device for coherent. VT-d overrides that only in a domain that is still empty.
+ */
+static void force_snooping(struct ntb_map_link *link)
+{
+	struct iommu_domain *domain = link->in.domain;
+
+	if (!domain->ops->enforce_cache_coherency || !domain->ops->enforce_cache_coherency(domain))
+		pci_info(link->pdev, "the IOMMU does not override No Snoop\n");
+}
+
+/*
  * Take a range of IOVAs out of the NTB's default domain, by mapping a
  * placeholder through the DMA API and removing its pages behind the API's back.
  * This relies on dma-iommu aligning an allocation to its size, which is checked,
@@ -40,6 +50,8 @@ static int reserve_iovas(struct ntb_map_link *link, u64 size, struct smartio_err
 	struct device *dev = ntb_get_dma_dev(link->ntb);
 	struct ntb_map_inbound *in = &link->in;
 	resource_size_t unused;
+
+	force_snooping(link);
 
 	/* Aligned to its size, so that large pages make it cheap. */
 	ntb_peer_mw_get_addr(link->ntb, in->data_index, &in->placeholder, &unused);
@@ -111,8 +123,10 @@ static int attach_own_domain(struct ntb_map_link *link, u64 size, struct smartio
 	in->domain = link->chip->does_dma ? ERR_PTR(-EBUSY) : iommu_paging_domain_alloc(dev);
 	if (!IS_ERR(in->domain)) {
 		in->iova = choose_iovas(link, dev, size);
-		if (in->iova && !iommu_attach_device(in->domain, dev))
+		if (in->iova && !iommu_attach_device(in->domain, dev)) {
+			force_snooping(link);
 			return 0;
+		}
 		iommu_domain_free(in->domain);
 	}
 	return smartio_fail(error, -ENODEV, NTB_PASSED_THROUGH);

@@ -29,7 +29,7 @@ int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, 
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 free;
 
-	guard(mutex)(&link->lock);
+	guard(spinlock_irqsave)(&link->space_lock);
 	if (!ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
 	if (peer->physical)
@@ -81,7 +81,7 @@ static int expose_physical(struct ntb_map_peer *peer, struct ntb_map_range *rang
 		return smartio_fail(error, -ENOSPC, BEYOND_WINDOW, phys, ntb_map_node_name,
 				    smartio_size(peer->window_size));
 
-	guard(mutex)(&link->lock);
+	guard(spinlock_irqsave)(&link->space_lock);
 	*range = (struct ntb_map_range) {
 		.window_offset = phys,
 		.size = size,
@@ -189,10 +189,12 @@ void ntb_map_range_free(struct ntb_map_range *range)
 		return;
 
 	link = ntb_map_private(range->peer)->link;
-	scoped_guard(mutex, &link->lock) {
+	if (!range->bar) {
+		guard(spinlock_irqsave)(&link->space_lock);
 		list_del(&range->node);
-		if (!range->bar)
-			break;
+	} else {
+		guard(mutex)(&link->lock);
+		list_del(&range->node);
 		WRITE_ONCE(link->import_count, link->import_count - 1);
 		tell_peer(link, WIRE_LINK_RELEASE, range);
 		smp_mb(); /* the count before the waiter, as wake_up_var() asks */
@@ -207,9 +209,10 @@ EXPORT_SYMBOL_NS_GPL(ntb_map_range_free, SMARTIO_NS);
 void ntb_map_range_replace(struct ntb_map_range *range, struct ntb_map_range *other)
 {
 	ntb_map_range_free(range);
-	guard(mutex)(&ntb_map_private(other->peer)->link->lock);
+	guard(spinlock_irqsave)(&ntb_map_private(other->peer)->link->space_lock);
 	*range = *other;
 	list_replace(&other->node, &range->node);
+	other->peer = NULL;
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_range_replace, SMARTIO_NS);
 
@@ -252,7 +255,8 @@ int ntb_map_peer_import_add(struct ntb_map_link *link, const struct wire_range *
 	}
 	range->window_offset = window_offset;
 	range->size = size;
-	ntb_map_space_insert(&link->space, range);
+	scoped_guard(spinlock_irqsave, &link->space_lock)
+		ntb_map_space_insert(&link->space, range);
 	link->peer_import_count++;
 	return 0;
 }
@@ -267,6 +271,7 @@ static struct ntb_map_range *find_orphan(struct ntb_map_link *link, u64 window_o
 {
 	struct ntb_map_range *range, *orphan = NULL;
 
+	guard(spinlock_irqsave)(&link->space_lock);
 	list_for_each_entry(range, &link->space.ranges, node) {
 		if (range->window_offset >= window_offset + size ||
 		    window_offset >= range->window_offset + range->size)
@@ -312,6 +317,7 @@ int ntb_map_peer_import_del(struct ntb_map_link *link, const struct wire_range *
 	struct ntb_map_range *range, *next;
 
 	guard(mutex)(&link->lock);
+	guard(spinlock_irqsave)(&link->space_lock);
 	list_for_each_entry_safe(range, next, &link->space.ranges, node) {
 		if (range->peer || range == &link->control_range ||
 		    (body && (range->window_offset != le64_to_cpu(body->window_offset) ||

@@ -6,6 +6,7 @@
  */
 #include <linux/align.h>
 #include <linux/errno.h>
+#include <linux/log2.h>
 #include <linux/minmax.h>
 
 #include "window/space.h"
@@ -48,27 +49,49 @@ void ntb_map_space_insert(struct ntb_map_space *space, struct ntb_map_range *ran
 	list_add_tail(&range->node, &other->node);
 }
 
-/* Take the smallest gap that fits, which keeps large ones for large BARs. */
+/* The largest free block, aligned to its size, that a range at @start would cut into. */
+static u64 block_broken(const struct gap *gap, u64 start, u64 size)
+{
+	u64 block, first;
+
+	for (block = rounddown_pow_of_two(gap->end - gap->start); ; block /= 2) {
+		first = max(ALIGN(gap->start, block), ALIGN_DOWN(start, block));
+		if (first < start + size && first + block <= gap->end)
+			return block;
+	}
+}
+
+/*
+ * A BAR needs a block that is aligned to its size. So take the end of a gap that breaks
+ * the smallest such block and, among equals, the smallest gap.
+ */
 int ntb_map_space_alloc(struct ntb_map_space *space, struct ntb_map_range *range,
 			u64 size, u64 align)
 {
 	struct gap gap = { .next = space->ranges.next };
-	u64 best = 0;
+	u64 best_block = U64_MAX, best_gap = 0, starts[2], block;
+	int i;
 
 	if (!size || align > space->size)
 		return -ENOSPC;
 
 	while (next_gap(space, &gap)) {
-		u64 start = ALIGN(gap.start, align);
-
-		if (start >= gap.end || gap.end - start < size)
+		starts[0] = ALIGN(gap.start, align);
+		if (starts[0] >= gap.end || gap.end - starts[0] < size)
 			continue;
-		if (!best || gap.end - gap.start < best) {
-			best = gap.end - gap.start;
-			range->window_offset = start;
+		starts[1] = ALIGN_DOWN(gap.end - size, align);
+
+		for (i = 0; i < 2; i++) {
+			block = block_broken(&gap, starts[i], size);
+			if (block > best_block ||
+			    (block == best_block && gap.end - gap.start >= best_gap))
+				continue;
+			best_block = block;
+			best_gap = gap.end - gap.start;
+			range->window_offset = starts[i];
 		}
 	}
-	if (!best)
+	if (!best_gap)
 		return -ENOSPC;
 
 	range->size = size;

@@ -85,7 +85,7 @@ static int prepare_inbound(struct ntb_map_link *link, struct smartio_error *erro
 	if (err)
 		return err;
 
-	guard(mutex)(&link->lock);
+	guard(spinlock_irqsave)(&link->space_lock);
 	link->in.size = size;
 	link->space.size = size;
 	link->control_range.window_offset = link->in.control_offset;
@@ -157,8 +157,27 @@ void ntb_map_window_close(struct ntb_map_link *link)
 
 /*
  * End the epoch, and keep all that is on the peer's side from this node's memory in one
- * step. For workers only, under a lock that the client's peer_down() takes and before
- * that has been called.
+ * step, in any context. Return false, having done nothing, if this NTB has no gate.
+ */
+bool ntb_map_peer_halt(struct ntb_map_peer *peer)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+
+	if (link->pdev->msi_enabled)
+		return false;
+
+	/* After an epoch that is over, nothing might open the gate again. */
+	guard(rcu)();
+	if (ntb_map_peer_is_up(peer))
+		ntb_map_gate_shut(link);
+	ntb_map_link_fail(link, ntb_map_peer_epoch(peer), SMARTIO_REASON_SHUT_OUT);
+	return true;
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_peer_halt, SMARTIO_NS);
+
+/*
+ * The same for any NTB. For workers only, under a lock that the client's peer_down() takes
+ * and before that has been called.
  */
 void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 {

@@ -10,6 +10,7 @@
 #define SMARTIO_CHECK_INTERNAL_H
 
 #include "host/group.h"
+#include "host/pci.h"
 #include "smartio_check.h"
 
 #define HOST		"host"
@@ -64,22 +65,6 @@ static inline bool sio_note_memory(struct check_run *run, bool enough)
 #define SIZE_TEXT		24
 const char *sio_format_size(char text[SIZE_TEXT], uint64_t bytes);
 #define sio_size(bytes)		sio_format_size((char[SIZE_TEXT]) {}, bytes)
-
-/* pci.c */
-#define BAR_COUNT	7	/* With the expansion ROM, which is the last. */
-
-struct bars {
-	uint64_t memory[BAR_COUNT];	/* Sizes; 0 where there is no memory BAR. */
-	uint64_t end;			/* Physical, of the highest but the ROM. */
-	int unassigned;			/* A memory BAR without an address, or -1. */
-	bool only_ports;
-};
-
-void sio_pci_bars(const char *address, struct bars *bars);
-bool sio_pci_parent(const char *address, char parent[SMARTIO_ADDRESS_SIZE]);
-bool sio_pci_root(const char *address, char root[PATH_MAX]);
-bool sio_pci_same_bus(const char *address, const char *other);
-bool sio_pci_same_group(const char *address, const char *other);
 
 /* module.c */
 bool sio_find_module(const char *alias, char module[DRIVER_SIZE]);

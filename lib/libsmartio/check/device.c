@@ -82,20 +82,21 @@ static void check_virtio(struct check_run *run, const char *address)
 		sio_unknown(run, "only its driver shows whether its DMA goes through the IOMMU; bind that, or let smartio-lend find out");
 }
 
-static void check_sibling(struct check_run *run, const char *address, const char *sibling)
+static void check_sibling(struct check_run *run, const char *address, const struct function *other)
 {
+	const char *tie = other->of_card ? "is reset with it" : "is in its group";
+	const char *sibling = other->address;
 	char driver[DRIVER_SIZE];
 
 	if (!sio_pci_same_bus(address, sibling))
 		sio_failed(run, "it shares its group with %s, on another bus; move it to a slot with ACS, or if it is behind Intel VMD, turn that off in the firmware",
 			   sibling);
 	else if (check_kind(run->ctx, sibling) || check_resources(run->ctx, sibling))
-		sio_failed(run, "%s is in its group and cannot be lent: %s", sibling,
-			   run->ctx->error);
+		sio_failed(run, "%s %s and cannot be lent: %s", sibling, tie, run->ctx->error);
 	else
 		sio_warning(run,
-			    "%s (%s) is in its group and goes with it; make sure that this host can do without that",
-			    sibling, sio_driver_of(sibling, driver) ? driver : "no driver");
+			    "%s (%s) %s and goes with it; make sure that this host can do without that",
+			    sibling, sio_driver_of(sibling, driver) ? driver : "no driver", tie);
 }
 
 static void check_group(struct check_run *run, const struct group *group)
@@ -108,7 +109,7 @@ static void check_group(struct check_run *run, const struct group *group)
 	else if (group->count == 1)
 		sio_ok(run, "no other function goes with it");
 	for (size_t i = 1; i < group->count; i++)
-		check_sibling(run, address, group->functions[i].address);
+		check_sibling(run, address, &group->functions[i]);
 }
 
 /* Whether a reset by the bridge above would hit the group and nothing else. */
@@ -133,11 +134,11 @@ static void check_reset(struct check_run *run, const struct group *group, const 
 
 	sio_about(run, "reset", address);
 	sio_read(methods, sizeof(methods), PCI_DEVICES "/%s/reset_method", address);
-	if (*methods)
+	if (sio_pci_resets_alone(address))
 		sio_ok(run, "methods: %s", methods);
 	else if (owns_bus(run, group))
 		sio_ok(run, "with the rest of its bus");
-	else if (sio_exists(PCI_DEVICES "/%s/reset_method", address))
+	else if (!*methods && sio_exists(PCI_DEVICES "/%s/reset_method", address))
 		sio_failed(run, "its methods are turned off; write default to " PCI_DEVICES "/%s/reset_method",
 			   address);
 	else
@@ -205,7 +206,8 @@ void sio_check_device(struct check_run *run, const char *address)
 	sio_about(run, "device", address);
 	if (check_kind(run->ctx, address))
 		sio_failed(run, "%s", run->ctx->error);
-	else if (sio_group_from_sysfs(run->ctx, address, &group))
+	else if (sio_group_from_sysfs(run->ctx, address, &group) ||
+		 sio_group_add_card(run->ctx, &group))
 		run->out_of_memory = true;
 	else
 		check_endpoint(run, &group);

@@ -1,13 +1,16 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Whether an NTB's window has room: at all, for a device's BARs, and for DMA. */
 #include <linux/smartio_sizes.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
 
 #include "check/check.h"
+#include "host/resize.h"
 
 #define ENLARGE		"give the NTBs of both hosts a window of at least %s in the firmware set-up"
+#define SHRINK_TEXT	64
 
 struct window {
 	uint64_t size;
@@ -111,27 +114,54 @@ static void check_bar_places(struct check_run *run, const struct check_ntb *ntb,
 		sio_ok(run, "they lie within the window of %s", ntb->address);
 }
 
+/* The largest size of one resizable BAR that makes the slots fit, as the start of a remedy. */
+static const char *shrinking(char text[SHRINK_TEXT], const char *address, uint64_t needed,
+			     uint64_t room)
+{
+	char size[BAR_SIZE_TEXT];
+	uint64_t best = 0;
+	struct bars bars;
+
+	*text = '\0';
+	sio_pci_bars(address, &bars);
+	for (int bar = 0; bar < SMARTIO_BARS; bar++) {
+		for (uint64_t left = sio_bar_choices(address, bar); left; left &= left - 1) {
+			uint64_t choice = left & -left;
+
+			if (choice <= best || needed - bars.memory[bar] + choice > room)
+				continue;
+			best = choice;
+			snprintf(text, SHRINK_TEXT, "lend it with --bar-size %d=%s, or ", bar,
+				 sio_format_bar_size(size, choice));
+		}
+	}
+	return text;
+}
+
 void sio_check_bars(struct check_run *run, const struct check_ntb *ntb, const struct group *group)
 {
 	const char *address = group->functions[0].address;
 	struct window window = window_of(ntb);
 	uint64_t needed = slots_size(group);
+	char shrink[SHRINK_TEXT];
 
 	sio_about(run, "bars", address);
 	if (sio_lacks_iommu(ntb->address))
 		check_bar_places(run, ntb, address);
 	else if (needed + SMARTIO_CONTROL_SIZE > window.size)
-		sio_failed(run, "they need %s, and the window of %s has %s, less %s for control; " ENLARGE,
+		sio_failed(run, "they need %s, and the window of %s has %s, less %s for control; %s" ENLARGE,
 			   sio_size(needed), ntb->address, sio_size(window.size),
 			   sio_size(SMARTIO_CONTROL_SIZE),
+			   shrinking(shrink, address, needed, window.free),
 			   sio_size(power_of_two(needed + SMARTIO_CONTROL_SIZE)));
 	else if (is_lent_over(run, ntb, address))
 		sio_ok(run, "they have their %s in the window of %s", sio_size(needed),
 		       ntb->address);
 	else if (needed > window.free)
 		sio_failed(run,
-			   "they need %s, and the window of %s has %s free; end another loan over that link, or enlarge the window",
-			   sio_size(needed), ntb->address, sio_size(window.free));
+			   "they need %s, and the window of %s has %s free; %send another loan over that link, or enlarge the window",
+			   sio_size(needed), ntb->address, sio_size(window.free),
+			   shrinking(shrink, address, needed, window.free));
 	else
 		sio_ok(run, "they need %s, and the window of %s has %s free", sio_size(needed),
 		       ntb->address, sio_size(window.free));
@@ -144,14 +174,15 @@ void sio_check_dma_window(struct check_run *run, const struct check_ntb *ntb)
 
 	if (window.size < SMARTIO_WINDOW_MIN || sio_lacks_iommu(ntb->address))
 		return;
-	slice = MIN(MAX(slice, SMARTIO_SLICE_DEFAULT), window.size / SMARTIO_SLICE_SHARE);
+	slice = MIN(MAX(slice, SMARTIO_SLICE_DEFAULT), SMARTIO_SLICE_MAX);
+	slice = MIN(slice, window.size / SMARTIO_SLICE_SHARE);
 
 	sio_about(run, "dma-window", ntb->address);
 	if (slice > window.free)
 		sio_failed(run,
-			   "a loan takes %s by default, and %s is free; end another loan over this link, or borrow with a smaller --dma-window",
+			   "a loan starts with %s, and %s is free; end another loan over this link, or borrow with a smaller --dma-window",
 			   sio_size(slice), sio_size(window.free));
 	else
-		sio_ok(run, "a loan takes %s by default, and %s is free", sio_size(slice),
+		sio_ok(run, "a loan starts with %s, and %s is free", sio_size(slice),
 		       sio_size(window.free));
 }

@@ -77,7 +77,7 @@ static int claim(struct smartio_ctx *ctx, struct smartio_config_section *section
 	if (sio_report_if_stopped(section))
 		return 0;
 
-	err = sio_group_to_lend(ctx, address, &group);
+	err = sio_group_to_lend(ctx, address, !sio_is_yes(section, KEY_NO_RESET, false), &group);
 	if (!err)
 		err = sio_check_group_users(ctx, &group);
 	if (!err)
@@ -90,10 +90,26 @@ static int claim(struct smartio_ctx *ctx, struct smartio_config_section *section
 	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is claimed", address);
 }
 
+static bool is_in_card(const struct smartio_config_section *section, const char *address)
+{
+	struct smartio_ctx quiet = {};
+	struct group group = {};
+	bool found = false;
+
+	if (!strncmp(section->device.address, address, strlen(address) - 1) &&
+	    !sio_is_yes(section, KEY_NO_RESET, false))
+		sio_group_to_lend(&quiet, section->device.address, true, &group);
+	for (size_t i = 0; i < group.count; i++)
+		found |= !strcmp(group.functions[i].address, address);
+	free(group.functions);
+	return found;
+}
+
 static bool is_configured(const struct smartio_config *config, const char *address)
 {
 	for_each_section(section, config, KIND_LEND)
-		if (sio_go_together(section->device.address, address))
+		if (sio_go_together(section->device.address, address) ||
+		    is_in_card(section, address))
 			return true;
 	return false;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "config/config.h"
+#include "host/pci.h"
 
 #define SHADOW_IOMMU	"smartio"
 
@@ -84,7 +85,7 @@ static int take_survey(struct smartio_ctx *ctx, const struct smartio_config *con
 /* Whether two functions would be in one loan. @a may be empty. */
 bool sio_go_together(const char *a, const char *b)
 {
-	return !strcmp(a, b) || sio_exists(PCI_DEVICES "/%s/iommu_group/devices/%s", a, b);
+	return !strcmp(a, b) || sio_pci_same_group(a, b);
 }
 
 static int report_absence(struct smartio_config_section *section, const struct identity *mute)

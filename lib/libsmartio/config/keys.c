@@ -10,6 +10,7 @@
 #include <strings.h>
 
 #include "config/config.h"
+#include "host/resize.h"
 
 const char * const sio_kinds[KINDS] = {
 	[KIND_NODE] = "node",
@@ -143,6 +144,22 @@ static int parse_window(struct smartio_ctx *ctx, char value[VALUE_SIZE])
 	return 0;
 }
 
+static int parse_bar_sizes(struct smartio_ctx *ctx, char value[VALUE_SIZE])
+{
+	uint64_t sizes[SMARTIO_BARS];
+	char text[BAR_SIZE_TEXT];
+	size_t length = 0;
+
+	if (smartio_parse_bar_sizes(ctx, value, sizes))
+		return -EINVAL;
+	for (int bar = 0; bar < SMARTIO_BARS; bar++)
+		if (sizes[bar])
+			length += snprintf(value + length, VALUE_SIZE - length, "%s%d=%s",
+					   length ? "," : "", bar,
+					   sio_format_bar_size(text, sizes[bar]));
+	return 0;
+}
+
 /* The limits are the modules' own, so that a wrong value is found before any is set. */
 static int parse_time(struct smartio_ctx *ctx, char value[VALUE_SIZE], unsigned long least,
 		      unsigned long most)
@@ -200,6 +217,7 @@ static const struct {
 	[KEY_SHARE] = { "share", IN(LEND), parse_switch },
 	[KEY_NO_RESET] = { "allow-no-reset", IN(LEND), parse_switch },
 	[KEY_VENDOR_CONFIG] = { "allow-vendor-config", IN(LEND), parse_switch },
+	[KEY_BAR_SIZE] = { "bar-size", IN(LEND), parse_bar_sizes },
 	[KEY_ERASE] = { "erase", IN(LEND), parse_switch },
 	[KEY_DIRECT_PATH] = { "direct-path", IN(LEND), parse_switch },
 	[KEY_DRIVER] = { "driver", IN(BORROW), parse_driver },
@@ -300,6 +318,8 @@ int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_secti
 		return bad(ctx, "share and erase exclude each other; remove one");
 	if (sio_is_yes(section, KEY_SHARE, false) && sio_is_yes(section, KEY_DIRECT_PATH, false))
 		return bad(ctx, "share and direct-path exclude each other; remove one");
+	if (sio_is_yes(section, KEY_SHARE, false) && values[KEY_BAR_SIZE])
+		return bad(ctx, "share and bar-size exclude each other; remove one");
 	return 0;
 }
 

@@ -6,6 +6,7 @@
 
 #include "config/config.h"
 #include "core/netlink.h"
+#include "host/resize.h"
 
 #define WAS_CLAIMED	"claimed"
 
@@ -43,11 +44,26 @@ static void list_nodes(struct lending *lending)
 	}
 }
 
+/* The text has been parsed before. */
+static void bar_sizes_of(const struct lending *lending, uint64_t sizes[SMARTIO_BARS])
+{
+	const char *text = lending->section->values[KEY_BAR_SIZE];
+
+	memset(sizes, 0, SMARTIO_BARS * sizeof(*sizes));
+	if (text)
+		smartio_parse_bar_sizes(lending->run->ctx, text, sizes);
+}
+
 static bool has_terms(const struct lending *lending, int (*compare)(const char *, const char *))
 {
 	const struct smartio_offer *offer = lending->offer;
 	size_t count = 0, shared = 0;
+	uint64_t sizes[SMARTIO_BARS];
 
+	bar_sizes_of(lending, sizes);
+	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
+		if (smartio_offer_get_bar_size(offer, bar) != sizes[bar])
+			return false;
 	for (; smartio_offer_get_allowed_node(offer, count); count++)
 		for (size_t i = 0; i < lending->node_count; i++)
 			shared += !compare(smartio_offer_get_allowed_node(offer, count),
@@ -97,7 +113,7 @@ static int revert_offer(struct smartio_ctx *ctx, struct undo *undo)
 	err = sio_claim_group(ctx, &undo->group);
 	for (size_t i = 0; i < undo->group.count; i++)
 		sio_write(undo->group.functions[i].address, PCI_DRIVERS "/" LENDER_DRIVER "/unbind");
-	return err;
+	return err ? err : sio_resize_bars(ctx, undo->what, NULL);
 }
 
 static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
@@ -118,6 +134,8 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_SIGNATURE |
 			  (sio_has(old, SMARTIO_LEND_A_OFFER_NO_RESET) ? ACCEPT_NO_RESET : 0);
 	options->configured = true;
+	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
+		options->bar_sizes[bar] = smartio_offer_get_bar_size(old, bar);
 	smartio_lend_options_set_share(options, smartio_offer_get_shared(old));
 	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
 	smartio_lend_options_set_erase(options, smartio_offer_get_erase(old));
@@ -156,6 +174,7 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 	options->share = sio_is_yes(section, KEY_SHARE, false);
 	options->erase = sio_is_yes(section, KEY_ERASE, false);
 	options->direct_path = sio_is_yes(section, KEY_DIRECT_PATH, false);
+	bar_sizes_of(lending, options->bar_sizes);
 	smartio_lend_options_set_reconnect_timeout(options, sio_timeout_of(section));
 	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
 	return options;
@@ -173,6 +192,12 @@ static int dry_run(const struct lending *lending)
 	return sio_blame(ctx, err, lending->address);
 }
 
+static int group_of(const struct lending *lending, struct group *group)
+{
+	return sio_group_to_lend(lending->run->ctx, lending->address,
+				 !sio_is_yes(lending->section, KEY_NO_RESET, false), group);
+}
+
 /* Returns -EBUSY for what may pass by itself. */
 static int check_device(const struct lending *lending)
 {
@@ -181,7 +206,7 @@ static int check_device(const struct lending *lending)
 	int err = dry_run(lending);
 
 	if (!err)
-		err = sio_group_to_lend(ctx, lending->address, &group);
+		err = group_of(lending, &group);
 	if (!err)
 		err = sio_check_group_users(ctx, &group);
 	free(group.functions);
@@ -213,8 +238,7 @@ static int make_offer(const struct lending *lending)
 	struct run *run = lending->run;
 	struct undo *undo = sio_will_undo(run, revert_offer, lending->address,
 					  sio_is_claimed(lending->address) ? WAS_CLAIMED : "");
-	int err = undo ? sio_group_to_lend(run->ctx, lending->address, &undo->group) :
-			 sio_no_memory(run->ctx);
+	int err = undo ? group_of(lending, &undo->group) : sio_no_memory(run->ctx);
 
 	return err ? err : lend(lending);
 }

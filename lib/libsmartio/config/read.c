@@ -242,10 +242,13 @@ static int add_key(struct parser *parser, const char *name, const char *value)
 		return sio_fail(parser->ctx, -EINVAL,
 				"%s is in no section; put a heading such as [node] above it", name);
 
-	/* No other value can have those characters in it. */
+	/* No other value can have those characters in it, and sizes may have been listed so. */
 	if (parser->tight_comment && !strcasecmp(name, sio_key_name(KEY_SERIAL)))
 		return sio_fail(parser->ctx, -EINVAL,
 				"the # or ; may be part of the serial number; put quotes around the number, or a space before the comment");
+	if (parser->tight_comment && !strcasecmp(name, sio_key_name(KEY_BAR_SIZE)))
+		return sio_fail(parser->ctx, -EINVAL,
+				"the # or ; starts a comment; put a comma between sizes, or a space before the comment");
 	return sio_set_key(parser->ctx, current(parser), name, value, parser->line);
 }
 

@@ -59,6 +59,7 @@ static inline int sio_blame(struct smartio_ctx *ctx, int err, const char *device
 }
 
 /* parse.c */
+bool sio_is_bar_size(uint64_t size);
 bool sio_scan_address(const char *text, char address[SMARTIO_ADDRESS_SIZE]);
 
 /* host/resolve.c */

@@ -63,6 +63,7 @@ bool sio_record_init(struct record *record, const struct family *family,
 const void *sio_record_as(const struct record *record, const struct family *family);
 bool sio_has(const void *record, int attr);
 uint64_t sio_number(const void *record, int attr);
+uint64_t sio_nth_number(const void *record, int attr, size_t index);
 const char *sio_nth_string(const void *record, int attr, size_t index);
 const char *sio_string(const void *record, int attr);
 const char *sio_reason(const void *record, int attr, enum smartio_reason *reason);

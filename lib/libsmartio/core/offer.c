@@ -42,6 +42,11 @@ const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t inde
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_NTB, index);
 }
 
+uint64_t smartio_offer_get_bar_size(const struct smartio_offer *offer, unsigned int bar)
+{
+	return sio_nth_number(offer, SMARTIO_LEND_A_OFFER_BAR_SIZES, bar);
+}
+
 bool sio_is_lent(const struct smartio_offer *offer)
 {
 	return smartio_offer_get_state(offer) == SMARTIO_OFFER_LENT ||

@@ -7,6 +7,8 @@
 
 #include "core/internal.h"
 
+#define SIZE_WORD	32
+
 /* Consumes up to @digits hex digits and @end. scanf would take signs, spaces and 0x too. */
 static bool scan_field(const char **text, size_t digits, char end, unsigned long *value)
 {
@@ -89,6 +91,55 @@ int smartio_parse_size(struct smartio_ctx *ctx, const char *text, uint64_t *size
 		return sio_fail(ctx, -EINVAL, "%s: not a size that fits in 64 bits; give less",
 				text);
 	*size = count << shift;
+	return 0;
+}
+
+bool sio_is_bar_size(uint64_t size)
+{
+	return size >= 1 << 20 && !(size & (size - 1));
+}
+
+/* Takes one BAR=SIZE from @text. Blanks may stand between its parts. */
+static bool scan_bar_size(const char **text, unsigned int *bar, char size[SIZE_WORD])
+{
+	char number[2], digits[21], unit[4] = "";
+	int length = 0;
+
+	if (sscanf(*text, " %1[0-5] = %20[0-9] %n", number, digits, &length) != 2)
+		return false;
+	*text += length;
+	if (sscanf(*text, "%3[A-Za-z] %n", unit, &length) == 1)
+		*text += length;
+	*bar = *number - '0';
+	snprintf(size, SIZE_WORD, "%s%s", digits, unit);
+	return !**text || strchr(",012345", **text);
+}
+
+int smartio_parse_bar_sizes(struct smartio_ctx *ctx, const char *text, uint64_t sizes[SMARTIO_BARS])
+{
+	const char *next = text;
+	char size[SIZE_WORD];
+	unsigned int bar;
+	bool more;
+
+	memset(sizes, 0, SMARTIO_BARS * sizeof(*sizes));
+	do {
+		if (!scan_bar_size(&next, &bar, size))
+			return sio_fail(ctx, -EINVAL,
+					"'%s': not BAR=SIZE; give a BAR from 0 to 5 and its size, such as 2=8G, with commas between several",
+					text);
+		if (sizes[bar])
+			return sio_fail(ctx, -EINVAL, "'%s': BAR %u is named twice; remove one",
+					text, bar);
+		if (smartio_parse_size(ctx, size, &sizes[bar]))
+			return -EINVAL;
+		if (!sio_is_bar_size(sizes[bar]))
+			return sio_fail(ctx, -EINVAL,
+					"%s: not a BAR's size; give a power of two from 1M up, such as 8G",
+					size);
+		more = *next;
+		next += *next == ',';
+	} while (more);
 	return 0;
 }
 

@@ -89,6 +89,8 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_LINE_FULL] = "try again later",
 	[SMARTIO_REASON_MUTE_ON_LENDER] = "reclaim it there to reset it",
 	[SMARTIO_REASON_LENDER_CANNOT_RELAY] = "turn that on, or use --interrupts direct",
+	[SMARTIO_REASON_PAYLOAD_TOO_LARGE] =
+		"boot its lender with pci=pcie_bus_peer2peer, or lend the whole device",
 	[SMARTIO_REASON_VFIO_DIRECT_PATH] = "lend it without --direct-path",
 	[SMARTIO_REASON_VFIO_NO_LENDER_IOMMU] = "enable that, or borrow it for another driver",
 	[SMARTIO_REASON_NO_LENDER] = "load smartio_lender there",
@@ -173,6 +175,8 @@ enum smartio_reason sio_word_error(const struct smartio_error *error, char *text
 	}
 	if (remedies[reason])
 		fputs("; ", out);
+	if (remedies[reason] && le16toh(error->reasons[0]) == SMARTIO_REASON_FOR_RESIZABLE_BAR)
+		fputs("lend it with --bar-size, ", out);
 	for (c = remedies[reason]; c && *c; c++) {
 		if (*c == '$')
 			fputs(values[*++c - '1'], out);

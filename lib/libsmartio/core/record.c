@@ -48,6 +48,17 @@ uint64_t sio_number(const void *record, int attr)
 	return 0;
 }
 
+/* One of an array of u64. */
+uint64_t sio_nth_number(const void *record, int attr, size_t index)
+{
+	struct nlattr *found = find(record, attr, 0);
+	uint64_t number = 0;
+
+	if (found && index < nla_len(found) / sizeof(number))
+		memcpy(&number, (char *)nla_data(found) + index * sizeof(number), sizeof(number));
+	return number;
+}
+
 /* An empty string counts as absent. */
 const char *sio_nth_string(const void *record, int attr, size_t index)
 {

@@ -5,6 +5,8 @@
 #include <string.h>
 
 #include "host/group.h"
+#include "host/pci.h"
+#include "host/resize.h"
 
 static struct function *append(struct group *group, const char *address)
 {
@@ -66,15 +68,48 @@ int sio_group_from_sysfs(struct smartio_ctx *ctx, const char *address, struct gr
 	return err;
 }
 
-/* The same, but a function that shares its group with an NTB goes alone, if at all. */
-int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, struct group *group)
+/* Adds the rest of the card, if the group cannot be reset without that. */
+int sio_group_add_card(struct smartio_ctx *ctx, struct group *group)
+{
+	char named[SMARTIO_ADDRESS_SIZE], other[SMARTIO_ADDRESS_SIZE];
+	bool has_resets = true;
+
+	sio_copy(named, sizeof(named), group->functions[0].address);
+	for (size_t i = 0; i < group->count; i++)
+		has_resets &= sio_pci_resets_alone(group->functions[i].address);
+	if (has_resets || !sio_pci_resets_as_card(named))
+		return 0;
+
+	sio_copy(other, sizeof(other), named);
+	for (int number = 0; number < 8; number++) {
+		other[strlen(other) - 1] = (char)('0' + number);
+		if (!strcmp(other, named) || !sio_exists(PCI_DEVICES "/%s", other) ||
+		    sio_pci_same_group(named, other))
+			continue;
+		if (add_from_sysfs(ctx, other, group))
+			return -ENOMEM;
+		group->functions[group->count - 1].of_card = true;
+	}
+	return 0;
+}
+
+bool sio_group_is_card(const struct group *group)
+{
+	return group->count && group->functions[group->count - 1].of_card;
+}
+
+/*
+ * The group and, with @card, what must be reset with it. A function that shares its group with
+ * an NTB goes alone, if at all.
+ */
+int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, bool card, struct group *group)
 {
 	int err = sio_group_from_sysfs(ctx, address, group);
 
 	for (size_t i = 1; !err && i < group->count; i++)
 		if (sio_is_ntb(group->functions[i].address))
 			group->count = 1;
-	return err;
+	return err || !card ? err : sio_group_add_card(ctx, group);
 }
 
 static int add_from_offer(struct smartio_ctx *ctx, const struct smartio_offer *offer,
@@ -108,6 +143,23 @@ int sio_group_from_offer(struct smartio_ctx *ctx, const char *address, struct gr
 			err = add_from_offer(ctx, offer, group);
 	smartio_list_free(offers);
 	return err;
+}
+
+/* Another function of its card may have an offer of its own. */
+int sio_group_drop_offered(struct smartio_ctx *ctx, struct group *group)
+{
+	struct smartio_list *offers;
+	int err = smartio_list_offers(ctx, &offers);
+	size_t kept = 0;
+
+	if (err)
+		return err;
+	for (size_t i = 0; i < group->count; i++)
+		if (!sio_find_offer(offers, group->functions[i].address))
+			group->functions[kept++] = group->functions[i];
+	group->count = kept;
+	smartio_list_free(offers);
+	return 0;
 }
 
 /* Of a group without an offer, keeps the functions that were left on their way to one. */
@@ -174,6 +226,12 @@ int sio_group_give_back(struct smartio_ctx *ctx, const struct group *group)
 {
 	int ret = unbind_all(ctx, group, false);
 
+	for (size_t i = 0; i < group->count; i++) {
+		int err = sio_resize_bars(ctx, group->functions[i].address, NULL);
+
+		if (err)
+			ret = err;
+	}
 	for (size_t i = 0; i < group->count; i++) {
 		int err = restore(ctx, &group->functions[i]);
 

@@ -17,6 +17,7 @@ struct function {
 	char override[DRIVER_SIZE];
 	bool stays_reserved;	/* For a node, even if its offer is stopped. */
 	bool had_disks;
+	bool of_card;		/* In another IOMMU group, and only reset with the first. */
 };
 
 struct group {
@@ -34,8 +35,11 @@ void sio_group_unlock(int lock, const char *address, bool abandoned);
 
 /* group.c */
 int sio_group_from_sysfs(struct smartio_ctx *ctx, const char *address, struct group *group);
-int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, struct group *group);
+int sio_group_add_card(struct smartio_ctx *ctx, struct group *group);
+int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, bool card, struct group *group);
+bool sio_group_is_card(const struct group *group);
 int sio_group_from_offer(struct smartio_ctx *ctx, const char *address, struct group *group);
+int sio_group_drop_offered(struct smartio_ctx *ctx, struct group *group);
 void sio_group_keep_abandoned(struct group *group);
 int sio_group_unbind(struct smartio_ctx *ctx, const struct group *group);
 int sio_group_bind(struct smartio_ctx *ctx, const struct group *group);

@@ -12,19 +12,26 @@
 
 #include "core/netlink.h"
 #include "host/group.h"
+#include "host/pci.h"
 
 enum { BYTE_COMMAND, BYTE_ABANDONED, BYTES };
 
-/* Without an IOMMU each function is alone. Its address then gives a number beyond any group's. */
-static struct flock byte_of(const char *address, int byte, short type)
+/*
+ * Without an IOMMU each function is alone. Its address then gives a number beyond any group's.
+ * A card that may be lent as a whole goes by its first function.
+ */
+static struct flock byte_of(const char *function, int byte, short type)
 {
-	char group[16];
+	char group[16], address[SMARTIO_ADDRESS_SIZE];
 	off_t number = 1;
 
+	sio_copy(address, sizeof(address), function);
+	if (sio_pci_resets_as_card(address))
+		address[strlen(address) - 1] = '0';
 	if (sio_link_name(group, sizeof(group), PCI_DEVICES "/%s/iommu_group", address))
 		number = strtol(group, NULL, 10);
 	else
-		for (char *field = (char *)address; *field; field += !!*field)
+		for (char *field = address; *field; field += !!*field)
 			number = number << 8 ^ strtol(field, &field, 16);
 	return (struct flock){ .l_type = type, .l_start = number * BYTES + byte, .l_len = 1 };
 }

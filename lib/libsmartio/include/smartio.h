@@ -34,6 +34,9 @@ extern "C" {
 #define SMARTIO_ADDRESS_SIZE	32
 #define SMARTIO_NODE_SIZE	64
 
+/* The BARs of a function, which count from 0. */
+#define SMARTIO_BARS		6
+
 /* A flag for smartio_stop() and smartio_return(). */
 #define SMARTIO_FORCE		0x1U
 /* For smartio_stop() and smartio_reclaim(): cut borrowers off without asking them first. */
@@ -78,6 +81,13 @@ const char *smartio_ctx_take_warning(struct smartio_ctx *ctx);
  * powers of 1024, in either case. Returns 0, or -EINVAL.
  */
 int smartio_parse_size(struct smartio_ctx *ctx, const char *text, uint64_t *size);
+
+/*
+ * Parse BAR=SIZE[,BAR=SIZE]. A size is a power of two from 1M up, and a BAR
+ * that is not named gets 0. Returns 0, or -EINVAL.
+ */
+int smartio_parse_bar_sizes(struct smartio_ctx *ctx, const char *text,
+			    uint64_t sizes[SMARTIO_BARS]);
 
 /* Parse a reconnect time-out: whole seconds, up to a week. Returns 0, or -EINVAL. */
 int smartio_parse_timeout(struct smartio_ctx *ctx, const char *text, uint32_t *seconds);
@@ -207,6 +217,8 @@ const char *smartio_offer_get_allowed_node(const struct smartio_offer *offer, si
 const char *smartio_offer_get_former_driver(const struct smartio_offer *offer);
 /* Whether a borrower may use vendor-specific config space. */
 bool smartio_offer_get_vendor_config(const struct smartio_offer *offer);
+/* The size that a BAR was given for the offer, or 0 if it has its own. */
+uint64_t smartio_offer_get_bar_size(const struct smartio_offer *offer, unsigned int bar);
 /* Whether its DMA goes straight across a switch. */
 bool smartio_offer_get_direct_path(const struct smartio_offer *offer);
 /* Whether it is offered to many nodes at once, even while it is quarantined. */
@@ -251,6 +263,12 @@ void smartio_lend_options_set_force(struct smartio_lend_options *options, bool f
 void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share);
 /* Let borrowers use vendor-specific config space, which cannot be filtered. */
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow);
+/*
+ * Give a resizable BAR of the named function this size until the offer is stopped, or with
+ * 0 leave it. Returns 0, or -EINVAL for a BAR or a size that there cannot be.
+ */
+int smartio_lend_options_set_bar_size(struct smartio_lend_options *options, unsigned int bar,
+				      uint64_t size);
 /* Have the switch above it route its DMA to the NTB, where no IOMMU can confine it. */
 void smartio_lend_options_set_direct_path(struct smartio_lend_options *options, bool direct);
 /*
@@ -355,7 +373,7 @@ bool smartio_device_get_read_only(const struct smartio_device *device);
 uint32_t smartio_device_get_queues(const struct smartio_device *device);
 /* The node that has a busy device, the driver that holds a lost one, or NULL. */
 const char *smartio_device_get_holder(const struct smartio_device *device);
-/* The bytes that the loan can map for DMA at once, or 0 without a loan. */
+/* The most bytes that the loan can map for DMA at once, or 0 without a loan. */
 uint64_t smartio_device_get_dma_window(const struct smartio_device *device);
 enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_device *device);
 /* When it was borrowed or became busy, in seconds since 1970, or 0. */
@@ -391,7 +409,7 @@ void smartio_borrow_options_free(struct smartio_borrow_options *options);
  * any driver that matches. Returns 0, or -EINVAL if no driver can be so named.
  */
 int smartio_borrow_options_set_driver(struct smartio_borrow_options *options, const char *driver);
-/* The bytes that the loan can map for DMA at once. With 0 the kernel chooses. */
+/* Limit the bytes that the loan can map for DMA at once. With 0 only the window does. */
 void smartio_borrow_options_set_dma_window(struct smartio_borrow_options *options, uint64_t size);
 /* For a shared drive: have its disks on this node refuse writes. */
 void smartio_borrow_options_set_read_only(struct smartio_borrow_options *options, bool read_only);

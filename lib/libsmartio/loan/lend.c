@@ -7,6 +7,7 @@
 
 #include "core/netlink.h"
 #include "host/nodes.h"
+#include "host/resize.h"
 #include "host/scratch.h"
 #include "host/serial.h"
 #include "loan/lend.h"
@@ -31,88 +32,6 @@ struct job {
 	bool signals_held;
 	sigset_t old_mask;
 };
-
-struct smartio_lend_options *smartio_lend_options_new(void)
-{
-	return calloc(1, sizeof(struct smartio_lend_options));
-}
-
-void smartio_lend_options_free(struct smartio_lend_options *options)
-{
-	if (!options)
-		return;
-	free(options->nodes);
-	free(options);
-}
-
-int smartio_lend_options_add_node(struct smartio_lend_options *options, const char *node)
-{
-	char (*nodes)[SMARTIO_NODE_SIZE];
-
-	if (!*node || strlen(node) >= SMARTIO_NODE_SIZE)
-		return -EINVAL;
-	for (size_t i = 0; i < options->node_count; i++)
-		if (!strcmp(options->nodes[i], node))
-			return 0;
-	nodes = reallocarray(options->nodes, options->node_count + 1, sizeof(*nodes));
-	if (!nodes)
-		return -ENOMEM;
-	options->nodes = nodes;
-	sio_copy(nodes[options->node_count++], SMARTIO_NODE_SIZE, node);
-	return 0;
-}
-
-void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force)
-{
-	options->accept = force ? ACCEPT_ALL : 0;
-}
-
-void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share)
-{
-	options->share = share;
-}
-
-int smartio_lend_options_set_reconnect_timeout(struct smartio_lend_options *options,
-					       uint32_t seconds)
-{
-	if (seconds > SMARTIO_RECONNECT_TIMEOUT_MAX)
-		return -ERANGE;
-	options->reconnect_timeout = seconds;
-	options->has_timeout = true;
-	return 0;
-}
-
-void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow)
-{
-	options->vendor_config = allow;
-}
-
-void smartio_lend_options_set_direct_path(struct smartio_lend_options *options, bool direct)
-{
-	options->direct_path = direct;
-}
-
-void smartio_lend_options_set_erase(struct smartio_lend_options *options, bool erase)
-{
-	options->erase = erase;
-}
-
-int smartio_lend_options_set_reserved_for(struct smartio_lend_options *options, const char *node)
-{
-	if (node && strlen(node) >= SMARTIO_NODE_SIZE)
-		return -EINVAL;
-	sio_copy(options->reserved_for, SMARTIO_NODE_SIZE, node);
-	return 0;
-}
-
-int smartio_lend_options_set_former_driver(struct smartio_lend_options *options,
-					   const char *driver)
-{
-	if (driver && strlen(driver) >= DRIVER_SIZE)
-		return -EINVAL;
-	sio_copy(options->former_driver, DRIVER_SIZE, driver);
-	return 0;
-}
 
 static int begin(struct job *job, struct smartio_ctx *ctx, const char *device)
 {
@@ -185,11 +104,27 @@ static int check_nodes(struct smartio_ctx *ctx, const struct smartio_lend_option
 	return err;
 }
 
+/* Force is for the group that was named. */
+static int check_card_users(struct job *job)
+{
+	for (size_t i = 0; i < job->group.count; i++) {
+		const struct function *function = &job->group.functions[i];
+		int err = function->of_card ? sio_check_users(job->ctx, function->address) : 0;
+
+		if (err)
+			return sio_fail(job->ctx, err, "%s is reset with it and would go with it: %s",
+					function->address, job->ctx->error);
+	}
+	return 0;
+}
+
 static int check_users(struct job *job)
 {
 	struct smartio_ctx *ctx = job->ctx;
-	int err = 0;
+	int err = check_card_users(job);
 
+	if (err)
+		return err;
 	for (size_t i = 0; !err && i < job->group.count; i++) {
 		const char *address = job->group.functions[i].address;
 
@@ -248,8 +183,10 @@ static bool was_kept(const struct function *function, const char *former)
 	return *former && (!*function->driver || !strcmp(function->driver, ANY_DRIVER));
 }
 
-static bool put_function(struct nl_msg *msg, const struct function *function, const char *former)
+static bool put_function(struct nl_msg *msg, const struct job *job, const struct function *function)
 {
+	const struct smartio_lend_options *options = job->options;
+	const char *former = options->former_driver;
 	bool kept = was_kept(function, former);
 	struct nlattr *nest = nla_nest_start(msg, SMARTIO_LEND_A_OFFER_FUNCTION | NLA_F_NESTED);
 
@@ -260,6 +197,9 @@ static bool put_function(struct nl_msg *msg, const struct function *function, co
 			    kept ? "" : function->override) &&
 	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_SERIAL, function->serial) &&
 	       sio_put_flag(msg, SMARTIO_LEND_A_OFFER_HAD_DISKS, function->had_disks) &&
+	       (function != job->group.functions ||
+		!nla_put(msg, SMARTIO_LEND_A_OFFER_BAR_SIZES, sizeof(options->bar_sizes),
+			 options->bar_sizes)) &&
 	       !nla_nest_end(msg, nest);
 }
 
@@ -271,6 +211,8 @@ static int offer_add(struct job *job, bool dry_run)
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_SHARE, options->share) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE,
 			       options->accept & ACCEPT_NO_RESET) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_WHOLE_CARD,
+			       sio_group_is_card(&job->group)) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DEFER, options->configured) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_VENDOR_CONFIG, options->vendor_config) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DIRECT_PATH, options->direct_path) &&
@@ -283,9 +225,35 @@ static int offer_add(struct job *job, bool dry_run)
 				  options->reconnect_timeout);
 	for (size_t i = 0; ok && i < options->node_count; i++)
 		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
-	for (size_t i = 0; ok && i < job->group.count; i++)
-		ok = put_function(msg, &job->group.functions[i], options->former_driver);
+	for (size_t i = 0; ok && !dry_run && i < job->group.count; i++)
+		ok = put_function(msg, job, &job->group.functions[i]);
 	return sio_command(job->ctx, &sio_offers, msg, ok, NULL);
+}
+
+/*
+ * Find what goes with the function, and ask the kernel about it. Whoever accepts a device without
+ * a reset gets the group alone: always by a configuration file, and else if the card cannot go.
+ */
+static int choose_group(struct job *job)
+{
+	const struct smartio_lend_options *options = job->options;
+	bool no_reset = options->accept & ACCEPT_NO_RESET;
+	int err = options->direct_path ?
+		  sio_group_to_lend(job->ctx, job->address, false, &job->group) :
+		  sio_group_from_sysfs(job->ctx, job->address, &job->group);
+	size_t count = job->group.count;
+
+	if (!err && !(no_reset && options->configured))
+		err = sio_group_add_card(job->ctx, &job->group);
+	if (err)
+		return err;
+
+	err = offer_add(job, true);
+	if (err && no_reset && sio_group_is_card(&job->group)) {
+		job->group.count = count;
+		err = offer_add(job, true);
+	}
+	return err ? err : sio_check_bar_sizes(job->ctx, job->address, options->bar_sizes);
 }
 
 /* What the kernel would say to such an offer. @options may be NULL. */
@@ -293,9 +261,12 @@ int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
 		     const struct smartio_lend_options *options)
 {
 	struct job job = { .ctx = ctx, .options = options ? options : &defaults };
+	int err;
 
 	sio_copy(job.address, sizeof(job.address), address);
-	return offer_add(&job, true);
+	err = choose_group(&job);
+	free(job.group.functions);
+	return err;
 }
 
 static int offer_command(struct job *job, uint8_t cmd, unsigned int flags)
@@ -360,6 +331,8 @@ static int take(struct job *job)
 	int err = sio_detach(ctx, &task);
 
 	job->abandoned = err == -ETIMEDOUT;
+	if (!err)
+		err = sio_resize_bars(ctx, job->address, job->options->bar_sizes);
 	if (!job->abandoned)
 		return err ? err : sio_group_bind(ctx, &job->group);
 	return sio_fail(ctx, -EBUSY,
@@ -376,10 +349,7 @@ static int check_all(struct job *job)
 	if (!err && !(options->accept & ACCEPT_UNSEEN_NODES) && options->node_count)
 		err = check_nodes(ctx, options);
 	if (!err)
-		err = offer_add(job, true);
-	if (!err)
-		err = options->direct_path ? sio_group_to_lend(ctx, job->address, &job->group) :
-					     sio_group_from_sysfs(ctx, job->address, &job->group);
+		err = choose_group(job);
 	if (!err)
 		err = check_users(job);
 	if (err)
@@ -444,6 +414,10 @@ static int stop_abandoned(struct job *job)
 {
 	int err = sio_group_from_sysfs(job->ctx, job->address, &job->group);
 
+	if (!err)
+		err = sio_group_add_card(job->ctx, &job->group);
+	if (!err)
+		err = sio_group_drop_offered(job->ctx, &job->group);
 	if (err)
 		return err;
 	sio_group_keep_abandoned(&job->group);

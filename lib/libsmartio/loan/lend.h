@@ -24,6 +24,7 @@ struct smartio_lend_options {
 	bool erase;
 	bool has_timeout;
 	uint32_t reconnect_timeout;
+	uint64_t bar_sizes[SMARTIO_BARS];
 	char reserved_for[SMARTIO_NODE_SIZE];
 	char former_driver[DRIVER_SIZE];
 

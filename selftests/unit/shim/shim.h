@@ -55,6 +55,8 @@ typedef int atomic_t;
 #define max_t(type, a, b)	max((type)(a), (type)(b))
 
 #define ALIGN(x, a)		(((x) + (typeof(x))(a) - 1) & ~((typeof(x))(a) - 1))
+#define ALIGN_DOWN(x, a)	((x) & ~((typeof(x))(a) - 1))
+#define rounddown_pow_of_two(x)	(1UL << (BITS_PER_LONG - 1 - __builtin_clzl(x)))
 #define IS_ALIGNED(x, a)	(!((x) & ((typeof(x))(a) - 1)))
 #define is_power_of_2(x)	(__builtin_popcountl(x) == 1)
 #define lower_32_bits(x)	((u32)(x))

@@ -81,6 +81,7 @@ SMARTIO_REASON(REQUESTERS_REJECTED,
 
 /* Ranges of a window */
 SMARTIO_REASON(FOR_BAR, "BAR %d does not fit")
+SMARTIO_REASON(FOR_RESIZABLE_BAR, "BAR %d, which is resizable, does not fit")
 SMARTIO_REASON(FOR_ROM, "the expansion ROM does not fit")
 SMARTIO_REASON(FOR_SLICE, "its DMA window does not fit")
 SMARTIO_REASON(NEEDS_IOMMU, "it needs an IOMMU on %s")
@@ -109,6 +110,7 @@ SMARTIO_REASON(GROUP_TOO_LARGE, "its IOMMU group has more than %d functions")
 SMARTIO_REASON(GROUP_SPANS_BUSES, "it shares its IOMMU group with %s, on another bus")
 SMARTIO_REASON(GROUP_IN_USE, "another driver does DMA in its IOMMU group")
 SMARTIO_REASON(SIBLING_UNFIT, "a loan is a whole IOMMU group, and its sibling %s cannot be lent")
+SMARTIO_REASON(CARD_SIBLING_UNFIT, "it is reset together with %s, which cannot be lent")
 SMARTIO_REASON(NO_IOMMU, "it is not behind an IOMMU")
 SMARTIO_REASON(LENDER_UNREMAPPED,
 	       "interrupt remapping is off, so a borrower could raise any interrupt here")
@@ -168,6 +170,8 @@ SMARTIO_REASON(LENDER_CANNOT_RELAY, "its lender cannot relay MSIs without interr
 SMARTIO_REASON(LENDER_NO_VECTOR, "its lender has no interrupt for it (error %d)")
 SMARTIO_REASON(LENDER_IRQ_BUSY, "its lender cannot share IRQ %u with its other user (error %d)")
 SMARTIO_REASON(IOMMU_REJECTS, "the IOMMU does not take it (error %d)")
+SMARTIO_REASON(PAYLOAD_TOO_LARGE,
+	       "%s sends payloads of %u bytes, which another function sets, and the path takes %u")
 SMARTIO_REASON(VFIO_DIRECT_PATH, "VFIO needs its lender's IOMMU to translate for it")
 SMARTIO_REASON(VFIO_NO_LENDER_IOMMU, "VFIO needs its lender's IOMMU to translate for it")
 

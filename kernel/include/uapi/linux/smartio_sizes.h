@@ -7,8 +7,9 @@
 #define SMARTIO_WINDOW_MIN		(16ULL << 20)
 #define SMARTIO_PHYSICAL_WINDOW_MIN	(4ULL << 30)	/* without an IOMMU */
 
-/* A default slice: the larger of two sizes, but at most one in so many parts of a window. */
+/* A slice: so much for each CPU, within two limits, and at most that share of a window. */
 #define SMARTIO_SLICE_DEFAULT		(256ULL << 20)
+#define SMARTIO_SLICE_MAX		(1ULL << 30)
 #define SMARTIO_SLICE_PER_CPU		(64ULL << 20)
 #define SMARTIO_SLICE_SHARE		16
 

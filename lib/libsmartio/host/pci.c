@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "check/check.h"
+#include "host/pci.h"
 
 /* The kernel's IORESOURCE_* flags, which the resource attribute shows. */
 #define RESOURCE_IO	0x100
@@ -71,4 +71,45 @@ bool sio_pci_same_bus(const char *address, const char *other)
 bool sio_pci_same_group(const char *address, const char *other)
 {
 	return sio_exists(PCI_DEVICES "/%s/iommu_group/devices/%s", address, other);
+}
+
+/* The first function on a bus lists a bus reset, since it was alone when the kernel asked. */
+bool sio_pci_resets_alone(const char *address)
+{
+	char methods[128], *next = methods, *method;
+	glob_t neighbours;
+	bool alone;
+
+	sio_read(methods, sizeof(methods), PCI_DEVICES "/%s/reset_method", address);
+	if (!*methods)
+		return false;
+	while ((method = strsep(&next, " ")))
+		if (!strstr(method, "bus"))
+			return true;
+	if (sio_glob(&neighbours, PCI_DEVICES "/%s/../*:??:??.?", address))
+		return false;
+	alone = neighbours.gl_pathc == 1;
+	globfree(&neighbours);
+	return alone;
+}
+
+/* Whether its slot is alone below a bridge, with no VF, and has a function that lacks a reset. */
+bool sio_pci_resets_as_card(const char *address)
+{
+	char bridge[SMARTIO_ADDRESS_SIZE];
+	bool one_slot = true, lacks = false;
+	glob_t below;
+
+	if (!sio_pci_parent(address, bridge) ||
+	    sio_glob(&below, PCI_DEVICES "/%s/*:??:??.?", bridge))
+		return false;
+	for (size_t i = 0; i < below.gl_pathc; i++) {
+		const char *other = basename(below.gl_pathv[i]);
+
+		one_slot &= !strncmp(address, other, strlen(address) - 1) &&
+			    !sio_exists(PCI_DEVICES "/%s/physfn", other);
+		lacks |= !sio_pci_resets_alone(other);
+	}
+	globfree(&below);
+	return one_slot && lacks;
 }

@@ -71,12 +71,12 @@ offer_states()
 	borrow_check "$REMOTE"
 	failures
 	found ok module smartio_borrower
-	found ok dma-window "$FAR_NTB" "takes 256 MiB"
+	found ok dma-window "$FAR_NTB" "starts with 256 MiB"
 	found ok driver "$REMOTE" nvme
 	not grep -w "$THIRD" "$SCRATCH/findings"
 
 	borrow "$DEVICE" "--driver none"
-	assert_eq "$(devices '.[].dma_window')" $((256 << 20))
+	assert_eq "$(links 'map(.window_used) | max')" $(((256 << 20) + 65536))
 	borrow_check "$REMOTE"
 	found failed offer "$REMOTE" "this host has it already"
 	examine "$THIRD" "smartio-borrow check $REMOTE"

@@ -106,14 +106,15 @@ full_window()
 
 	undo "$BORROWER" "smartio-lend stop $DEVICE --force"
 	on "$BORROWER" smartio-lend "$DEVICE"
+	load_card "$LENDER"
 	undo "$LENDER" "smartio-borrow return $back"
-	on "$LENDER" smartio-borrow "$back" --driver none --dma-window 60M
+	fill_window "$LENDER" "$(on "$LENDER" smartio-borrow "$back" --driver card_test)"
 	lend_check "$address"
 	failures bars
-	found failed bars "$address" "need 32772 KiB.* 4032 KiB free; end another loan"
+	found failed bars "$address" "need 32772 KiB.* 1984 KiB free; end another loan"
 	examine "$LENDER" "smartio-borrow check"
 	failures dma-window
-	found failed dma-window "$NTB" "takes 4 MiB.*; .*--dma-window"
+	found failed dma-window "$NTB" "starts with 4 MiB.*; .*--dma-window"
 }
 
 # An NVMe drive and an edu device in one slot, of which the latter has no reset of its own.

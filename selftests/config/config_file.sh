@@ -31,6 +31,7 @@ to = node1,node2
 share = no
 allow-no-reset = yes
 allow-vendor-config = no
+bar-size = 0=256M,2=8G
 erase = yes
 direct-path = no
 reconnect-timeout = 900
@@ -94,6 +95,7 @@ json_has_types()
 		{section: "lend", label: "scratch", address: "0000:1b:00.0", vendor_id: 5197,
 		 device_id: 43016, serial: "S4EW123", to: ["node1", "node2"],
 		 share: false, allow_no_reset: true, allow_vendor_config: false, erase: true,
+		 bar_sizes: {"0": 268435456, "2": 8589934592},
 		 direct_path: false, reconnect_timeout: 900},
 		{section: "borrow", label: "archive", from: "node1", address: "10000:03:00.1",
 		 vendor_id: 6966, device_id: 16, serial: "A#1 B", driver: "none", read_only: false,
@@ -219,12 +221,15 @@ wrong_values()
 	bad_values lend id "VENDOR:DEVICE" 144d 144d:a80 144d-a808 144g:a808 144d:a808:1
 	bad_values lend serial "ASCII" '“x”'
 	bad_values lend serial "longer than" "$(printf '%064d' 0)"
+	bad_values lend bar-size "not BAR=SIZE" 8G 6=1G 2=1.5G 2=1G/0=1G 2=1G2
+	bad_values lend bar-size "not a BAR's size" 2=3G 2=512K
 	bad_values lend to "no node is named" ,
 	bad_values borrow reconnect-timeout "not a time-out" 604801 -1 10m never
 	bad_values borrow driver "not a driver's name" ../x .. 'a b'
 	bad_values borrow dma-window "not a size" 1.5G lots '1 024M'
 	bad_values borrow dma-window "out of range" 256 65T
 	bad_values borrow interrupts "direct or relayed" msi
+	wrong 2 "put a comma between sizes" '[lend]\nbar-size = 2=1G;0=1G\n'
 	wrong 2 "may be part of the serial number" '[lend]\nserial = AB#12\n'
 }
 
@@ -253,7 +258,7 @@ check "indented lines" reads_clean sed 's/^/  \t/'
 check "stray spaces" reads_clean sed 's/ = /\t=   /; s/^\[/[ /; s/]/  ]/; s/,/ , /; s/6M/6 M/; s/$/ \t/'
 check "no spaces, or hard ones" reads_clean sed 's/ = /=/; s/$/\xc2\xa0/'
 check "trailing comments" reads_clean sed "1~2s/$/ # it's = [x]/; 2~2s/$/\t; \"so/"
-check "comments that touch the value" reads_clean sed '/^serial/!s/$/#x/'
+check "comments that touch the value" reads_clean sed -E '/^(serial|bar-size)/!s/$/#x/'
 check "a comment longer than a line" reads_clean sed "s/$/ # $(printf '%0500d' 0) name = x/"
 check "other spellings" reads_clean sed -E \
 	's/ 0000:/ /; s/= no$/= off/; s/= yes/= true/; s/= (node0)/= "\1"/; s/,/ /; s/dma-/dma_/'

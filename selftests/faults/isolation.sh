@@ -50,13 +50,16 @@ lenders_ram()
 	# Depending on where the page lies, that address is in the slice or beyond it.
 	edu "$BORROWER" "$ROGUE" dma "write $physical"
 	assert_eq "$(page_text "$LENDER" "$home")" private
-	blocked_by "$LENDER" $((0x3ffff000))
+	blocked_by "$LENDER" 0x1000
 }
 
 unmapped_in_its_slice()
 {
+	local device_addr
+
 	armed
-	blocked_by "$BORROWER" 0x1000
+	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$ROGUE/page")
+	blocked_by "$BORROWER" $((device_addr - (1 << 20)))
 }
 
 # aperture NODE PEER: the address of its NTB's large window.
@@ -67,17 +70,17 @@ aperture()
 
 other_slice()
 {
-	local device_addr size
+	local device_addr size=$((256 << 20))
 
 	armed
 	take "$(find_device "$EDU" 2)"
 	edu "$BORROWER" "$SHADOW" page private
 	read -r device_addr _ < <(on "$BORROWER" cat "$PCI/devices/$SHADOW/page")
-	size=$(devices '.[0].dma_window')
 
 	# The slices lie side by side, after the first 2 MiB of the window.
 	blocked_by "$LENDER" $((size + device_addr))
-	blocked_by "$LENDER" $(($(aperture "$LENDER" "$BORROWER") + (2 << 20) + size + device_addr))
+	blocked_by "$LENDER" \
+		$(($(aperture "$LENDER" "$BORROWER") + (2 << 20) + size + device_addr % size))
 	assert_eq "$(page_text "$BORROWER" "$SHADOW")" private
 }
 

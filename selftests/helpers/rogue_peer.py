@@ -90,7 +90,8 @@ wrong = {
                                      struct.pack("Q", 1 << 60)),
     "place-ticket": lambda: message(LENDER, PLACE),
     "borrow-again": lambda: message(LENDER, BORROW, last_body(LENDER, BORROW)),
-    "map-again": lambda: message(LENDER, MAP, last_body(LENDER, MAP)),
+    "map-again": lambda: message(LENDER, MAP, last_body(LENDER, MAP)[:16] +
+                                 struct.pack("QQ", 1 << 30, MIB)),
     "vector-add": lambda: vector(VECTOR_ADD, 0),
     "vector-signal": lambda: vector(VECTOR_ADD, 1024),
     "vector-del": lambda: vector(VECTOR_DEL, 0),

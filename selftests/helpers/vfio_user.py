@@ -21,6 +21,7 @@ import fcntl
 import mmap
 import os
 import select
+import signal
 import struct
 import sys
 import time
@@ -84,6 +85,10 @@ def edu(device):
     transfer(IOVA, 0x40000, 1)
     transfer(0x40000, IOVA + 0x1000, 3)
     assert device.ram[0x1000:0x1040] == device.ram[:64]
+
+
+def holds(device):
+    signal.pause()
 
 
 def recovers(device, *others):
@@ -173,7 +178,7 @@ def nvme(device, target, queues_in_target=False, after_outage=False):
     assert bar[size:2 * size] == pattern
 
 
-{"edu": edu, "recovers": recovers, "xhci": xhci, "nvme": nvme,
+{"edu": edu, "holds": holds, "recovers": recovers, "xhci": xhci, "nvme": nvme,
  "nvme-queues": lambda *devices: nvme(*devices, True),
  "nvme-recovers": lambda *devices: nvme(*devices, after_outage=True)
  }[sys.argv[1]](Device(sys.argv[2]), *sys.argv[3:])

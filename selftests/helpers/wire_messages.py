@@ -17,7 +17,10 @@ import sys
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parents[2] / "kernel/include/smartio"
-TEXT = "".join(path.read_text() for path in sorted(HEADERS.glob("wire_*.h")))
+# The others contain a path.
+TEXT = "".join(path.read_text() for path in sorted(
+    HEADERS.glob("wire_*.h"),
+    key=lambda path: (path.stem != "wire_path", path)))
 SERVICES = ["link", "lender", "borrower", "nvme"]
 WIDTHS = {"u8": 1, "char": 1, "__le16": 2, "__le32": 4, "__le64": 8}
 RIGHT_LOAN, WRONG_LOAN, PEERS_BOOT_ID = range(0x4c4956454c495600,
@@ -44,6 +47,9 @@ PLAUSIBLE = {
     "doorbells_size|max_transfer|blocks|sectors": [4 * KIB, 128 * KIB],
     "doorbell_stride|entries": [4, 64],
     "block_shift": [9, 12],
+    "section_size": [MIB],
+    "speed|width": [1, 4],
+    "address_bits": [39, 48],
     "devfn|bar|probe_bar|reserved.*": [0],
     "key|index|signal|partition|msi_count": [0, 0, 1, 2],
     "queues|queue_ids|functions|count|namespace|access": [1, 1, 2],

@@ -321,26 +321,38 @@ kernel_forget()
 	on "$1" "echo '<4>$_KERNEL_MARK' >/dev/kmsg"
 }
 
+# kmemleak's reports, less those with a frame in one of $LEAKY_MODULES.
+_unexpected_leaks()
+{
+	awk -v leaky="\\\\[(${LEAKY_MODULES:-none})]" '
+		function end_report() { if (report !~ leaky) printf "%s", report; report = "" }
+		/^unreferenced/ { end_report() }
+		{ report = report $0 "\n" }
+		END { end_report() }'
+}
+
 _one_kernel_is_clean()
 {
-	local node=$1 log status=0
+	local node=$1 log leaks status=0
 
 	# kmemleak reports an object that is 5 s old and alike in two scans.
 	# shellcheck disable=SC2016
-	on "$node" '
+	leaks=$(on "$node" '
 		leaks=/sys/kernel/debug/kmemleak status=0
 		if [ -e $leaks ]; then
 			echo scan >$leaks && sleep 5 && echo scan >$leaks || status=1
-			! grep . $leaks || status=1
+			cat $leaks
 			echo clear >$leaks
 		fi
 		if [ -e /proc/lockdep_stats ]; then
 			grep -q "debug_locks: *1" /proc/lockdep_stats ||
-				{ echo "lockdep has turned itself off"; status=1; }
+				{ echo "lockdep has turned itself off" >&2; status=1; }
 		fi
-		exit $status' || status=1
+		exit $status') || status=1
+	! _unexpected_leaks <<<"$leaks" | grep . || status=1
 
 	log=$(kernel_log "$node") || status=1
+	[[ ! ${LEAKY_MODULES-} ]] || log=$(grep -av 'kmemleak: .* suspected' <<<"$log")
 	! grep -aE -m 5 -A 50 "$_KERNEL_REPORT" <<<"$log" || status=1
 	kernel_forget "$node" || status=1
 	((status == 0)) || fail "the kernel of $node is not clean"

@@ -101,6 +101,18 @@ load_edu()
 	load_module "$1" edu edu_test "${2:-}"
 }
 
+# load_card NODE [PARAMETERS]: the driver for the described cards. Only its DMA needs one of those.
+load_card()
+{
+	load_module "$1" card card_test "${2:-}"
+}
+
+# fill_window NODE ADDRESS: card_test maps memory for a shadow, until its window has no more room.
+fill_window()
+{
+	assert_error 1 "No space left" edu "$1" "$2" memory "pieces 17000"
+}
+
 # edu NODE ADDRESS FILE [TEXT]: give that driver a command.
 edu()
 {
@@ -124,6 +136,19 @@ far_end()
 	undo "$LENDER" "$FAR ip link set $nic netns 1; ip netns del far"
 	on "$LENDER" "ip netns add far && ip link set $nic netns far &&
 		$FAR sh -c 'ip addr add 192.0.2.1/24 dev $nic && ip link set $nic up'"
+}
+
+# testpmd_answers ADDRESS: DPDK drives that NIC of the borrower's, and echoes what the far end sends.
+testpmd_answers()
+{
+	background "$BORROWER" "dpdk-testpmd --no-huge -m 96 --no-shconf --iova-mode=va \
+		--lcores 0@0,1@0 -a $1 -- --forward-mode=icmpecho --total-num-mbufs=4096 \
+		--stats-period 60 >/tmp/testpmd.log 2>&1" >/dev/null
+	trap 'on "$BORROWER" cat /tmp/testpmd.log' EXIT
+	wait_for 200 on "$LENDER" "$FAR ping -qc 1 -W 1 192.0.2.2 >/dev/null"
+	on "$LENDER" "$FAR ping -c 20 -i 0.1 -s 1400 -p a5c3 192.0.2.2" >"$SCRATCH/ping"
+	grep " 0% packet loss" "$SCRATCH/ping"
+	not grep "wrong data" "$SCRATCH/ping"
 }
 
 # ntb_fault NODE PEER PROPERTY true|false: a fault of that node's end of the link.

@@ -200,7 +200,7 @@ eight_at_once()
 		shadows[$id]=$SHADOW
 	done
 	assert_eq "$(devices 'map(select(.state == "borrowed")) | length')" 8
-	assert_eq "$(links ".[0] | $free - .window_free")" "$(devices 'map(.dma_window) | add')"
+	assert_eq "$(links ".[0] | $free - .window_free")" $((8 * 256 << 20))
 	assert_eq "$(links '.[0] | .window_free > .window_size / 2')" true
 
 	for id in 1b36:0010 8086:2922 1b36:000d 1af4:1042; do

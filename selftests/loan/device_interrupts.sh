@@ -36,7 +36,7 @@ msi()
 	tested "QEMU edu" "$traits" "DMA with a 28-bit mask; the driver is the tests' own"
 }
 
-# The slice is larger than the mask reaches, so the addresses must come from its start.
+# The slice lies beyond the mask's reach, so the addresses must come from a chunk.
 small_mask_in_a_large_window()
 {
 	load_edu "$BORROWER"

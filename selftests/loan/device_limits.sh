@@ -174,15 +174,17 @@ full_window()
 	local first second
 
 	first=$(find_device "$EDU" 1) second=$(find_device "$EDU" 2)
-	take "$first" "" "--driver none --dma-window 16200M"
+	load_card "$BORROWER"
+	take "$first" "" "--driver card_test"
+	fill_window "$BORROWER" "$SHADOW"
 	lend "$second"
 	refused 1 \
-		"DMA window does not fit: it needs 256 MiB of $BORROWER_NAME's NTB window, which has 183 MiB free" \
+		"DMA window does not fit: it needs 256 MiB of $BORROWER_NAME's NTB window, which has 65472 KiB free" \
 		"$BORROWER" "smartio-borrow $LENDER_NAME/$second --driver none"
-	borrow "$second" "--driver none --dma-window 128M"
+	borrow "$second" "--driver none --dma-window 32M"
 }
 
-# Three devices change hands at random, with windows from 1 MiB to 3 GiB.
+# Three devices change hands at random, with slices from 1 to 256 MiB.
 no_fragmentation()
 {
 	local addresses=() n address script="set -e;" held=()
@@ -196,13 +198,15 @@ no_fragmentation()
 		n=$((RANDOM % 3)) address=$LENDER_NAME/${addresses[n]}
 		script+=${held[n]:+" smartio-borrow return $address;"}
 		script+=" smartio-borrow $address --driver none"
-		script+=" --dma-window $((1 + RANDOM % (3 << RANDOM % 11)))M;"
+		script+=" --dma-window $((1 + RANDOM % (1 << RANDOM % 9)))M;"
 		held[n]=$address
 	done
 	on "$BORROWER" "$script for device in ${held[*]}; do smartio-borrow return \$device; done"
 
 	assert_eq "$(links '.[0].window_used')" 65536
-	borrow "${addresses[0]}" "--driver none --dma-window 16382M"
+	load_card "$BORROWER"
+	fill_window "$BORROWER" "$(borrow "${addresses[0]}" "--driver card_test")"
+	assert_eq "$(links '.[0].window_used')" $(((16320 << 20) + 65536))
 }
 
 scenario "a BAR of 4 GiB and one of 256 bytes" large_bar

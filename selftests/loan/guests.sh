@@ -218,14 +218,16 @@ does_not_start()
 	position=$(log_position "$BORROWER")
 	assert_error 1 "0x0, 0x20000000, .*No space left" \
 		on "$BORROWER" "$(qemu_line a 512 "$drive")"
-	logged "$BORROWER" "$position" "needs more than [0-9]+ MiB for DMA, and a guest needs all its RAM: $2"
+	logged "$BORROWER" "$position" "needs more space for DMA, and a guest needs all its RAM: $2"
 	on "$BORROWER" smartio-borrow return "$drive"
 }
 
 too_large()
 {
 	does_not_start "--dma-window 64M" "it was borrowed with a DMA window of 64 MiB"
-	take "$(find_device "$EDU")" "" "--driver none --dma-window 16200M"
+	load_card "$BORROWER"
+	take "$(find_device "$EDU")" "" "--driver card_test"
+	edu "$BORROWER" "$SHADOW" memory "whole 15800"
 	does_not_start "" ".*NTB window, which has .* free"
 }
 
@@ -236,14 +238,7 @@ testpmd()
 	far_end "$IGB"
 	nic=$(for_guest "$(find_device "$IGB")")
 	on "$BORROWER" modprobe vfio_iommu_type1
-	background "$BORROWER" "dpdk-testpmd --no-huge -m 96 --no-shconf --iova-mode=va \
-		--lcores 0@0,1@0 -a $nic -- --forward-mode=icmpecho --total-num-mbufs=4096 \
-		--stats-period 60 >/tmp/testpmd.log 2>&1" >/dev/null
-	trap 'on "$BORROWER" cat /tmp/testpmd.log' EXIT
-	wait_for 200 on "$LENDER" "$FAR ping -qc 1 -W 1 192.0.2.2 >/dev/null"
-	on "$LENDER" "$FAR ping -c 20 -i 0.1 -s 1400 -p a5c3 192.0.2.2" >"$SCRATCH/ping"
-	grep " 0% packet loss" "$SCRATCH/ping"
-	not grep "wrong data" "$SCRATCH/ping"
+	testpmd_answers "$nic"
 }
 
 begin_undo

@@ -169,8 +169,11 @@ route_rides_through()
 	wait $!
 }
 
+# The next loan's DMA goes by way of the borrower.
 lenders_lose_their_link()
 {
+	local before
+
 	ends_at_once
 	aim node0 node2
 	cluster cut node0 node2
@@ -178,7 +181,13 @@ lenders_lose_their_link()
 	wait_for 10 available "$(find_device "$EDU")"
 
 	SOURCE=$(borrow "$(find_device "$EDU")")
-	is_refused "the target's lender has no link to node0"
+	edu "$BORROWER" "$SOURCE" peer "$TARGET"
+	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
+	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
+	before=$(dma_bytes)
+	copy
+	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
+	assert_match "$(crossed "$before" 1)" "^node0>node1"
 }
 
 # reads_do_not_pass TARGET_NODE LOG_PATTERN

@@ -85,7 +85,7 @@ static int deliver(struct ntb_map_peer *peer, struct wire_message *message)
 	}
 	err = client->receive(peer, message->type, message->body, &error);
 	pr_debug("%s\n", smartio_why(&error, err));
-	return err;
+	return min(err, 0);
 }
 
 static ssize_t feed_write(struct file *file, const char __user *from, size_t size, loff_t *pos)

@@ -87,7 +87,7 @@ def boot(name: str, rounds: int) -> Iterator[Rig]:
                       SMARTIO_TRANSPORT="cluster")
     with contextlib.ExitStack() as undo:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory()))
-        output(CLUSTER, "up", *options.split(),
+        output(CLUSTER, "up", "--seed=0", *options.split(),
                *(f"--qemu-args={each}" for each in for_qemu(folder)))
         undo.callback(output, CLUSTER, "down")
 

@@ -239,7 +239,7 @@ scenario "the real device is removed under I/O" taken_under_io "$LENDER" \
 	"echo 1 >$PCI/devices/$DEVICE/remove" "echo 1 >$PCI/rescan"
 for node in "$LENDER" "$BORROWER"; do
 	scenario "$node's NTB driver is unloaded under I/O" taken_under_io "$node" \
-		"rmmod ntb_hw_intel" "modprobe ntb_hw_intel"
+		"rmmod $(ntb_module "$node")" "modprobe $(ntb_module "$node")"
 done
 main scenario "a driver that will not let go blocks nothing else" stubborn_driver
 scenario "return --force frees the device from it" forced_return

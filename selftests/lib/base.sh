@@ -57,6 +57,9 @@ at_exit()
 
 cluster()
 {
+	case $1 in
+	cut | freeze | kill | reboot) provokes unanswered-reads ;;
+	esac
 	"$SELFTESTS/cluster/cluster" "$@"
 }
 
@@ -101,10 +104,52 @@ feed()
 	_on yes "$@"
 }
 
+# cluster_option FILTER: what 'cluster up' was given, through jq.
+cluster_option()
+{
+	jq -r "$1" "$SMARTIO_CLUSTER/config.json"
+}
+
 # node_name NODE: what its peers call it, which an ssh alias need not be.
 node_name()
 {
 	on "$1" uname -n
+}
+
+# --- PCIe errors
+
+# provokes KIND...: in this case, or outside any case in all that follow. Others fail a case.
+# The kinds are unanswered-reads and malformed-packets.
+provokes()
+{
+	echo "$*" >>"$SCRATCH/.provoked${_IN_CASE:+-now}"
+}
+
+# Unsupported Requests and completion time-outs, and then malformed packets, on all links.
+_pcie_errors()
+{
+	local file
+
+	emulated && ((${#NODES[@]})) || return 0
+	for file in "$SMARTIO_CLUSTER"/*.stats; do
+		[[ ! -s $file ]] || od -An -tu8 -w24 -j40 -N24 "$file"
+	done | awk '{ reads += $1 + $2; packets += $3 }
+		    END { print "unanswered-reads", reads + 0; print "malformed-packets", packets + 0 }'
+}
+
+# _only_provoked_errors EARLIER_COUNTS
+_only_provoked_errors()
+{
+	local kind before now status=0
+
+	while read -r kind before now; do
+		if ((now > before)) && ! grep -qs "$kind" "$SCRATCH"/.provoked*; then
+			echo "PCIe errors that the case did not ask for: $((now - before)) $kind"
+			tail -qn 3 "$SMARTIO_CLUSTER"/node?.log
+			status=1
+		fi
+	done < <(join --nocheck-order <(echo "$1") <(_pcie_errors))
+	return $status
 }
 
 # --- TAP
@@ -162,10 +207,11 @@ check()
 # _run_case CLEAN_UP NAME COMMAND...: it fails if either does.
 _run_case()
 {
-	local clean_up=$1 name=$2 log=$SCRATCH/.case status
+	local clean_up=$1 name=$2 log=$SCRATCH/.case status errors _IN_CASE=yes
 
 	shift 2
-	rm -f "$SCRATCH/.skip"
+	rm -f "$SCRATCH/.skip" "$SCRATCH/.provoked-now"
+	errors=$(_pcie_errors)
 	(
 		set -eE
 		shopt -s inherit_errexit
@@ -174,6 +220,7 @@ _run_case()
 	) >"$log" 2>&1
 	status=$?
 	"$clean_up" >>"$log" 2>&1 || status=1
+	_only_provoked_errors "$errors" >>"$log" 2>&1 || status=1
 
 	if ((status == 0)); then
 		_result ok "$name"

@@ -154,6 +154,7 @@ testpmd_answers()
 # ntb_fault NODE PEER PROPERTY true|false: a fault of that node's end of the link.
 ntb_fault()
 {
+	[[ $3 != drop-* && $3 != cut* ]] || provokes unanswered-reads
 	cluster qmp "$1" "$(jq -nc --arg path "/machine/peripheral/ntb-$2" --arg property "$3" \
 		--argjson value "$4" '{execute: "qom-set", arguments: {$path, $property, $value}}')"
 }

@@ -89,6 +89,8 @@ inject()
 		;;
 	kill) cluster kill "$2" ;;
 	reboot)
+		# Two adapters keep their link meanwhile.
+		[[ $(cluster_option .ntb) != crosslink ]] || BOUND=$((HEARTBEAT_TIMEOUT_MS + 1000))
 		# The command takes until the node is back, so the time counts from its start.
 		cluster reboot "$2" &
 		REBOOTING=$!
@@ -116,6 +118,12 @@ repair()
 		[[ $1 != panic ]] || kernel_forget "$2"
 		;;
 	esac
+}
+
+# ntb_module NODE: the hardware driver.
+ntb_module()
+{
+	on "$1" "cd /sys/module && echo ntb_hw_*"
 }
 
 link_is()

@@ -6,16 +6,21 @@
 # shellcheck source=selftests/lib/outage.sh
 . "$(dirname "$0")/../lib/outage.sh"
 
-# Its kernel, IOMMU, the mode for the NTB, remapping, APIC and NTB driver.
+# Its kernel, IOMMU, the mode for the NTB, remapping, APIC and NTB.
 platform_of()
 {
 	on "$1" "cd $PCI/devices/\$(ls /sys/bus/ntb/devices)
 		uname -r
 		ls /sys/class/iommu | grep -v smartio || echo no-iommu
+		ecap=\$(cat /sys/class/iommu/dmar0/intel-iommu/ecap 2>/dev/null) &&
+			{ ((0x\$ecap >> 43 & 1)) && echo scalable || echo legacy; }
 		cat iommu_group/type 2>/dev/null
 		grep -q IR- /proc/interrupts && echo remapped || echo unremapped
 		dmesg | grep -E 'APIC routing to:' | tail -n 1 | grep -o x2apic || echo xapic
-		basename \$(readlink driver)" | xargs
+		printf '%04x:%04x/%02x\n' \$(cat vendor device revision)
+		dmesg | grep -om 1 'crosslink'
+		[[ \$(<vendor) != 0x1022 ]] || grep -h -o 'NTB_TOPO_.*' /sys/kernel/debug/ntb_hw_amd/*/info
+		:" | xargs
 }
 
 declare -A PLATFORM=([$LENDER]=$(platform_of "$LENDER") [$BORROWER]=$(platform_of "$BORROWER"))
@@ -28,13 +33,17 @@ has()
 # A row of the table of suites must get what it asks for.
 as_asked()
 {
-	local node word asked=$SMARTIO_CLUSTER/config.json
-	local -A shows=([intel]=dmar0 [amd]=ivhd0 [none]=no-iommu)
+	local node word
+	local -A shows=([intel]="dmar0 scalable" [legacy]="dmar0 legacy" [amd]=ivhd0 [none]=no-iommu)
+	local -A chips=([intel]=8086:347e/10 [icelake]=8086:347e/04 [skylake]=8086:201c/04
+		[amd]=1022:148b/00 [switchtec]=11f8:4000/00 [crosslink]="11f8:4000/00 crosslink")
 
 	for node in "$LENDER" "$BORROWER"; do
-		assert_eq "$(kernel_of "$node")" "$(jq -r ".kernels.$node" "$asked")"
-		has "$node" "${shows[$(jq -r ".iommus.$node" "$asked")]}"
-		has "$node" "ntb_hw_$(jq -r .ntb "$asked")" || has "$node" "$(jq -r .ntb "$asked")"
+		assert_eq "$(kernel_of "$node")" "$(cluster_option ".kernels.$node")"
+		has "$node" "${shows[$(cluster_option ".iommus.$node")]}"
+		has "$node" "${chips[$(cluster_option .ntb)]}"
+		has "$node" no-iommu || on "$node" "grep -q 'iommu[=.]' <(sed s/intel_iommu//g /proc/cmdline)" ||
+			has "$node" DMA-FQ
 		for word in $(on "$node" cat /proc/cmdline); do
 			case $word in
 			iommu=pt) has "$node" identity ;;

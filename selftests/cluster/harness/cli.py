@@ -7,11 +7,11 @@ import signal
 import sys
 from typing import Callable
 
-from . import devices, machine, remote, state
+from . import devices, machine, ntbs, remote, state
 from .errors import Failure, Misuse
 
 KERNELS = ["stock", "debug", "latest"]
-IOMMUS = ["intel", "amd", "none"]
+IOMMUS = ["intel", "legacy", "amd", "none"]
 ROOTS = ["host", "debian", "installed"]
 
 
@@ -75,7 +75,11 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
         help="of each NTB's large window (default 16G)")
     add("--kernel", type=_per_node(KERNELS), action="append", default=[],
         dest="kernels", metavar="[NODE:]KERNEL", help=", ".join(KERNELS))
-    add("--ntb", choices=["intel", "switchtec"], default="intel")
+    add("--ntb", choices=list(ntbs.KINDS), default="intel")
+    add("--single-window", action="store_true",
+        help="give each Switchtec one window, of 32 MiB")
+    add("--seed", type=_count(0, 2**31 - 1), default=1, metavar="N",
+        help="chooses the writes that are slow or lost; 0 for none")
     add("--iommu", type=_per_node(IOMMUS), action="append", default=[],
         dest="iommus", metavar="[NODE:]IOMMU", help=", ".join(IOMMUS))
     add("--x2apic", action="store_true", help="have the IOMMUs support it")

@@ -11,7 +11,9 @@ from . import machine, power, qmp, remote, state
 from .errors import Failure, Misuse
 
 # The layout of struct ntb_stats
-COUNTERS = ["reads", "posted_writes", "msis", "doorbells", "dma_bytes"]
+COUNTERS = ["reads", "posted_writes", "msis", "doorbells", "dma_bytes",
+            "unsupported_requests", "completion_timeouts", "malformed_packets",
+            "early_doorbells", "lost_writes"]
 
 
 def _answers(node: str) -> bool:
@@ -100,7 +102,8 @@ def stats(args: Namespace) -> None:
     if args.json:
         print(json.dumps(rows, indent=2))
         return
-    line = "{:6} {:6}" + " {:>14}" * len(COUNTERS)
+    line = "{:6} {:6}" + "".join(f" {{:>{max(len(name), 10)}}}"
+                                 for name in COUNTERS)
     print(line.format("from", "to", *COUNTERS).upper())
     for row in rows:
         print(line.format(*row.values()))

@@ -11,8 +11,8 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from . import (cache, debian, devices, guest, kernels, machine, power, product,
-               progress, qemu_build, remote, roots, state)
+from . import (cache, debian, devices, guest, kernels, machine, ntbs, power,
+               product, progress, qemu_build, remote, roots, state)
 from .errors import Failure, Misuse
 
 # Only these are ever deleted, since the folder is the user's choice.
@@ -101,7 +101,7 @@ def _remove(patterns: list[str]) -> None:
 
 def _check_options(args: Namespace) -> None:
     args.kernels = _by_node(args, args.kernels, "stock")
-    args.iommus = _by_node(args, args.iommus, "intel")
+    args.iommus = _by_node(args, args.iommus, ntbs.KINDS[args.ntb].iommu)
     _check_supported(args)
     for node in args.switch + [n for n, _ in args.devices + args.qemu_args]:
         state.check_node(node, state.names(args.nodes))
@@ -114,6 +114,8 @@ def _check_options(args: Namespace) -> None:
     if args.links * (args.nodes - 1) > machine.MAX_NTBS:
         raise Misuse(f"a node has room for {machine.MAX_NTBS} NTBs; ask for "
                      "fewer --links or --nodes")
+    if args.single_window and args.ntb not in ("switchtec", "crosslink"):
+        raise Misuse("--single-window needs --ntb switchtec or crosslink")
     if args.window & (args.window - 1):
         raise Misuse("--window must be a power of two")
     if args.memory % (1 << 20):
@@ -134,7 +136,8 @@ def _prepare_host_root(args: Namespace, name: str) -> str:
     kernel = kernels.ensure(name, args.card_drivers)
     ours = [] if args.bare else product.build(kernel)
     guest.prepare(state.folder(), kernel, ours,
-                  [f"ntb_hw_{args.ntb}", *([] if args.bare else product.LOAD)])
+                  [ntbs.KINDS[args.ntb].module,
+                   *([] if args.bare else product.LOAD)])
     return str(kernel.image)
 
 

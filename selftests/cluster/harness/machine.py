@@ -4,7 +4,7 @@
 import itertools
 from typing import Any
 
-from . import cache, devices, state
+from . import cache, devices, ntbs, state
 
 MAX_NODES = 8
 MAX_DEVICES = 14
@@ -15,6 +15,7 @@ AMD_SOUTH_BRIDGE_SLOT = 0x14
 # Behind those, so that the devices' bus numbers do not depend on the NTBs.
 NTB_PORTS_SLOT = 0x1e
 ROMS = ["/usr/share/qemu", "/usr/lib/ipxe/qemu", str(cache.HERE / "cards")]
+VTD_MODES = {"intel": ",x-scalable-mode=on,x-flts=on", "legacy": ""}
 CARD_PORT = "capable-root-port,x-speed=16,x-width=16"
 
 KERNEL_ARGS = [
@@ -49,9 +50,10 @@ def _board(node: str, config: dict[str, Any]) -> list[str]:
     for path in (config["firmware"], *ROMS):
         words += ["-L", path]
     x2apic = "on" if config["x2apic"] else "off"
-    if config["iommus"][node] == "intel":
+    if config["iommus"][node] in VTD_MODES:
         words += ["-device",
-                  f"intel-iommu,intremap=on,aw-bits=48,eim={x2apic}"]
+                  f"intel-iommu,intremap=on,aw-bits=48,eim={x2apic}"
+                  + VTD_MODES[config["iommus"][node]]]
     elif config["iommus"][node] == "amd":
         words += ["-device", f"amd-iommu,intremap=on,xtsup={x2apic}",
                   "-device", "amd-south-bridge,multifunction=on,"
@@ -61,7 +63,7 @@ def _board(node: str, config: dict[str, Any]) -> list[str]:
 
 def kernel_args(node: str, config: dict[str, Any]) -> list[str]:
     args = [*KERNEL_ARGS, f"node={node}"]
-    if config["iommus"][node] == "intel":
+    if config["iommus"][node] in VTD_MODES:
         args.append("intel_iommu=on")
     if config["kernels"][node] == "debug":
         args += ["kasan_multi_shot", "nokaslr"]
@@ -95,11 +97,20 @@ def _host_access(node: str, folder: str, agent_fd: int) -> list[str]:
         "-device", "virtserialport,chardev=agent"]
 
 
-def _ntb_port(node: str, config: dict[str, Any], index: int) -> str:
-    common = f"id=ntb-port{index},chassis={100 + index},multifunction=on"
-    if node in config["switch"]:
-        return f"xio3130-downstream,{common},bus=switch,addr={index}.0"
-    return f"pcie-root-port,{common},addr={NTB_PORTS_SLOT:#x}.{index}"
+def _ntb_port(node: str, config: dict[str, Any], index: int,
+              behind_cable: bool) -> list[str]:
+    """Make the bus ntb-portINDEX."""
+    name = f"ntb-port{index}"
+    common = f"chassis={100 + index},multifunction=on,hotplug=off"
+    port = (f"xio3130-downstream,{common},bus=switch,addr={index}.0"
+            if node in config["switch"] else
+            f"containing-root-port,{common},addr={NTB_PORTS_SLOT:#x}.{index}")
+    if not behind_cable:
+        return ["-device", f"{port},id={name}"]
+    return ["-device", f"{port},id={name}-cable",
+            "-device", f"x3130-upstream,id={name}-switch,bus={name}-cable",
+            "-device", f"xio3130-downstream,id={name},bus={name}-switch,"
+            f"chassis={120 + index},hotplug=off"]
 
 
 def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
@@ -109,6 +120,8 @@ def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
                   f"addr={NTB_PORTS_SLOT:#x}",
                   "-device", "routing-upstream,id=switch,bus=switch-port"]
     ports = itertools.count()
+    windows = (ntbs.SINGLE_WINDOW if config["single_window"]
+               else f"window={config['window']}")
     for link, (number, peer) in itertools.product(
             state.links(), enumerate(state.nodes())):
         if peer == node:
@@ -117,14 +130,16 @@ def _ntbs(node: str, config: dict[str, Any], folder: str) -> list[str]:
         flags = {"listen": node < peer, "exact": config["exact"],
                  "start-cut": state.file(name, "cut").exists()}
         place = f"addr={FIRST_NTB_SLOT + number:#x}"
-        # Switchtec's proxy IDs need a bus to themselves.
-        if link or config["ntb"] == "switchtec" or node in config["switch"]:
+        if (link or not ntbs.KINDS[config["ntb"]].integrated
+                or node in config["switch"]):
             index = next(ports)
-            words += ["-device", _ntb_port(node, config, index)]
+            words += _ntb_port(node, config, index,
+                               config["ntb"] == "amd" and node > peer)
             place = f"bus=ntb-port{index}"
         words += ["-device", ",".join([
             f"{config['ntb']}-ntb", state.numbered(f"id=ntb-{peer}", link),
-            place, f"window={config['window']}", f"socket={folder}{name}.ntb",
+            place, windows, f"seed={config['seed']}",
+            f"socket={folder}{name}.ntb",
             f"stats={folder}{state.numbered(f'{node}-{peer}', link)}.stats",
             *(f"{flag}=on" for flag, is_set in flags.items() if is_set)])]
     return words

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * What the NTB model knows about the PC around it: where RAM lies, and how to
- * read VT-d's legacy-mode tables from another process.
+ * read VT-d's tables from another process.
  *
  * The walk is only a short cut.  It never reports a fault: whatever it cannot
  * follow into RAM is left to the far host's own IOMMU model to judge.
@@ -24,7 +24,11 @@
 #define CONTEXT_TYPE(low)	extract64(low, 2, 2)
 #define CONTEXT_PASS_THROUGH	2
 #define CONTEXT_LEVELS(high)	(extract64(high, 0, 3) + 2)
-#define PTE_READ		BIT_ULL(0)
+#define PASID_TYPE(low)		extract64(low, 6, 3)
+#define PASID_FIRST_STAGE	1
+#define PASID_PASS_THROUGH	4
+#define FIRST_STAGE_LEVELS	4
+#define PTE_READ		BIT_ULL(0)	/* in the first stage, "present" */
 #define PTE_WRITE		BIT_ULL(1)
 #define PTE_LARGE		BIT_ULL(7)
 #define LEVEL_BITS		9
@@ -46,8 +50,8 @@ void ntb_host_describe(struct ntb_host *host, PCIDevice *ntb)
 	if (pci_get_word(ntb->config + PCI_COMMAND) & PCI_COMMAND_MASTER) {
 		if (!iommu || (vtd && !vtd->dmar_enabled))
 			dma = NTB_HOST_DMA_IDENTITY;
-		else if (vtd && !vtd->root_scalable)
-			dma = NTB_HOST_DMA_VTD;
+		else if (vtd)
+			dma = vtd->root_scalable ? NTB_HOST_DMA_VTD_SCALABLE : NTB_HOST_DMA_VTD;
 	}
 
 	host->requester_id = pci_requester_id(ntb);
@@ -96,25 +100,52 @@ static uint64_t table_word(const struct ntb_host *host, const void *ram,
 	return le64_to_cpu(qatomic_load_acquire((uint64_t *)(ram + offset)));
 }
 
-static bool vtd_walk(const struct ntb_host *host, const void *ram, uint8_t devfn,
+/* The page table of a function. One with no levels passes all addresses through. */
+struct page_table {
+	uint64_t top;
+	unsigned int levels;
+};
+
+static bool legacy_table(const struct ntb_host *host, const void *ram, uint8_t devfn,
+			 struct page_table *table)
+{
+	uint64_t root = table_word(host, ram, host->vtd_root_phys,
+				   2 * PCI_BUS_NUM(host->requester_id));
+
+	table->top = root & ENTRY_PRESENT ? table_word(host, ram, root, 2 * devfn) : 0;
+	table->levels = CONTEXT_TYPE(table->top) == CONTEXT_PASS_THROUGH ? 0 :
+			CONTEXT_LEVELS(table_word(host, ram, root, 2 * devfn + 1));
+	return table->top & ENTRY_PRESENT;
+}
+
+/* From the root by the context and the PASID directory, to the entry for PASID 0. */
+static bool scalable_table(const struct ntb_host *host, const void *ram, uint8_t devfn,
+			   struct page_table *table)
+{
+	const unsigned int path[] = {
+		2 * PCI_BUS_NUM(host->requester_id) + devfn / 128, 4 * (devfn % 128), 0, 0
+	};
+	uint64_t above = 0, entry = host->vtd_root_phys;
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(path); i++) {
+		above = entry;
+		entry = table_word(host, ram, above, path[i]);
+		if (!(entry & ENTRY_PRESENT))
+			return false;
+	}
+	table->top = table_word(host, ram, above, 2);
+	table->levels = PASID_TYPE(entry) == PASID_FIRST_STAGE ? FIRST_STAGE_LEVELS : 0;
+	return table->levels || PASID_TYPE(entry) == PASID_PASS_THROUGH;
+}
+
+static bool vtd_walk(const struct ntb_host *host, const void *ram, struct page_table table,
 		     uint64_t bus_addr, bool is_write, uint64_t *phys)
 {
-	unsigned int bus = PCI_BUS_NUM(host->requester_id);
-	uint64_t root, entry, in_page;
-	unsigned int level;
+	unsigned int level = table.levels;
+	uint64_t entry = table.top, in_page;
 
-	root = table_word(host, ram, host->vtd_root_phys, 2 * bus);
-	if (!(root & ENTRY_PRESENT))
-		return false;
-	entry = table_word(host, ram, root, 2 * devfn);
-	if (!(entry & ENTRY_PRESENT))
-		return false;
-	if (CONTEXT_TYPE(entry) == CONTEXT_PASS_THROUGH) {
-		*phys = bus_addr;
+	if (!level)
 		return true;
-	}
-
-	level = CONTEXT_LEVELS(table_word(host, ram, root, 2 * devfn + 1));
 	if (level > 5 || bus_addr >> LEVEL_SHIFT(level + 1))
 		return false;
 	for (;; level--) {
@@ -137,11 +168,14 @@ bool ntb_host_walk(const struct ntb_host *host, const void *ram, uint8_t devfn,
 {
 	enum ntb_host_dma dma = qatomic_load_acquire(&host->dma);
 	uint64_t phys = bus_addr;
+	struct page_table table;
 
 	if (dma == NTB_HOST_DMA_OPAQUE || ntb_host_is_interrupt(bus_addr))
 		return false;
-	if (dma == NTB_HOST_DMA_VTD &&
-	    !vtd_walk(host, ram, devfn ?: host->requester_id, bus_addr, is_write, &phys))
+	devfn = devfn ?: host->requester_id;
+	if (dma != NTB_HOST_DMA_IDENTITY &&
+	    !((dma == NTB_HOST_DMA_VTD ? legacy_table : scalable_table)(host, ram, devfn, &table) &&
+	      vtd_walk(host, ram, table, bus_addr, is_write, &phys)))
 		return false;
 	return phys_to_ram(host, phys, ram_offset);
 }

@@ -11,6 +11,7 @@ enum ntb_host_dma {
 	NTB_HOST_DMA_OPAQUE,	/* only the host itself can tell */
 	NTB_HOST_DMA_IDENTITY,
 	NTB_HOST_DMA_VTD,
+	NTB_HOST_DMA_VTD_SCALABLE,
 };
 
 /* What a peer needs to follow an NTB function's bus addresses into RAM. */

@@ -66,8 +66,8 @@ static bool read_is_dropped(struct ntb_link *link, uint8_t proxy, uint64_t bus_a
 {
 	hwaddr offset, size = 1;
 
-	if (!link->drop_peer_reads)
-		return link->drop_reads;
+	if (!link->flaws.drop_peer_reads)
+		return link->flaws.drop_reads;
 
 	RCU_READ_LOCK_GUARD();
 	return address_space_translate(space_of(link, proxy),
@@ -135,8 +135,11 @@ static bool serve_ring(struct ntb_link *link, uint64_t end)
 			break;
 		qatomic_store_release(&near->served, near->served + 1);
 		if (packet.type == NTB_PACKET_READ) {
+			ntb_posted_flush(link);
 			complete(&near->completions[packet.slot], packet.value,
-				 result == MEMTX_OK, value);
+				 result == MEMTX_OK ? NTB_NO_ERROR :
+				 link->up ? NTB_UNSUPPORTED_REQUEST : NTB_COMPLETION_TIMEOUT,
+				 value);
 			completed = true;
 		}
 	}
@@ -159,6 +162,7 @@ void ntb_serve(struct ntb_link *link, bool ring)
 
 	/* From here on, anything new comes with a kick of its own. */
 	qatomic_set_mb(&near->kicked, false);
+	near->leg = ntb_leg_of(link->pci, true);
 	kick = answer_question(link);
 	end = qatomic_load_acquire(&ntb_far(link)->sent);
 	if (ring && !link->serving && near->served != end) {

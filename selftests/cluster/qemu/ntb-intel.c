@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * The registers of the NTB in Intel's Sapphire Rapids Xeons, back to back with
- * another, as Linux's ntb_hw_intel driver uses them.  Registers that the
- * driver leaves alone read as zero.
+ * The registers of the NTB in Intel's Skylake, Ice Lake and Sapphire Rapids Xeons,
+ * back to back with another, as Linux's ntb_hw_intel driver uses them.  Registers
+ * that the driver leaves alone read as zero.
  */
 #include "qemu/osdep.h"
 #include "qapi/error.h"
@@ -15,22 +15,29 @@
 
 #define TYPE_INTEL_NTB		"intel-ntb"
 
-#define DEVICE_ID		0x347e
-#define REVISION		0x10	/* lower ones are Ice Lake */
-#define CONFIG_EXPRESS		0x40
-
 #define REGS_SIZE		(64 * KiB)
 #define REG_CONTROL		0x0000
 #define REG_BASE(window)	(0x0010 + 0x10 * (window))
 #define REG_LIMIT(window)	(0x0018 + 0x10 * (window))
 #define REG_INT_STATUS		0x0040
 #define REG_INT_MASK		0x0048
-#define REG_INT_VECTOR		0x0050
 #define REG_SPAD		0x0080
 #define REG_PEER_DOORBELL	0x0100
-#define REG_MSIX_TABLE		0x4000
-#define REG_MSIX_PENDING	0x5000
-#define REG_PEER_SPAD		0x8080
+#define REG_MSIX_TABLE		0x6000
+#define REG_MSIX_PENDING	0x7000
+
+/* Skylake has the registers of its outer side too, and some in config space. */
+#define  CONTROL_DISABLE	0x0002
+#define REG_OUTER_LIMIT(window)	(0x4000 + REG_LIMIT(window))
+#define REG_OUTER_BAR(window)	(0x4518 + 8 * (window))
+#define OUTER_BAR(window)	BIT_ULL(61 + (window))
+#define CONFIG_PORT_DEF		0xd4
+#define  PORT_DEF_BACK_TO_BACK	0x01
+#define CONFIG_LINK_STATUS	0x1a2
+
+/* From Ice Lake on */
+#define REG_BASE_INDEX(window)	(0x0074 + 2 * (window))
+#define  BASE_INDEX_BITS	0x3f
 #define REG_LINK_CONTROL	0xb050
 #define REG_LINK_STATUS		0xb052
 #define REG_SLOT_STATUS		0xb05a
@@ -38,7 +45,6 @@
 #define  PORT_DEF0_TRAIN	0x0008
 #define REG_PORT_DEF1		0xb4c0
 #define  PORT_DEF1_BACK_TO_BACK	0x0200
-#define  PORT_DEF1_DOWNSTREAM	0x4000
 
 #define WINDOWS			2
 #define DOORBELLS		32
@@ -51,9 +57,31 @@
 				 QEMU_PCI_EXP_LNKSTA_NLW(16) | \
 				 QEMU_PCI_EXP_LNKSTA_CLS(QEMU_PCI_EXP_LNK_16GT))
 
+static const struct generation {
+	const char *description;
+	uint16_t device_id;
+	uint8_t revision;
+	uint16_t vectors_reg;
+	uint16_t peer_spad_reg;
+	uint16_t downstream;		/* in the port's definition */
+	bool aligns_to_bar;
+} skylake = {
+	"Intel Skylake non-transparent bridge", 0x201c, 0x04, 0x00d0, 0x0180, 0x0010, true
+}, icelake = {
+	"Intel Ice Lake non-transparent bridge", 0x347e, 0x04, 0x0050, 0x8080, 0x1000, true
+}, sapphire_rapids = {
+	"Intel Sapphire Rapids non-transparent bridge", 0x347e, 0x10, 0x0050, 0x8080, 0x4000, false
+};
+
+struct intel_ntb_class {
+	PCIDeviceClass pci;
+	const struct generation *generation;
+};
+
 struct intel_ntb {
 	PCIDevice pci;
 	struct ntb_link link;
+	const struct generation *generation;
 	struct ntb_window windows[WINDOWS];
 	uint64_t window_size[WINDOWS];
 
@@ -83,9 +111,10 @@ static void update_interrupts(struct intel_ntb *ntb)
 	if (!msix_enabled(&ntb->pci))
 		return;
 	for (; fresh; fresh &= fresh - 1) {
-		unsigned int vector = ntb->regs[REG_INT_VECTOR + ctz64(fresh)];
+		unsigned int vector = ntb->regs[ntb->generation->vectors_reg + ctz64(fresh)];
 
-		if (vector < VECTORS)
+		/* Skylake's last vector does not work. */
+		if (vector < VECTORS - (ntb->generation == &skylake))
 			msix_notify(&ntb->pci, vector);
 	}
 }
@@ -105,20 +134,35 @@ static void update_windows(struct intel_ntb *ntb)
 		uint64_t bar_phys = PCI_BASE_ADDRESS_MEM_MASK &
 			pci_get_quad(ntb->pci.config + PCI_BASE_ADDRESS_0 +
 				     4 * WINDOW_BAR(i));
-		uint64_t size = ldq_le_p(ntb->regs + REG_LIMIT(i)) - bar_phys;
+		struct ntb_translation to = {
+			.bus_addr = ldq_le_p(ntb->regs + REG_BASE(i)),
+			.size = ldq_le_p(ntb->regs + REG_LIMIT(i)) - bar_phys,
+		};
 
-		ntb_link_set_inbound(&ntb->link, i,
-				     ldq_le_p(ntb->regs + REG_BASE(i)),
-				     size <= ntb->window_size[i] ? size : 0);
+		if (ntb->generation == &skylake)
+			to.size = MIN(to.size,
+				      ldq_le_p(ntb->regs + REG_OUTER_LIMIT(i)) - OUTER_BAR(i));
+		/* Ice Lake takes an address's bits from the base, from this index on. */
+		if (ntb->generation == &icelake)
+			to.cut_bits = UINT64_MAX << ntb->regs[REG_BASE_INDEX(i)];
+		if (to.size > ntb->window_size[i])
+			to.size = 0;
+		ntb_link_set_inbound(&ntb->link, i, to);
 	}
+}
+
+static bool link_is_enabled(const struct intel_ntb *ntb)
+{
+	if (ntb->generation == &skylake)
+		return !(ntb->regs[REG_CONTROL] & CONTROL_DISABLE);
+	return !(ntb->regs[REG_LINK_CONTROL] & PCI_EXP_LNKCTL_LD) &&
+	       ntb->regs[REG_PORT_DEF0] & PORT_DEF0_TRAIN;
 }
 
 static void apply_registers(struct intel_ntb *ntb)
 {
 	update_windows(ntb);
-	ntb_link_enable(&ntb->link,
-			!(ntb->regs[REG_LINK_CONTROL] & PCI_EXP_LNKCTL_LD) &&
-			(ntb->regs[REG_PORT_DEF0] & PORT_DEF0_TRAIN));
+	ntb_link_enable(&ntb->link, link_is_enabled(ntb));
 	update_interrupts(ntb);
 }
 
@@ -126,7 +170,8 @@ static void on_link_changed(struct ntb_link *link)
 {
 	struct intel_ntb *ntb = link_to_ntb(link);
 
-	stw_le_p(ntb->regs + REG_LINK_STATUS, link->up ? LINK_STATUS_UP : 0);
+	stw_le_p(ntb->generation == &skylake ? ntb->pci.config + CONFIG_LINK_STATUS :
+		 ntb->regs + REG_LINK_STATUS, link->up ? LINK_STATUS_UP : 0);
 	stw_le_p(ntb->regs + REG_SLOT_STATUS, PCI_EXP_SLTSTA_DLLSC);
 	/* Each change interrupts: the driver's probe clears no old one. */
 	ntb->signalled &= ~INT_LINK;
@@ -161,10 +206,10 @@ static MemTxResult regs_read(void *opaque, hwaddr reg, uint64_t *value,
 			     unsigned int size, MemTxAttrs attrs)
 {
 	struct intel_ntb *ntb = opaque;
+	hwaddr in_spads = reg - ntb->generation->peer_spad_reg;
 
-	if (range_covers_byte(REG_PEER_SPAD, SPAD_BYTES, reg))
-		ntb_link_read(&ntb->link, NTB_TARGET_REGISTER,
-			      reg - REG_PEER_SPAD, value, size, attrs);
+	if (in_spads < SPAD_BYTES)
+		ntb_link_read(&ntb->link, NTB_TARGET_REGISTER, in_spads, value, size, attrs);
 	else
 		*value = ldn_le_p(ntb->regs + reg, size);
 	return MEMTX_OK;
@@ -174,10 +219,10 @@ static MemTxResult regs_write(void *opaque, hwaddr reg, uint64_t value,
 			      unsigned int size, MemTxAttrs attrs)
 {
 	struct intel_ntb *ntb = opaque;
+	hwaddr in_spads = reg - ntb->generation->peer_spad_reg;
 
-	if (range_covers_byte(REG_PEER_SPAD, SPAD_BYTES, reg)) {
-		ntb_link_write(&ntb->link, NTB_TARGET_REGISTER,
-			       reg - REG_PEER_SPAD, value, size, attrs);
+	if (in_spads < SPAD_BYTES) {
+		ntb_link_write(&ntb->link, NTB_TARGET_REGISTER, in_spads, value, size, attrs);
 	} else if (range_covers_byte(REG_PEER_DOORBELL, 4 * DOORBELLS, reg)) {
 		if (reg % 4 == 0 && (value & 1))
 			ntb_link_write(&ntb->link, NTB_TARGET_DOORBELL, 0,
@@ -206,12 +251,17 @@ static void init_register_masks(struct intel_ntb *ntb)
 {
 	stl_le_p(ntb->writable + REG_CONTROL, UINT16_MAX);
 	for (unsigned int i = 0; i < WINDOWS; i++) {
-		stq_le_p(ntb->writable + REG_BASE(i), ~NTB_PAGE_MASK);
+		stq_le_p(ntb->writable + REG_BASE(i),
+			 ntb->generation->aligns_to_bar ? -ntb->window_size[i] : ~NTB_PAGE_MASK);
 		stq_le_p(ntb->writable + REG_LIMIT(i), UINT64_MAX);
+		if (ntb->generation == &skylake)
+			stq_le_p(ntb->writable + REG_OUTER_LIMIT(i), UINT64_MAX);
+		if (ntb->generation == &icelake)
+			ntb->writable[REG_BASE_INDEX(i)] = BASE_INDEX_BITS;
 	}
 	stq_le_p(ntb->clearable + REG_INT_STATUS, INT_ALL);
 	stq_le_p(ntb->writable + REG_INT_MASK, INT_ALL);
-	memset(ntb->writable + REG_INT_VECTOR, 0x3f, VECTORS);
+	memset(ntb->writable + ntb->generation->vectors_reg, 0x3f, VECTORS);
 	memset(ntb->writable + REG_SPAD, 0xff, SPAD_BYTES);
 	stw_le_p(ntb->writable + REG_LINK_CONTROL, PCI_EXP_LNKCTL_LD);
 	stw_le_p(ntb->clearable + REG_SLOT_STATUS, PCI_EXP_SLTSTA_DLLSC);
@@ -221,6 +271,7 @@ static void init_register_masks(struct intel_ntb *ntb)
 static void intel_ntb_reset(Object *obj, ResetType type)
 {
 	struct intel_ntb *ntb = INTEL_NTB(obj);
+	uint16_t side = ntb->link.cable.listens ? 0 : ntb->generation->downstream;
 
 	/* First, so that the link event is wiped with the rest. */
 	stq_le_p(ntb->regs + REG_INT_MASK, INT_ALL);
@@ -230,34 +281,33 @@ static void intel_ntb_reset(Object *obj, ResetType type)
 	stq_le_p(ntb->regs + REG_INT_MASK, INT_ALL);
 	/* The link starts on vector 0, and the doorbells on 1 to 32. */
 	for (unsigned int i = 0; i < VECTORS; i++)
-		ntb->regs[REG_INT_VECTOR + i] = (i + 1) % VECTORS;
-	stl_le_p(ntb->regs + REG_PORT_DEF1, PORT_DEF1_BACK_TO_BACK |
-		 (ntb->link.cable.listens ? 0 : PORT_DEF1_DOWNSTREAM));
+		ntb->regs[ntb->generation->vectors_reg + i] = (i + 1) % VECTORS;
+	if (ntb->generation == &skylake) {
+		ntb->pci.config[CONFIG_PORT_DEF] = PORT_DEF_BACK_TO_BACK | side;
+		for (unsigned int i = 0; i < WINDOWS; i++)
+			stq_le_p(ntb->regs + REG_OUTER_BAR(i), OUTER_BAR(i));
+	} else {
+		stl_le_p(ntb->regs + REG_PORT_DEF1, PORT_DEF1_BACK_TO_BACK | side);
+	}
 	apply_registers(ntb);
 }
 
 static void intel_ntb_config_write(PCIDevice *pci, uint32_t where,
 				   uint32_t value, int size)
 {
-	pci_default_write_config(pci, where, value, size);
+	ntb_link_write_config(pci, where, value, size);
 	apply_registers(INTEL_NTB(pci));
 }
 
 static void intel_ntb_realize(PCIDevice *pci, Error **errp)
 {
 	struct intel_ntb *ntb = INTEL_NTB(pci);
-	uint8_t bar_type = PCI_BASE_ADDRESS_MEM_TYPE_64 |
-			   PCI_BASE_ADDRESS_MEM_PREFETCH;
 
-	for (unsigned int i = 0; i < WINDOWS; i++) {
-		uint64_t size = ntb->window_size[i];
-
-		if (!is_power_of_2(size) || size < NTB_PAGE_SIZE ||
-		    size > NTB_WINDOW_MAX_SIZE) {
-			error_setg(errp, "a window must be a power of two from 4K to 1T");
-			return;
-		}
-	}
+	ntb->generation = ((struct intel_ntb_class *)PCI_DEVICE_GET_CLASS(pci))->generation;
+	if (!ntb_link_check_size(ntb->window_size[0], errp) ||
+	    !ntb_link_check_size(ntb->window_size[1], errp) ||
+	    !ntb_link_realize(&ntb->link, pci, &chip_ops, errp))
+		return;
 
 	init_register_masks(ntb);
 	memory_region_init_io(&ntb->bar0, OBJECT(ntb), &regs_ops, ntb,
@@ -267,26 +317,16 @@ static void intel_ntb_realize(PCIDevice *pci, Error **errp)
 	pci_register_bar(pci, 0, PCI_BASE_ADDRESS_MEM_TYPE_64, &ntb->bar0);
 
 	pci_config_set_interrupt_pin(pci->config, 1);
-	pcie_endpoint_cap_init(pci, CONFIG_EXPRESS);
-	/* What it carries is not published, so a test sets that. */
-	object_property_add_uint16_ptr(OBJECT(ntb), "devctl",
-				       (void *)pci->config + CONFIG_EXPRESS + PCI_EXP_DEVCTL,
-				       OBJ_PROP_FLAG_READWRITE);
-	object_property_add_uint32_ptr(OBJECT(ntb), "devcap2",
-				       (void *)pci->config + CONFIG_EXPRESS + PCI_EXP_DEVCAP2,
-				       OBJ_PROP_FLAG_READWRITE);
 	if (msix_init(pci, VECTORS, &ntb->bar0, 0, REG_MSIX_TABLE, &ntb->bar0,
 		      0, REG_MSIX_PENDING, 0, errp))
 		return;
 	for (unsigned int i = 0; i < VECTORS; i++)
 		msix_vector_use(pci, i);
 
-	if (!ntb_link_realize(&ntb->link, pci, &chip_ops, errp))
-		return;
 	for (unsigned int i = 0; i < WINDOWS; i++) {
 		ntb_window_init(&ntb->windows[i], &ntb->link, i, 1,
 				ntb->window_size[i]);
-		pci_register_bar(pci, WINDOW_BAR(i), bar_type,
+		pci_register_bar(pci, WINDOW_BAR(i), NTB_WINDOW_BAR_TYPE,
 				 MEMORY_REGION(&ntb->windows[i].bar));
 	}
 }
@@ -296,18 +336,25 @@ static const Property intel_ntb_properties[] = {
 	DEFINE_PROP_SIZE("small-window", struct intel_ntb, window_size[1], 2 * MiB),
 };
 
+static void set_generation(ObjectClass *class, void *data)
+{
+	const struct generation *generation = data;
+
+	((struct intel_ntb_class *)class)->generation = generation;
+	PCI_DEVICE_CLASS(class)->device_id = generation->device_id;
+	PCI_DEVICE_CLASS(class)->revision = generation->revision;
+	DEVICE_CLASS(class)->desc = generation->description;
+}
+
 static void intel_ntb_class_init(ObjectClass *class, void *data)
 {
 	PCIDeviceClass *pci = PCI_DEVICE_CLASS(class);
-	DeviceClass *device = DEVICE_CLASS(class);
 
 	pci->realize = intel_ntb_realize;
 	pci->config_write = intel_ntb_config_write;
 	pci->vendor_id = PCI_VENDOR_ID_INTEL;
-	pci->device_id = DEVICE_ID;
-	pci->revision = REVISION;
-	device->desc = "Intel Sapphire Rapids non-transparent bridge";
-	device_class_set_props(device, intel_ntb_properties);
+	set_generation(class, (void *)&sapphire_rapids);
+	device_class_set_props(DEVICE_CLASS(class), intel_ntb_properties);
 	RESETTABLE_CLASS(class)->phases.hold = intel_ntb_reset;
 }
 
@@ -316,7 +363,18 @@ static const TypeInfo intel_ntb_types[] = {
 		.name = TYPE_INTEL_NTB,
 		.parent = TYPE_NTB_DEVICE,
 		.instance_size = sizeof(struct intel_ntb),
+		.class_size = sizeof(struct intel_ntb_class),
 		.class_init = intel_ntb_class_init,
+	}, {
+		.name = "icelake-ntb",
+		.parent = TYPE_INTEL_NTB,
+		.class_init = set_generation,
+		.class_data = (void *)&icelake,
+	}, {
+		.name = "skylake-ntb",
+		.parent = TYPE_INTEL_NTB,
+		.class_init = set_generation,
+		.class_data = (void *)&skylake,
 	},
 };
 

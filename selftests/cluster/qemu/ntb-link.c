@@ -9,11 +9,13 @@
 #include "qapi/error.h"
 #include "qapi/visitor.h"
 #include "qemu/main-loop.h"
+#include "hw/pci/pcie.h"
 #include "hw/qdev-properties.h"
 #include "ntb-shared.h"
 
 /* Long enough for a driver to see the link down between two ups. */
 #define TRAINING_MS	100
+#define CONFIG_EXPRESS	0x40
 
 static struct ntb_link *cable_to_link(struct ntb_cable *cable)
 {
@@ -45,6 +47,8 @@ static void update(struct ntb_link *link)
 {
 	bool ready = link->cable.attached && link->enabled && !link->cut;
 
+	if (!ready || !link->far_ready)
+		ntb_posted_lose(link);
 	if (ready != link->near_ready) {
 		link->near_ready = ready;
 		qatomic_set(&ntb_near(link)->ready, ready);
@@ -73,6 +77,12 @@ void ntb_link_train(struct ntb_link *link, const struct ntb_packet *packet)
 	}
 }
 
+void ntb_link_cut(struct ntb_link *link)
+{
+	link->cut = true;
+	update(link);
+}
+
 void ntb_link_enable(struct ntb_link *link, bool enable)
 {
 	link->enabled = enable;
@@ -81,13 +91,14 @@ void ntb_link_enable(struct ntb_link *link, bool enable)
 
 /* Say where the peer's accesses through @window come out on this host. */
 void ntb_link_set_inbound(struct ntb_link *link, unsigned int window,
-			  uint64_t bus_addr, uint64_t size)
+			  struct ntb_translation translation)
 {
 	struct ntb_translation *shared = &ntb_near(link)->inbound[window];
 
-	link->inbound[window] = (struct ntb_translation) { bus_addr, size };
-	qatomic_set(&shared->bus_addr, bus_addr);
-	qatomic_set(&shared->size, size);
+	link->inbound[window] = translation;
+	qatomic_set(&shared->bus_addr, translation.bus_addr);
+	qatomic_set(&shared->cut_bits, translation.cut_bits);
+	qatomic_set(&shared->size, translation.size);
 }
 
 /* The peer's accesses may come out under this devfn of the NTB's bus. */
@@ -99,16 +110,26 @@ void ntb_link_add_proxy(struct ntb_link *link, uint8_t devfn)
 }
 
 /* State of a chip that both ends are part of, and that no cut cable hides. */
-void ntb_link_publish(struct ntb_link *link, uint64_t word)
+void ntb_link_publish(struct ntb_link *link, const void *state, size_t size)
 {
-	link->chip_word = word;
-	qatomic_set_mb(&ntb_near(link)->chip_word, word);
+	assert(size <= NTB_CHIP_STATE_SIZE);
+	memmove(link->chip_state, state, size);
+	memcpy(ntb_near(link)->chip_state, state, size);
+	smp_mb(); /* ahead of a look at what the other end has published */
 }
 
-/* What the other end has published; zero without one. */
-uint64_t ntb_link_published(struct ntb_link *link)
+/* What the other end has published; zeros without one. */
+const void *ntb_link_published(struct ntb_link *link)
 {
-	return link->cable.attached ? qatomic_read(&ntb_far(link)->chip_word) : 0;
+	static const uint64_t nothing[NTB_CHIP_STATE_SIZE / sizeof(uint64_t)];
+
+	return link->cable.attached ? (void *)ntb_far(link)->chip_state : nothing;
+}
+
+void ntb_link_write_config(PCIDevice *pci, uint32_t where, uint32_t value, int size)
+{
+	pci_default_write_config(pci, where, value, size);
+	pcie_aer_write_config(pci, where, value, size);
 }
 
 /* Switching the IOMMU or bus mastering on or off changes the memory map. */
@@ -128,7 +149,8 @@ static void on_attached(struct ntb_cable *cable)
 	link->after_device_write = 0;
 	memcpy(ntb_near(link)->inbound, link->inbound, sizeof(link->inbound));
 	ntb_host_describe(&ntb_near(link)->host, link->pci);
-	ntb_link_publish(link, link->chip_word);
+	ntb_near(link)->leg = ntb_leg_of(link->pci, true);
+	ntb_link_publish(link, link->chip_state, sizeof(link->chip_state));
 	update(link);
 }
 
@@ -186,18 +208,65 @@ static bool map_stats(struct ntb_link *link, Error **errp)
 	return link->stats != MAP_FAILED;
 }
 
-static void set_fault(Object *obj, Visitor *visitor, const char *name,
-		      void *opaque, Error **errp)
+static void set_flaw(Object *obj, Visitor *visitor, const char *name,
+		     void *opaque, Error **errp)
 {
 	visit_type_bool(visitor, name, opaque, errp);
 }
 
+static void add_flaws(Object *obj, struct ntb_flaws *flaws)
+{
+	const struct {
+		const char *name;
+		bool *flag;
+	} all[] = {
+		{ "drop-reads", &flaws->drop_reads },
+		{ "drop-peer-reads", &flaws->drop_peer_reads },
+		{ "drop-dma", &flaws->drop_dma },
+		{ "drop-doorbells", &flaws->drop_doorbells },
+		{ "drop-interrupts", &flaws->drop_interrupts },
+		{ "drop-high-reads", &flaws->drop_high_reads },
+		{ "drop-high-writes", &flaws->drop_high_writes },
+		{ "delay-high-writes", &flaws->delay_high_writes },
+		{ "wrap-window", &flaws->wrap_window },
+		{ "cut-on-read", &flaws->cut_on_read },
+	};
+
+	for (unsigned int i = 0; i < ARRAY_SIZE(all); i++)
+		object_property_add(obj, all[i].name, "bool", NULL, set_flaw, NULL, all[i].flag);
+	object_property_add_uint64_ptr(obj, "lose-write", &flaws->lose_write,
+				       OBJ_PROP_FLAG_READWRITE);
+}
+
+static bool add_express(PCIDevice *pci, Error **errp)
+{
+	uint8_t *express = pci->config + CONFIG_EXPRESS;
+
+	pcie_endpoint_cap_init(pci, CONFIG_EXPRESS);
+	pcie_cap_deverr_init(pci);
+	/* What a chip carries is not published, so a test sets that. */
+	object_property_add_uint16_ptr(OBJECT(pci), "devctl", (void *)express + PCI_EXP_DEVCTL,
+				       OBJ_PROP_FLAG_READWRITE);
+	object_property_add_uint32_ptr(OBJECT(pci), "devcap2", (void *)express + PCI_EXP_DEVCAP2,
+				       OBJ_PROP_FLAG_READWRITE);
+	return !pcie_aer_init(pci, PCI_ERR_VER, PCI_CONFIG_SPACE_SIZE, PCI_ERR_SIZEOF, errp);
+}
+
+bool ntb_link_check_size(uint64_t size, Error **errp)
+{
+	if (is_power_of_2(size) && size >= NTB_PAGE_SIZE && size <= NTB_WINDOW_MAX_SIZE)
+		return true;
+	error_setg(errp, "a window must be a power of two from 4K to 1T");
+	return false;
+}
+
+/* The function gets its PCI Express capability here, so this comes before any other. */
 bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 		      const struct ntb_chip_ops *chip, Error **errp)
 {
 	MemoryRegion *ram = ntb_host_ram();
 
-	if (!map_stats(link, errp) ||
+	if (!add_express(pci, errp) || !map_stats(link, errp) ||
 	    !ntb_cable_init(&link->cable, &cable_ops, sizeof(struct ntb_shared),
 			    ram, errp))
 		return false;
@@ -219,10 +288,8 @@ bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 	memory_listener_register(&link->listener, pci_get_address_space(pci));
 	object_property_add(OBJECT(pci), "cut", "bool", NULL, set_cut, NULL,
 			    link);
-	object_property_add(OBJECT(pci), "drop-reads", "bool", NULL, set_fault,
-			    NULL, &link->drop_reads);
-	object_property_add(OBJECT(pci), "drop-peer-reads", "bool", NULL,
-			    set_fault, NULL, &link->drop_peer_reads);
+	add_flaws(OBJECT(pci), &link->flaws);
+	ntb_posted_init(link);
 	ntb_outbound_add(link);
 	return true;
 }
@@ -233,6 +300,7 @@ static const Property ntb_properties[] = {
 	DEFINE_PROP_STRING("stats", struct ntb_device, link.stats_path),
 	DEFINE_PROP_BOOL("exact", struct ntb_device, link.exact, false),
 	DEFINE_PROP_BOOL("start-cut", struct ntb_device, link.cut, false),
+	DEFINE_PROP_UINT32("seed", struct ntb_device, link.posted.seed, 0),
 };
 
 static void ntb_class_init(ObjectClass *class, void *data)
@@ -240,6 +308,7 @@ static void ntb_class_init(ObjectClass *class, void *data)
 	DeviceClass *device = DEVICE_CLASS(class);
 
 	PCI_DEVICE_CLASS(class)->class_id = PCI_CLASS_BRIDGE_OTHER;
+	PCI_DEVICE_CLASS(class)->config_write = ntb_link_write_config;
 	/* A link lasts as long as the process. */
 	device->hotpluggable = false;
 	device_class_set_props(device, ntb_properties);

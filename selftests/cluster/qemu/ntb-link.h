@@ -18,7 +18,9 @@
 #include "ntb-host.h"
 
 /* Each has a translation of its own.  A slot of a look-up table is one. */
-#define NTB_WINDOWS	34
+#define NTB_WINDOWS	514
+#define NTB_WINDOW_MAX_SIZE	BIT_ULL(40)
+#define NTB_CHIP_STATE_SIZE	2048
 /* In place of a proxy devfn: the far NTB function's own requester ID, or none. */
 #define NTB_PROXY_OWN	0
 #define NTB_PROXY_NONE	(-1)
@@ -29,6 +31,14 @@ enum {
 	NTB_TARGET_DOORBELL,
 };
 
+enum ntb_error {
+	NTB_UNSUPPORTED_REQUEST,
+	NTB_COMPLETION_TIMEOUT,
+	NTB_MALFORMED_PACKET,
+	NTB_ERRORS,
+	NTB_NO_ERROR = NTB_ERRORS,
+};
+
 /* Counted at the sending end, in a file that 'cluster stats' reads. */
 struct ntb_stats {
 	uint64_t reads;
@@ -36,16 +46,46 @@ struct ntb_stats {
 	uint64_t msis;
 	uint64_t doorbells;
 	uint64_t dma_bytes;
+	uint64_t errors[NTB_ERRORS];
+	uint64_t early_doorbells;	/* of those above, the ones that overtook data */
+	uint64_t lost_writes;
 };
 
 struct ntb_translation {
 	uint64_t bus_addr;
 	uint64_t size;		/* 0 closes the window */
+	uint64_t cut_bits;	/* of an offset, which the chip replaces */
+};
+
+/* CPUs' writes that are still on their way. */
+struct ntb_posted {
+	uint32_t seed;
+	uint32_t odds;		/* one write in so many is slow; 0 for none */
+	uint32_t delay_us;	/* at most */
+	GRand *dice;
+	GQueue held;
+	QEMUTimer *arrival;
+};
+
+/* Faults that a test can give this end. "High" is the upper half of a large window. */
+struct ntb_flaws {
+	bool drop_reads;	/* these two are for incoming reads that come by ring */
+	bool drop_peer_reads;	/* those for another device, as some root complexes do */
+	bool drop_dma;		/* no device's request gets to the NTB */
+	bool drop_doorbells;
+	bool drop_interrupts;
+	bool drop_high_reads;
+	bool drop_high_writes;
+	bool delay_high_writes;	/* so that the others pass them */
+	bool wrap_window;	/* high offsets come out in the lower half */
+	bool cut_on_read;	/* once */
+	uint64_t lose_write;	/* the next one at this offset, unless that is 0 */
 };
 
 /* Where a device's access to one page of a window goes. */
 enum ntb_route {
 	NTB_ROUTE_NOWHERE,
+	NTB_ROUTE_LOST,		/* the same, but its error has been reported */
 	NTB_ROUTE_RAM,
 	NTB_ROUTE_RING,
 };
@@ -60,6 +100,8 @@ struct ntb_chip_ops {
 	void (*register_write)(struct ntb_link *link, uint64_t offset,
 			       uint64_t value, unsigned int size);
 	void (*doorbell)(struct ntb_link *link, uint64_t bits);
+	/* Optional: translate an access to a window before it crosses; false drops it */
+	bool (*aim)(struct ntb_link *link, unsigned int *target, uint64_t *offset);
 	/* Optional: the devfn under which a requester's accesses go on */
 	int (*proxy)(struct ntb_link *link, uint16_t requester_id);
 };
@@ -71,9 +113,8 @@ struct ntb_link {
 	bool exact;		/* never walk the far IOMMU's tables ourselves */
 	bool cut;
 
-	/* Faults of this host, for reads that come by ring */
-	bool drop_reads;
-	bool drop_peer_reads;	/* those for another device, as some root complexes do */
+	struct ntb_posted posted;
+	struct ntb_flaws flaws;
 
 	PCIDevice *pci;
 	const struct ntb_chip_ops *chip;
@@ -82,7 +123,7 @@ struct ntb_link {
 	AddressSpace far_ram_as;
 	struct ntb_translation inbound[NTB_WINDOWS];
 	AddressSpace *proxies[PCI_DEVFN_MAX];
-	uint64_t chip_word;
+	uint8_t chip_state[NTB_CHIP_STATE_SIZE];
 
 	bool enabled;		/* by the chip */
 	bool near_ready;
@@ -116,21 +157,25 @@ static inline bool ntb_from_cpu(MemTxAttrs attrs)
 	return !attrs.unspecified && !attrs.requester_id;
 }
 
+bool ntb_link_check_size(uint64_t size, struct Error **errp);
 bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 		      const struct ntb_chip_ops *chip, struct Error **errp);
 void ntb_link_add_proxy(struct ntb_link *link, uint8_t devfn);
-void ntb_link_publish(struct ntb_link *link, uint64_t word);
-uint64_t ntb_link_published(struct ntb_link *link);
+void ntb_link_publish(struct ntb_link *link, const void *state, size_t size);
+const void *ntb_link_published(struct ntb_link *link);
+void ntb_link_write_config(PCIDevice *pci, uint32_t where, uint32_t value, int size);
 void ntb_link_enable(struct ntb_link *link, bool enable);
 void ntb_link_set_inbound(struct ntb_link *link, unsigned int window,
-			  uint64_t bus_addr, uint64_t size);
+			  struct ntb_translation translation);
+void ntb_link_report(struct ntb_link *link, enum ntb_error error, MemTxAttrs attrs,
+		     unsigned int target, uint64_t offset);
 
 void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 		    uint64_t value, unsigned int size, MemTxAttrs attrs);
 bool ntb_link_read(struct ntb_link *link, unsigned int target, uint64_t offset,
 		   uint64_t *value, unsigned int size, MemTxAttrs attrs);
 enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
-				  uint64_t offset, bool is_write,
+				  uint64_t offset, uint64_t size, bool is_write,
 				  MemTxAttrs attrs, uint64_t *ram_offset);
 
 #endif

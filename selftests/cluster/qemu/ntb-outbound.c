@@ -10,6 +10,7 @@
  *  - A device first waits for the writes in the ring.  It need not wait for an
  *    interrupt, which nobody can tell from one that was slow to be taken.
  *  - A CPU's read returns only after the writes that the peer posted earlier.
+ *  - All but a doorbell first pushes the writes that ntb-posted.c holds.
  *
  * Whoever waits holds the BQL, so the main loop cannot serve the peers and two
  * hosts that wait for each other would hang.  A waiting CPU therefore serves
@@ -19,13 +20,14 @@
  */
 #include "qemu/osdep.h"
 #include <poll.h>
-#include "qemu/error-report.h"
+#include "qemu/units.h"
 #include "ntb-shared.h"
 
 /* Far beyond PCIe's, since the peer is a process that may be short of CPU. */
 #define COMPLETION_TIMEOUT_MS	10000
 #define DEADLOCK_MS		20
 #define MAX_POLLED		32
+#define LARGE_WINDOW		(16 * MiB)
 
 enum waiter {
 	WAITER_CPU,
@@ -98,11 +100,8 @@ static bool wait_for(struct ntb_link *link, enum waiter waiter,
 		met = done(link, arg);
 		if (met || !link->cable.attached)
 			break;
-		if (waited >= COMPLETION_TIMEOUT_MS) {
-			warn_report("ntb: %s: completion time-out",
-				    link->cable.path);
+		if (waited >= COMPLETION_TIMEOUT_MS)
 			break;
-		}
 		sleep_until_kicked();
 		waited = qemu_clock_get_ms(QEMU_CLOCK_REALTIME) - start;
 	}
@@ -167,14 +166,49 @@ static bool carries_traffic(struct ntb_link *link)
 /* Ask the chip, under the ID of whoever began the access. */
 static int proxy_for(struct ntb_link *link, unsigned int target, MemTxAttrs attrs)
 {
-	uint16_t requester_id = attrs.requester_id;
+	PCIDevice *requester = ntb_requester(attrs);
 
 	if (!link->chip->proxy || target >= NTB_WINDOWS)
 		return NTB_PROXY_OWN;
-	if (attrs.unspecified && current_pci_master)
-		requester_id = pci_requester_id(container_of(current_pci_master, PCIDevice,
-							     bus_master_as));
-	return link->chip->proxy(link, requester_id);
+	return link->chip->proxy(link, requester ? pci_requester_id(requester) :
+						   attrs.requester_id);
+}
+
+static bool is_high(struct ntb_link *link, const struct ntb_packet *packet)
+{
+	uint64_t size = packet->target < NTB_WINDOWS ?
+			qatomic_read(&ntb_far(link)->inbound[packet->target].size) : 0;
+
+	return size >= LARGE_WINDOW && packet->offset >= size / 2;
+}
+
+static bool translate(struct ntb_link *link, const struct ntb_packet *packet, uint64_t size,
+		      uint64_t *bus_addr)
+{
+	*bus_addr = 0;
+	return packet->target >= NTB_WINDOWS ||
+	       ntb_translate(&ntb_far(link)->inbound[packet->target], packet->offset, size,
+			     bus_addr);
+}
+
+/* Find out where an access goes on the far side. Return false if nothing there claims it. */
+static bool address(struct ntb_link *link, struct ntb_packet *packet, MemTxAttrs attrs,
+		    uint64_t *bus_addr)
+{
+	unsigned int target = packet->target;
+	int proxy;
+
+	if (!carries_traffic(link) || (link->flaws.drop_dma && !ntb_from_cpu(attrs)))
+		return false;
+	if (target < NTB_WINDOWS && link->chip->aim &&
+	    !link->chip->aim(link, &target, &packet->offset))
+		return false;
+	proxy = proxy_for(link, target, attrs);
+	packet->target = target;
+	packet->proxy = proxy;
+	if (link->flaws.wrap_window && is_high(link, packet))
+		packet->offset -= ntb_far(link)->inbound[target].size / 2;
+	return proxy != NTB_PROXY_NONE && translate(link, packet, packet->size, bus_addr);
 }
 
 static bool walk(struct ntb_link *link, uint8_t proxy, uint64_t bus_addr, bool is_write,
@@ -197,30 +231,72 @@ static void *cpu_short_cut(struct ntb_link *link, uint8_t proxy, uint64_t bus_ad
 	return link->cable.far_ram + ram_offset;
 }
 
+/* The last step of a write to a window or a register. */
+void ntb_deliver(struct ntb_link *link, struct ntb_packet packet, bool from_cpu, bool may_wait)
+{
+	uint64_t bus_addr;
+	void *ram;
+
+	if (!carries_traffic(link) || !translate(link, &packet, packet.size, &bus_addr))
+		return;
+
+	ram = packet.target < NTB_WINDOWS && from_cpu ?
+		cpu_short_cut(link, packet.proxy, bus_addr, packet.size, true) : NULL;
+	if (ram) {
+		/* The far CPUs may be polling, and must see stores in order. */
+		smp_wmb();
+		stn_le_p(ram, packet.size, packet.value);
+	} else if (ntb_send(link, packet, may_wait)) {
+		link->after_write = ntb_near(link)->sent;
+		if (!from_cpu)
+			link->after_device_write = link->after_write;
+	}
+}
+
+/* Return whether a CPU's write to a window is held up, or lost. */
+static bool goes_astray(struct ntb_link *link, const struct ntb_packet *packet)
+{
+	struct ntb_flaws *flaws = &link->flaws;
+
+	if (flaws->lose_write && packet->offset == flaws->lose_write) {
+		flaws->lose_write = 0;
+		link->stats->lost_writes++;
+		return true;
+	}
+	if (flaws->drop_high_writes && is_high(link, packet))
+		return true;
+	if (!flaws->delay_high_writes)
+		return ntb_posted_hold(link, packet, false);
+	if (is_high(link, packet))
+		return ntb_posted_hold(link, packet, true);
+	ntb_deliver(link, *packet, true, true);
+	return true;
+}
+
 /* Post a write.  As on PCIe, the writer never learns that it was dropped. */
 void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 		    uint64_t value, unsigned int size, MemTxAttrs attrs)
 {
-	int proxy = proxy_for(link, target, attrs);
 	struct ntb_packet packet = {
 		.type = NTB_PACKET_WRITE, .target = target, .size = size,
-		.proxy = proxy, .offset = offset, .value = value,
+		.offset = offset, .value = value,
 	};
-	bool from_cpu = ntb_from_cpu(attrs), is_window = target < NTB_WINDOWS;
-	uint64_t bus_addr = 0;
-	void *ram;
+	bool from_cpu = ntb_from_cpu(attrs);
+	uint64_t bus_addr;
 
-	if (!carries_traffic(link) || proxy == NTB_PROXY_NONE ||
-	    (is_window && !ntb_translate(&ntb_far(link)->inbound[target],
-					 offset, size, &bus_addr)))
+	if (!address(link, &packet, attrs, &bus_addr))
 		return;
 
-	if (target == NTB_TARGET_DOORBELL) {
-		link->stats->doorbells += ntb_send(link, packet, from_cpu);
+	if (packet.target == NTB_TARGET_DOORBELL) {
+		link->stats->early_doorbells += !g_queue_is_empty(&link->posted.held);
+		link->stats->doorbells += !link->flaws.drop_doorbells &&
+					  ntb_send(link, packet, from_cpu);
 		return;
 	}
-	if (is_window && ntb_host_is_interrupt(bus_addr)) {
-		link->stats->msis += ntb_send(link, packet, from_cpu);
+	if (ntb_host_is_interrupt(bus_addr)) {
+		ntb_posted_flush(link);
+		link->stats->msis += !link->flaws.drop_interrupts &&
+				     ntb_send(link, packet, from_cpu);
 		return;
 	}
 
@@ -229,78 +305,87 @@ void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 	else
 		link->stats->dma_bytes += size;
 
-	ram = is_window && from_cpu ?
-		cpu_short_cut(link, proxy, bus_addr, size, true) : NULL;
-	if (ram) {
-		/* The far CPUs may be polling, and must see stores in order. */
-		smp_wmb();
-		stn_le_p(ram, size, value);
-	} else if (ntb_send(link, packet, from_cpu)) {
-		link->after_write = ntb_near(link)->sent;
-		if (!from_cpu)
-			link->after_device_write = link->after_write;
-	}
+	if (from_cpu && packet.target < NTB_WINDOWS && goes_astray(link, &packet))
+		return;
+	ntb_posted_flush(link);
+	ntb_deliver(link, packet, from_cpu, from_cpu);
 }
 
-static bool read_by_ring(struct ntb_link *link, struct ntb_packet packet,
-			 bool from_cpu, uint64_t *value)
+static enum ntb_error read_by_ring(struct ntb_link *link, struct ntb_packet packet,
+				   bool from_cpu, uint64_t *value)
 {
+	enum ntb_error error = NTB_COMPLETION_TIMEOUT;
 	struct pending pending;
-	bool done;
 
 	if (link->reads_waiting == NTB_READ_SLOTS)
-		return false;
+		return error;
 	packet.slot = link->reads_waiting++;
 	packet.value = ++link->last_tag;
 	pending.tag = packet.value;
 	pending.completion = &ntb_far(link)->completions[packet.slot];
-	done = ntb_send(link, packet, from_cpu) &&
-	       wait_for(link, from_cpu ? WAITER_CPU : WAITER_DEVICE, completed,
-			&pending) &&
-	       pending.completion->status;
-	if (done)
+	if (ntb_send(link, packet, from_cpu) &&
+	    wait_for(link, from_cpu ? WAITER_CPU : WAITER_DEVICE, completed, &pending))
+		error = pending.completion->status;
+	if (error == NTB_NO_ERROR)
 		*value = pending.completion->value;
 	link->reads_waiting--;
-	return done;
+	return error;
 }
 
-/* Read from the far host.  A read that fails gives all-ones. */
-bool ntb_link_read(struct ntb_link *link, unsigned int target, uint64_t offset,
-		   uint64_t *value, unsigned int size, MemTxAttrs attrs)
+static enum ntb_error read_far(struct ntb_link *link, struct ntb_packet packet, uint64_t *value,
+			       MemTxAttrs attrs)
 {
-	int proxy = proxy_for(link, target, attrs);
-	struct ntb_packet packet = {
-		.type = NTB_PACKET_READ, .target = target, .size = size,
-		.proxy = proxy, .offset = offset,
-	};
-	bool from_cpu = ntb_from_cpu(attrs), is_window = target < NTB_WINDOWS;
-	uint64_t bus_addr = 0;
-	bool done = true;
-	void *ram;
+	bool from_cpu = ntb_from_cpu(attrs);
+	enum ntb_error error = NTB_NO_ERROR;
+	uint64_t bus_addr;
+	void *ram = NULL;
 
-	*value = MAKE_64BIT_MASK(0, size * 8);
-	if (!carries_traffic(link) || proxy == NTB_PROXY_NONE ||
-	    (is_window && !ntb_translate(&ntb_far(link)->inbound[target],
-					 offset, size, &bus_addr)))
-		return false;
+	if (link->up && link->flaws.cut_on_read) {
+		link->flaws.cut_on_read = false;
+		ntb_link_cut(link);
+		return NTB_COMPLETION_TIMEOUT;
+	}
+	/* The link has failed, and this end does not know yet. */
+	if (link->up && !carries_traffic(link))
+		return NTB_COMPLETION_TIMEOUT;
+	if (!address(link, &packet, attrs, &bus_addr) ||
+	    (link->flaws.drop_high_reads && is_high(link, &packet)))
+		return NTB_UNSUPPORTED_REQUEST;
 
 	if (from_cpu)
 		link->stats->reads++;
 	else
-		link->stats->dma_bytes += size;
+		link->stats->dma_bytes += packet.size;
 
-	ram = is_window && from_cpu ?
-		cpu_short_cut(link, proxy, bus_addr, size, false) : NULL;
+	ntb_posted_flush(link);
+	if (packet.target < NTB_WINDOWS && from_cpu && !qatomic_read(&ntb_far(link)->holds_writes))
+		ram = cpu_short_cut(link, packet.proxy, bus_addr, packet.size, false);
 	if (ram)
-		*value = ldn_le_p(ram, size);
+		*value = ldn_le_p(ram, packet.size);
 	else
-		done = read_by_ring(link, packet, from_cpu, value);
+		error = read_by_ring(link, packet, from_cpu, value);
 
 	/* A completion pushes the writes that were posted ahead of it. */
 	if (from_cpu &&
 	    ntb_near(link)->served != qatomic_load_acquire(&ntb_far(link)->sent))
 		ntb_serve(link, true);
-	return done;
+	return error;
+}
+
+/* Read from the far host.  A read that fails gives all-ones, and is reported. */
+bool ntb_link_read(struct ntb_link *link, unsigned int target, uint64_t offset,
+		   uint64_t *value, unsigned int size, MemTxAttrs attrs)
+{
+	struct ntb_packet packet = {
+		.type = NTB_PACKET_READ, .target = target, .size = size, .offset = offset,
+	};
+	enum ntb_error error;
+
+	*value = MAKE_64BIT_MASK(0, size * 8);
+	error = read_far(link, packet, value, attrs);
+	if (error != NTB_NO_ERROR)
+		ntb_link_report(link, error, attrs, target, offset);
+	return error == NTB_NO_ERROR;
 }
 
 /*
@@ -331,28 +416,35 @@ static enum ntb_route ask(struct ntb_link *link, uint8_t proxy, uint64_t bus_add
 	return pending.completion->status;
 }
 
-/* Decide how a device's access at @offset, up to its page's end, crosses. */
+/* Decide how a device's access of @size bytes at @offset, up to its page's end, crosses. */
 enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
-				  uint64_t offset, bool is_write,
+				  uint64_t offset, uint64_t size, bool is_write,
 				  MemTxAttrs attrs, uint64_t *ram_offset)
 {
-	int proxy = proxy_for(link, window, attrs);
-	const struct ntb_translation *inbound = &ntb_far(link)->inbound[window];
+	struct ntb_packet packet = { .target = window, .size = 1, .offset = offset };
 	uint64_t bus_addr, rest = NTB_PAGE_SIZE - (offset & NTB_PAGE_MASK);
+	PCIDevice *requester = ntb_requester(attrs);
 	enum ntb_route route = NTB_ROUTE_RAM;
+	enum ntb_error error;
 
 	if (ntb_answering)
 		return NTB_ROUTE_RING;
-	if (!carries_traffic(link) || proxy == NTB_PROXY_NONE ||
-	    !ntb_translate(inbound, offset, 1, &bus_addr))
+	if (!address(link, &packet, attrs, &bus_addr))
 		return NTB_ROUTE_NOWHERE;
+	error = requester ? ntb_judge_dma(link, requester, MIN(size, rest), is_write) :
+			    NTB_NO_ERROR;
+	if (error != NTB_NO_ERROR) {
+		ntb_link_report(link, error, attrs, window, offset);
+		return NTB_ROUTE_LOST;
+	}
 	/* A limit within the page has to be checked access by access. */
-	if (!ntb_translate(inbound, offset, rest, &bus_addr) ||
+	if (packet.target >= NTB_WINDOWS || !translate(link, &packet, rest, &bus_addr) ||
 	    ntb_host_is_interrupt(bus_addr))
 		return NTB_ROUTE_RING;
 
-	if (!walk(link, proxy, bus_addr, is_write, ram_offset))
-		route = ask(link, proxy, bus_addr, is_write, ram_offset);
+	ntb_posted_flush(link);
+	if (!walk(link, packet.proxy, bus_addr, is_write, ram_offset))
+		route = ask(link, packet.proxy, bus_addr, is_write, ram_offset);
 	if (route == NTB_ROUTE_RAM && !dma_may_pass(link, NULL) &&
 	    !wait_for(link, WAITER_DEVICE, dma_may_pass, NULL))
 		return NTB_ROUTE_NOWHERE;

@@ -18,7 +18,7 @@ enum ntb_packet_type {
 
 struct ntb_packet {
 	uint8_t type;
-	uint8_t target;
+	uint16_t target;
 	uint8_t size;
 	uint8_t slot;		/* for a read's completion */
 	uint8_t proxy;
@@ -29,7 +29,7 @@ struct ntb_packet {
 /* Valid once its tag, which is written last, is the request's. */
 struct ntb_completion {
 	uint64_t tag;
-	uint64_t status;	/* success for a read, the route for a question */
+	uint64_t status;	/* an enum ntb_error for a read, the route for a question */
 	uint64_t value;
 };
 
@@ -41,13 +41,22 @@ struct ntb_question {
 	uint8_t proxy;
 };
 
+/* What the functions from one up to its root complex are set to. */
+struct ntb_leg {
+	uint16_t smallest_payload;
+	uint16_t top_payload;	/* that of the root complex's completions */
+	bool takes_long_tags;	/* of 10 bits */
+};
+
 /* One end's block.  Only that end writes to it, except for @kicked. */
 struct ntb_shared {
 	bool kicked;		/* a byte is on its way to this end */
 	bool ready;
 	bool waiting;		/* for the other end to serve something */
 	bool stalled;		/* waiting, and not serving its own rings */
-	uint64_t chip_word;
+	bool holds_writes;
+	uint8_t chip_state[NTB_CHIP_STATE_SIZE] QEMU_ALIGNED(8);
+	struct ntb_leg leg;
 	struct ntb_host host;
 	struct ntb_translation inbound[NTB_WINDOWS];
 
@@ -74,17 +83,31 @@ static inline bool ntb_translate(const struct ntb_translation *window,
 				 uint64_t offset, uint64_t size,
 				 uint64_t *bus_addr)
 {
-	*bus_addr = qatomic_read(&window->bus_addr) + offset;
+	*bus_addr = qatomic_read(&window->bus_addr) + (offset & ~qatomic_read(&window->cut_bits));
 	return offset + size <= qatomic_read(&window->size);
 }
 
 /* ntb-link.c */
+void ntb_link_cut(struct ntb_link *link);
 void ntb_link_train(struct ntb_link *link, const struct ntb_packet *packet);
 
 /* ntb-outbound.c */
 void ntb_outbound_add(struct ntb_link *link);
 void ntb_kick(struct ntb_link *link);
 bool ntb_send(struct ntb_link *link, struct ntb_packet packet, bool from_cpu);
+void ntb_deliver(struct ntb_link *link, struct ntb_packet packet, bool from_cpu, bool may_wait);
+
+/* ntb-posted.c */
+void ntb_posted_init(struct ntb_link *link);
+bool ntb_posted_hold(struct ntb_link *link, const struct ntb_packet *packet, bool anyway);
+void ntb_posted_flush(struct ntb_link *link);
+void ntb_posted_lose(struct ntb_link *link);
+
+/* ntb-errors.c */
+PCIDevice *ntb_requester(MemTxAttrs attrs);
+struct ntb_leg ntb_leg_of(PCIDevice *function, bool is_completer);
+enum ntb_error ntb_judge_dma(struct ntb_link *link, PCIDevice *requester, uint64_t size,
+			     bool is_write);
 
 /* ntb-inbound.c */
 /* Set while a peer's question is translated, which must not ask a third host. */

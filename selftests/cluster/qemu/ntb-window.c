@@ -65,6 +65,12 @@ static const MemoryRegionOps forward_ops = {
 static MemTxResult discard_read(void *opaque, hwaddr offset, uint64_t *value,
 				unsigned int size, MemTxAttrs attrs)
 {
+	struct ntb_window *window = opaque;
+
+	if (window->route == NTB_ROUTE_NOWHERE)
+		ntb_link_report(window->link, NTB_UNSUPPORTED_REQUEST, attrs,
+				slot_at(window, window->routed_offset),
+				window->routed_offset % window->slot_size);
 	*value = MAKE_64BIT_MASK(0, size * 8);
 	return MEMTX_DECODE_ERROR;
 }
@@ -112,8 +118,8 @@ static enum ntb_route route_dma(struct ntb_window *window, uint64_t offset,
 	if (route == NTB_ROUTE_RAM || end != window->routed_end || !step ||
 	    step > sizeof(uint64_t) || !(offset & NTB_PAGE_MASK))
 		route = ntb_link_route_dma(window->link, slot_at(window, offset),
-					   offset % window->slot_size, is_write, access_attrs,
-					   ram_offset);
+					   offset % window->slot_size, access_size, is_write,
+					   access_attrs, ram_offset);
 	window->routed_offset = offset;
 	window->routed_end = end;
 	window->route = route;
@@ -145,6 +151,7 @@ static IOMMUTLBEntry window_translate(IOMMUMemoryRegion *bar, hwaddr offset,
 		entry.translated_addr = ram_offset & ~NTB_PAGE_MASK;
 		break;
 	case NTB_ROUTE_NOWHERE:
+	case NTB_ROUTE_LOST:
 		entry.target_as = &window->discard_as;
 		entry.translated_addr = 0;
 		break;
@@ -193,8 +200,9 @@ void ntb_window_init(struct ntb_window *window, struct ntb_link *link,
 	memory_region_add_subregion(get_system_memory(), window->forward_phys,
 				    &window->forward);
 
-	memory_region_init_io(&window->discard, owner, &discard_ops, NULL,
+	memory_region_init_io(&window->discard, owner, &discard_ops, window,
 			      "ntb-discard", NTB_PAGE_SIZE);
+	window->discard.disable_reentrancy_guard = true;
 	address_space_init(&window->discard_as, &window->discard,
 			   "ntb-discard");
 }

@@ -4,7 +4,7 @@
 
 #include "ntb-link.h"
 
-#define NTB_WINDOW_MAX_SIZE	BIT_ULL(40)
+#define NTB_WINDOW_BAR_TYPE	(PCI_BASE_ADDRESS_MEM_TYPE_64 | PCI_BASE_ADDRESS_MEM_PREFETCH)
 
 struct ntb_window {
 	IOMMUMemoryRegion bar;	/* for the chip to register */

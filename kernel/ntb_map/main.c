@@ -8,6 +8,7 @@
 #include "link/life.h"
 #include "link/node.h"
 #include "netlink_gen.h"
+#include "trial/trial.h"
 #include "window/window.h"
 
 static void detach_chip(struct ntb_map_link *link)
@@ -33,7 +34,8 @@ static int ntb_map_probe(struct ntb_client *client, struct ntb_dev *ntb)
 	if (!link)
 		return -ENOMEM;
 
-	err = link->chip->attach ? link->chip->attach(link) : 0;
+	ntb_map_ntb_prepare(link);
+	err = ntb_map_trial_init(link) ?: link->chip->attach ? link->chip->attach(link) : 0;
 	if (err)
 		goto err_put;
 
@@ -124,6 +126,7 @@ static int __init ntb_map_init(void)
 	if (err)
 		goto err_wq;
 
+	ntb_map_register(&ntb_map_trial_client);
 	err = ntb_register_client(&ntb_map_ntb_client);
 	if (err)
 		goto err_family;

@@ -1,9 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The ntb-map family; see Documentation/netlink/specs/ntb_map.yaml. */
+#include <linux/slab.h>
 #include <smartio/genl.h>
 
 #include "netlink.h"
 #include "netlink_gen.h"
+#include "trial/trial.h"
 
 static_assert(NTB_MAP_NAME_MAX + 1 == WIRE_NAME_SIZE);
 static_assert(NTB_MAP_A_LINK_PAD == SMARTIO_A_PAD);
@@ -84,4 +86,90 @@ int ntb_map_nl_node_get_doit(struct sk_buff *skb, struct genl_info *info)
 		return -EMSGSIZE;
 	}
 	return genlmsg_reply(reply, info);
+}
+
+static_assert((int)NTB_MAP_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
+static_assert((int)NTB_MAP_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
+
+struct trial_request {
+	struct smartio_request request;
+	char ntb[NTB_MAP_NAME_MAX + 1];
+	bool inbound;
+};
+
+static struct ntb_map_peer *peer_behind(const char *ntb)
+{
+	struct ntb_map_link *link;
+	struct ntb_map_peer *peer;
+
+	guard(rwsem_read)(&ntb_map_sem);
+	guard(mutex)(&ntb_map_nodes_lock);
+	list_for_each_entry(link, &ntb_map_links, node) {
+		peer = link->greeted;
+		if (peer && ntb_map_peer_is_up(peer) && !strcmp(pci_name(link->pdev), ntb))
+			return ntb_map_peer_get(peer);
+	}
+	return NULL;
+}
+
+static int fill_result(struct sk_buff *skb, const struct wire_trial_result *result)
+{
+	const u64 values[] = {
+		[NTB_MAP_A_RESULT_DOORBELLS] = result->doorbells,
+		[NTB_MAP_A_RESULT_READS] = result->reads,
+		[NTB_MAP_A_RESULT_WRITES] = result->writes,
+		[NTB_MAP_A_RESULT_ORDERING] = result->ordering,
+		[NTB_MAP_A_RESULT_INTERRUPTS] = result->interrupts,
+		[NTB_MAP_A_RESULT_WINDOW_SIZE] = le64_to_cpu(result->window_size),
+		[NTB_MAP_A_RESULT_READ_NS] = le64_to_cpu(result->read_ns),
+		[NTB_MAP_A_RESULT_QUESTION_NS] = le64_to_cpu(result->question_ns),
+		[NTB_MAP_A_RESULT_READ_RATE] = le64_to_cpu(result->read_rate),
+		[NTB_MAP_A_RESULT_WRITE_RATE] = le64_to_cpu(result->write_rate),
+		[NTB_MAP_A_RESULT_ROOT_ID] = le32_to_cpu(result->root_id),
+		[NTB_MAP_A_RESULT_KERNEL] = le32_to_cpu(result->kernel),
+	};
+	int type;
+
+	for (type = NTB_MAP_A_RESULT_DOORBELLS; type < ARRAY_SIZE(values); type++)
+		if (nla_put_uint(skb, type, values[type]))
+			return -EMSGSIZE;
+	return 0;
+}
+
+static void run_trial(struct work_struct *work)
+{
+	struct trial_request *trial = container_of(work, struct trial_request, request.work);
+	struct smartio_error *error = &trial->request.error;
+	struct ntb_map_peer *peer = peer_behind(trial->ntb);
+	struct wire_trial_result result;
+	int err;
+
+	err = !peer ? smartio_fail(error, -ENOLINK, NO_LINK) :
+	      ntb_map_trial(peer, trial->inbound, &result, error) ?:
+	      fill_result(trial->request.result, &result);
+	ntb_map_peer_put(peer);
+	smartio_request_finish(&trial->request, err);
+	kfree(trial);
+}
+
+int ntb_map_nl_trial_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	struct trial_request *trial;
+	int err = smartio_genl_permit(skb, info);
+
+	if (err)
+		return err;
+	if (GENL_REQ_ATTR_CHECK(info, NTB_MAP_A_TRIAL_NTB))
+		return -EINVAL;
+	trial = kzalloc(sizeof(*trial), GFP_KERNEL);
+	if (!trial)
+		return -ENOMEM;
+	smartio_get_text(trial->ntb, info->attrs[NTB_MAP_A_TRIAL_NTB]);
+	trial->inbound = info->attrs[NTB_MAP_A_TRIAL_INBOUND];
+
+	err = smartio_request_start(&trial->request, info, NTB_MAP_CMD_RESULT, ntb_map_wq,
+				    run_trial);
+	if (err)
+		kfree(trial);
+	return err;
 }

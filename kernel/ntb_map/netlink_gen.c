@@ -10,6 +10,12 @@
 
 #include <uapi/linux/ntb_map.h>
 
+/* NTB_MAP_CMD_TRIAL - do */
+static const struct nla_policy ntb_map_trial_nl_policy[NTB_MAP_A_TRIAL_INBOUND + 1] = {
+	[NTB_MAP_A_TRIAL_NTB] = { .type = NLA_NUL_STRING, },
+	[NTB_MAP_A_TRIAL_INBOUND] = { .type = NLA_FLAG, },
+};
+
 /* Ops table for ntb_map */
 static const struct genl_split_ops ntb_map_nl_ops[] = {
 	{
@@ -21,6 +27,13 @@ static const struct genl_split_ops ntb_map_nl_ops[] = {
 		.cmd	= NTB_MAP_CMD_LINK_GET,
 		.dumpit	= ntb_map_nl_link_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
+	},
+	{
+		.cmd		= NTB_MAP_CMD_TRIAL,
+		.doit		= ntb_map_nl_trial_doit,
+		.policy		= ntb_map_trial_nl_policy,
+		.maxattr	= NTB_MAP_A_TRIAL_INBOUND,
+		.flags		= GENL_CMD_CAP_DO,
 	},
 };
 

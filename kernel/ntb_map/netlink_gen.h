@@ -14,6 +14,7 @@
 int ntb_map_nl_node_get_doit(struct sk_buff *skb, struct genl_info *info);
 int ntb_map_nl_link_get_dumpit(struct sk_buff *skb,
 			       struct netlink_callback *cb);
+int ntb_map_nl_trial_doit(struct sk_buff *skb, struct genl_info *info);
 
 enum {
 	NTB_MAP_NLGRP_MONITOR,

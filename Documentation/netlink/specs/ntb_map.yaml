@@ -28,6 +28,23 @@ definitions:
       -
         name: refused
         doc: The peer answered and cannot be used; the reason says why.
+  -
+    type: enum
+    name: outcome
+    entries:
+      -
+        name: untried
+        doc: A step that it needs has failed.
+      -
+        name: passed
+      -
+        name: failed
+      -
+        name: no-window
+        doc: The target has no window for interrupts.
+      -
+        name: unremapped
+        doc: The target does not remap interrupts, and keeps that window closed.
 
 attribute-sets:
   -
@@ -92,6 +109,75 @@ attribute-sets:
         name: version
         doc: The wire protocol version that this node speaks.
         type: u32
+  -
+    name: trial
+    attributes:
+      -
+        name: ntb
+        doc: The PCI address of the local NTB.
+        type: string
+      -
+        name: inbound
+        doc: The peer is the tester, and this node the target.
+        type: flag
+  -
+    name: result
+    attributes:
+      -
+        name: error
+        doc: Zero, or a positive errno.
+        type: u32
+      -
+        name: reason
+        doc: A struct smartio_error, which explains the error.
+        type: binary
+      -
+        name: doorbells
+        type: uint
+        enum: outcome
+      -
+        name: reads
+        type: uint
+        enum: outcome
+      -
+        name: writes
+        type: uint
+        enum: outcome
+      -
+        name: ordering
+        type: uint
+        enum: outcome
+      -
+        name: interrupts
+        type: uint
+        enum: outcome
+      -
+        name: window-size
+        doc: The bytes of the target's window that the tester reaches.
+        type: uint
+      -
+        name: read-ns
+        doc: The median round trip of a read. Like the next three, zero if unmeasured.
+        type: uint
+      -
+        name: question-ns
+        doc: The same of a question that a doorbell announces.
+        type: uint
+      -
+        name: read-rate
+        doc: In bytes a second, by one CPU.
+        type: uint
+      -
+        name: write-rate
+        type: uint
+      -
+        name: root-id
+        doc: The vendor's ID << 16 | the device's, of the tester's root complex.
+        type: uint
+      -
+        name: kernel
+        doc: The tester's LINUX_VERSION_CODE.
+        type: uint
 
 operations:
   list:
@@ -133,6 +219,35 @@ operations:
       attribute-set: link
       event: *link-attrs
       mcgrp: monitor
+    -
+      name: trial
+      doc: |
+        Test a link in one direction, with pages and a vector that serve nothing
+        else. It needs CAP_SYS_ADMIN, and its result comes within half a minute.
+      attribute-set: trial
+      do:
+        request:
+          attributes: [ntb, inbound]
+    -
+      name: result
+      doc: The outcome of a trial, sent to its requester alone.
+      attribute-set: result
+      event:
+        attributes:
+          - error
+          - reason
+          - doorbells
+          - reads
+          - writes
+          - ordering
+          - interrupts
+          - window-size
+          - read-ns
+          - question-ns
+          - read-rate
+          - write-rate
+          - root-id
+          - kernel
 
 mcast-groups:
   list:

@@ -15,6 +15,10 @@ int shadow_relay_receive(struct borrower_loan *loan, const struct wire_msi_messa
 int shadow_relay_restate(struct borrower_loan *loan, struct smartio_error *error);
 struct irq_domain *shadow_relay_create(struct borrower_loan *loan, struct fwnode_handle *fwnode);
 
+/* bare.c */
+int shadow_bare_alloc(struct borrower_loan *loan, struct msi_msg *msg);
+void shadow_bare_free(int irq);
+
 /* msi.c */
 int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
 int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,

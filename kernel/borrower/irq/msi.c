@@ -21,6 +21,8 @@ int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error)
 {
 	struct irq_domain *parent = dev_get_msi_domain(&peer->ntb->dev);
 
+	if (!peer->takes_msis)
+		return smartio_fail(error, -EOPNOTSUPP, NO_MSI_WINDOW);
 	if (!parent || !irq_domain_is_msi_parent(parent) || !smartio_msi_parent_is_known(parent))
 		return smartio_fail(error, -EOPNOTSUPP, MSI_UNSUPPORTED);
 
@@ -141,6 +143,12 @@ int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
 {
 	struct irq_domain *parent = dev_get_msi_domain(&requester->dev);
 	int err;
+
+	/* A shared loan's link may change, and with it the kind of its interrupts. */
+	if (loan->core.shared)
+		WRITE_ONCE(loan->msi.relayed, loan->core.peer && !loan->core.peer->takes_msis);
+	if (loan->core.shared && loan->msi.relayed)
+		return 0;
 
 	/*
 	 * Remapping keeps a message the same for life, so its lender can write it

@@ -99,7 +99,9 @@ struct borrower_loan *loan_start(struct ntb_map_peer *peer, const struct loan_te
 	if (!loan)
 		return ERR_PTR(-ENOMEM);
 	loan->terms = *terms;
-	loan->msi.relayed = terms->relayed;
+	if (!entry && !peer->takes_msis && !terms->chose_direct)
+		loan->terms.relayed = true;
+	loan->msi.relayed = loan->terms.relayed;
 	loan->ops = &shadow_loan_ops;
 
 	/* A shared loan pins its driver's module, which pins this one. */

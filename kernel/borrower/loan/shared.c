@@ -92,13 +92,13 @@ EXPORT_SYMBOL_NS_GPL(smartio_shared_attach, SMARTIO_NS);
 int smartio_shared_request_irq(struct smartio_shared_loan *shared, irq_handler_t handler,
 			       const char *name, void *data, struct msi_msg *msi)
 {
-	int err, irq = shadow_msi_alloc_bare(loan_of(shared), msi);
+	int err, irq = shadow_bare_alloc(loan_of(shared), msi);
 
 	if (irq < 0)
 		return irq;
 	err = request_irq(irq, handler, 0, name, data);
 	if (err)
-		irq_dispose_mapping(irq);
+		shadow_bare_free(irq);
 	return err ?: irq;
 }
 EXPORT_SYMBOL_NS_GPL(smartio_shared_request_irq, SMARTIO_NS);
@@ -106,7 +106,7 @@ EXPORT_SYMBOL_NS_GPL(smartio_shared_request_irq, SMARTIO_NS);
 void smartio_shared_free_irq(int irq, void *data)
 {
 	free_irq(irq, data);
-	irq_dispose_mapping(irq);
+	shadow_bare_free(irq);
 }
 EXPORT_SYMBOL_NS_GPL(smartio_shared_free_irq, SMARTIO_NS);
 

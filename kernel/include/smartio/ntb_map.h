@@ -66,8 +66,9 @@ struct ntb_map_peer {
 	u64 window_size;		/* of this node's window */
 	bool physical;			/* no IOMMU: its offsets are physical addresses */
 	bool lazy;			/* its IOMMU may defer invalidations */
+	bool takes_msis;		/* this node has a window for them */
 	u64 aperture_bus_addr;		/* of offset 0 of the peer's window */
-	phys_addr_t msi_aperture;	/* leads to the peer's interrupt range */
+	phys_addr_t msi_aperture;	/* leads to the peer's interrupt range; or zero */
 	u64 msi_bus_addr;		/* the same, as a device on this node's bus names it */
 };
 
@@ -157,6 +158,8 @@ void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev);
 
 void ntb_map_path_add_device(struct wire_path *path, struct pci_dev *pdev);
 void ntb_map_path_add_ntb(struct wire_path *path, struct ntb_map_peer *peer, bool as_borrower);
+u16 ntb_map_path_control(const struct wire_path *path, u16 *value);
+u16 ntb_map_path_control2(const struct wire_path *path);
 
 bool ntb_map_allows_unsafe_dma(void);
 bool ntb_map_peer_halt(struct ntb_map_peer *peer);
@@ -184,6 +187,9 @@ struct ntb_map_range {
 	struct resource *bar;		/* of the local NTB; contains @aperture */
 	phys_addr_t aperture;
 };
+
+/* In place of an alignment: as high in the window as there is room. */
+#define NTB_MAP_LAST	U64_MAX
 
 int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, u64 size,
 			u64 align, struct smartio_error *error);

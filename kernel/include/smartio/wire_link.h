@@ -13,7 +13,7 @@
 #include <uapi/linux/smartio_error.h>
 #include <uapi/linux/smartio_sizes.h>
 
-#define WIRE_VERSION		4
+#define WIRE_VERSION		5
 
 #define WIRE_MAGIC		0x4f49544e
 #define WIRE_NAME_SIZE		64
@@ -42,6 +42,7 @@ enum wire_spad {
 #define WIRE_WINDOWS_DATA_INDEX	0x000000ffU
 #define WIRE_WINDOWS_MSI_INDEX	0x0000ff00U
 #define WIRE_WINDOWS_DATA_ORDER	0x00ff0000U
+#define WIRE_NO_WINDOW		0xff	/* as the MSI window's index */
 
 enum wire_doorbell {
 	WIRE_DOORBELL_RING,	/* or a scratchpad changed */
@@ -55,6 +56,7 @@ enum wire_service {
 	WIRE_SERVICE_LENDER,
 	WIRE_SERVICE_BORROWER,
 	WIRE_SERVICE_NVME,
+	WIRE_SERVICE_TRIAL,
 	WIRE_SERVICE_COUNT
 };
 
@@ -67,7 +69,8 @@ struct wire_message {
 	u8 reserved;
 	u8 service;
 	u8 type;
-	u8 reserved2[5];
+	u8 reserved2;
+	__le32 sum;		/* CRC-32 of the message, with this as zero */
 	u8 body[WIRE_BODY_SIZE];
 };
 
@@ -88,7 +91,10 @@ struct wire_control {
 	__le64 request_args[2];
 	__le64 answer_stamp;
 	__le64 answer;
-	u8 reserved[SZ_4K - 9 * 8];
+	__le64 request_sum;	/* CRC-32 of the request's four words */
+	__le64 answer_sum;	/* the same of the answer's two, and two of zero */
+	__le64 sent_stamp;	/* @produced_stamp again, with each heartbeat */
+	u8 reserved[SZ_4K - 12 * 8];
 	__le32 signals[WIRE_SIGNALS];
 	struct wire_message ring[WIRE_RING_SLOTS];
 };

@@ -32,7 +32,7 @@ enum wire_nvme_type {
 	/* To the manager again */
 	WIRE_NVME_LOCK,	/* struct wire_nvme_lock */
 	WIRE_NVME_REVIEWED,	/* struct wire_loan */
-	WIRE_NVME_REJOIN,	/* struct wire_nvme_join; the loan and the offset count */
+	WIRE_NVME_REJOIN,	/* struct wire_nvme_join; the loan, the offset and the path count */
 	WIRE_NVME_RESTATED,	/* struct wire_loan */
 };
 
@@ -46,6 +46,7 @@ struct wire_nvme_join {
 	__le16 queues;
 	u8 flags;
 	u8 reserved[5];
+	struct wire_path path;	/* the client's leg */
 };
 
 struct wire_nvme_queue {
@@ -53,7 +54,7 @@ struct wire_nvme_queue {
 	__le64 sq_offset;	/* in the slice */
 	__le64 cq_offset;
 	__le32 msi_offset;	/* in the client's interrupt range */
-	__le32 msi_data;
+	__le32 msi_data;	/* or, if it has no MSI window, the signal to raise */
 	__le16 index;
 	u8 reserved[6];
 };

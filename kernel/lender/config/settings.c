@@ -41,24 +41,13 @@ static void keep_bars(struct lender_function *function)
 	keep(function, PCI_ROM_ADDRESS, 4, U32_MAX, 0, 0);
 }
 
-static u16 unless_carried(const struct wire_path *path, u8 feature, u16 bits)
-{
-	return path->features & feature ? 0 : bits;
-}
-
 static void keep_express(struct lender_function *function, const struct wire_path *path)
 {
 	struct pci_dev *pdev = function->pdev;
-	u16 value = pdev->is_virtfn ? 0 : FIELD_PREP(PCI_EXP_DEVCTL_PAYLOAD, path->payload);
-	u16 forced = PCI_EXP_DEVCTL_PAYLOAD | PCI_EXP_DEVCTL_NOSNOOP_EN |
-		     unless_carried(path, WIRE_PATH_TAGS_8, PCI_EXP_DEVCTL_EXT_TAG) |
-		     unless_carried(path, WIRE_PATH_RELAXED, PCI_EXP_DEVCTL_RELAX_EN);
+	u16 value, forced = ntb_map_path_control(path, &value);
 
-	/* No completion is larger than its request. */
-	if (wire_path_is_uneven(path)) {
-		forced |= PCI_EXP_DEVCTL_READRQ;
-		value |= FIELD_PREP(PCI_EXP_DEVCTL_READRQ, path->payload);
-	}
+	if (pdev->is_virtfn)
+		value &= ~PCI_EXP_DEVCTL_PAYLOAD;
 	keep(function, pdev->pcie_cap + PCI_EXP_DEVCTL, 2,
 	     U16_MAX & ~(PCI_EXP_DEVCTL_READRQ | PCI_EXP_DEVCTL_RELAX_EN | PCI_EXP_DEVCTL_BCR_FLR),
 	     forced, value);
@@ -66,8 +55,7 @@ static void keep_express(struct lender_function *function, const struct wire_pat
 		keep(function, pdev->pcie_cap + PCI_EXP_LNKCTL, 2, U16_MAX, 0, 0);
 	if ((pdev->pcie_flags_reg & PCI_EXP_FLAGS_VERS) >= 2)
 		keep(function, pdev->pcie_cap + PCI_EXP_DEVCTL2, 2, PCI_EXP_DEVCTL2_LTR_EN,
-		     (path->atomics ? 0 : PCI_EXP_DEVCTL2_ATOMIC_REQ) |
-		     unless_carried(path, WIRE_PATH_TAGS_10, WIRE_DEVCTL2_TAGS_10), 0);
+		     ntb_map_path_control2(path), 0);
 }
 
 /* The function is in its clean state. */

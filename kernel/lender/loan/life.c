@@ -65,7 +65,7 @@ int lender_loan_relay(struct lender_loan *loan, const struct wire_relay *body,
 
 	if (relayed == loan->relayed)
 		return 0;
-	if (loan->fixed)
+	if (loan->fixed || !loan->core.peer->msi_aperture)
 		return -EPROTO;
 	err = relayed ? lender_msi_check(loan->offer, error) : 0;
 	err = err ?: lender_dma_show_msi_window(loan, !relayed);

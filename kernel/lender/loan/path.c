@@ -70,7 +70,7 @@ int lender_path_choose(struct lender_loan *loan, const struct wire_borrow *body,
 	struct lender_offer *offer = loan->offer;
 	struct lender_function *function;
 
-	if (!wire_path_is_valid(&body->path))
+	if (!wire_path_is_valid(&body->path) || (!loan->relayed && !loan->core.peer->msi_aperture))
 		return -EPROTO;
 	loan->path = body->path;
 	ntb_map_path_add_ntb(&loan->path, loan->core.peer, false);

@@ -11,6 +11,8 @@ void ntb_map_ring_send(struct ntb_map_link *link, u64 epoch, u8 service, u8 type
 bool ntb_map_ring_take(struct ntb_map_link *link, u64 epoch, struct wire_message *message);
 void ntb_map_ring_skim(struct ntb_map_link *link, u64 epoch,
 		       bool (*handle)(struct ntb_map_link *, u64, const struct wire_message *));
+bool ntb_map_ring_has_news(struct ntb_map_link *link, u64 epoch);
+void ntb_map_ring_audit(struct ntb_map_link *link, u64 epoch);
 void ntb_map_ring_reset(struct ntb_map_link *link);
 void ntb_map_ring_init(struct ntb_map_ring *ring);
 
@@ -22,6 +24,11 @@ void ntb_map_spin_end(void);
 
 /* signal.c */
 void ntb_map_signals_dispatch(struct ntb_map_link *link);
+
+/* doorbell.c */
+void ntb_map_doorbell_event(void *context, int vector);
+void ntb_map_doorbells_poll(struct ntb_map_link *link);
+void ntb_map_doorbells_init(struct ntb_map_doorbells *doorbells);
 
 /* message.c */
 void ntb_map_abort_calls(struct ntb_map_link *link);

@@ -22,6 +22,16 @@ static bool all_cpus_spin(void)
 	return atomic_read(&spinners) >= num_online_cpus();
 }
 
+/* A link that returns in the middle of a question or an answer delivers only its end. */
+static u64 sum_of(u64 stamp, u64 first, u64 second, u64 third)
+{
+	__le64 words[] = {
+		cpu_to_le64(stamp), cpu_to_le64(first), cpu_to_le64(second), cpu_to_le64(third)
+	};
+
+	return ntb_map_sum(words, sizeof(words));
+}
+
 static u64 pending_request(struct ntb_map_link *link, u64 epoch)
 {
 	u64 stamp = ntb_map_read_control(&link->in.control->request_stamp);
@@ -53,7 +63,8 @@ void ntb_map_mailbox_serve(struct ntb_map_link *link)
 	arg1 = ntb_map_read_control(&control->request_args[1]);
 
 	/* An asker that gave up may be writing its next question. */
-	if (!stamp || stamp != ntb_map_read_control(&control->request_stamp))
+	if (!stamp || stamp != ntb_map_read_control(&control->request_stamp) ||
+	    ntb_map_read_control(&control->request_sum) != sum_of(stamp, service, arg0, arg1))
 		return;
 	WRITE_ONCE(link->mailbox.served_stamp, stamp);
 	atomic64_inc(&link->messages_received);
@@ -66,8 +77,10 @@ void ntb_map_mailbox_serve(struct ntb_map_link *link)
 	else if (service == WIRE_SERVICE_LINK && all_cpus_spin())
 		answer = WIRE_ANSWER_SPINNING;
 
+	stamp = ntb_map_stamp_out(epoch, lower_32_bits(stamp));
 	writeq(answer, &link->out.control->answer);
-	writeq(ntb_map_stamp_out(epoch, lower_32_bits(stamp)), &link->out.control->answer_stamp);
+	writeq(sum_of(stamp, answer, 0, 0), &link->out.control->answer_sum);
+	writeq(stamp, &link->out.control->answer_stamp);
 }
 
 /* All links, because three nodes can wait for each other in a circle. */
@@ -96,7 +109,7 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	u64 epoch = ntb_map_peer_epoch(peer);
 	struct wire_control __iomem *control;
-	u64 deadline, expected;
+	u64 deadline, expected, stamp;
 	bool expired;
 
 	/* From here, so that those who queue for a hung peer give up together. */
@@ -109,11 +122,13 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 
 	control = link->out.control;
 	expected = (epoch & GENMASK_ULL(63, 32)) | ++link->mailbox.asked;
+	stamp = ntb_map_stamp_out(epoch, link->mailbox.asked);
 	writeq(0, &control->request_stamp);
 	writeq(service, &control->request_service);
 	writeq(arg0, &control->request_args[0]);
 	writeq(arg1, &control->request_args[1]);
-	writeq(ntb_map_stamp_out(epoch, link->mailbox.asked), &control->request_stamp);
+	writeq(sum_of(stamp, service, arg0, arg1), &control->request_sum);
+	writeq(stamp, &control->request_stamp);
 	ntb_map_doorbell(link, WIRE_DOORBELL_MAILBOX);
 	atomic64_inc(&link->messages_sent);
 
@@ -122,7 +137,8 @@ int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 		expired = ktime_get_mono_fast_ns() > deadline;
 		if (ntb_map_read_control(&link->in.control->answer_stamp) == expected) {
 			*answer = ntb_map_read_control(&link->in.control->answer);
-			return 0;
+			return ntb_map_read_control(&link->in.control->answer_sum) ==
+			       sum_of(expected, *answer, 0, 0) ? 0 : -ETIMEDOUT;
 		}
 		if (ntb_map_epoch(link) != epoch)
 			return -ENOLINK;

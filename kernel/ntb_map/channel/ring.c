@@ -37,6 +37,7 @@ static bool ring_put(struct ntb_map_link *link, u64 epoch, struct wire_message *
 		return false;
 
 	message->sequence = cpu_to_le32(ring->produced);
+	message->sum = cpu_to_le32(ntb_map_sum(message, sizeof(*message)));
 	__iowrite64_copy(&control->ring[ring->produced % WIRE_RING_SLOTS], message,
 			 sizeof(*message) / sizeof(u64));
 	writeq(ntb_map_stamp_out(epoch, ++ring->produced), &control->produced_stamp);
@@ -117,6 +118,42 @@ static u32 ring_waiting(struct ntb_map_link *link, u64 epoch)
 	       READ_ONCE(link->ring.consumed);
 }
 
+bool ntb_map_ring_has_news(struct ntb_map_link *link, u64 epoch)
+{
+	return ring_waiting(link, epoch);
+}
+
+/*
+ * With each heartbeat. An outage can be too short for the NTB's driver to report, and no
+ * later message need come to show that the last one was lost in it.
+ */
+void ntb_map_ring_audit(struct ntb_map_link *link, u64 epoch)
+{
+	struct wire_control *control = link->in.control;
+	u64 sent = ntb_map_read_control(&control->sent_stamp);
+
+	if (ntb_map_stamp_is_current(sent, epoch) &&
+	    (s32)(lower_32_bits(sent) - read_count(&control->produced_stamp, epoch)) > 0)
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_WRITES_LOST);
+
+	guard(spinlock_irqsave)(&link->ring.lock);
+	if (ntb_map_epoch(link) == epoch)
+		writeq(ntb_map_stamp_out(epoch, link->ring.produced),
+		       &link->out.control->sent_stamp);
+}
+
+/* The two messages by which versions are compared may come without a sum. */
+static bool is_whole(struct wire_message *message)
+{
+	u32 sum = le32_to_cpu(message->sum);
+
+	if (!sum && message->service == WIRE_SERVICE_LINK &&
+	    (message->type == WIRE_LINK_HELLO || message->type == WIRE_LINK_REFUSE))
+		return true;
+	message->sum = 0;
+	return ntb_map_sum(message, sizeof(*message)) == sum;
+}
+
 /* Copy out the next message, so that the peer cannot change it while it is parsed. */
 static bool ring_peek(struct ntb_map_link *link, u64 epoch, struct wire_message *message)
 {
@@ -131,6 +168,10 @@ static bool ring_peek(struct ntb_map_link *link, u64 epoch, struct wire_message 
 	barrier();
 	if (waiting > WIRE_RING_SLOTS || le32_to_cpu(message->sequence) != ring->consumed) {
 		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_OUT_OF_SEQUENCE);
+		return false;
+	}
+	if (!is_whole(message)) {
+		ntb_map_link_fail(link, epoch, SMARTIO_REASON_WRITES_LOST);
 		return false;
 	}
 	return true;

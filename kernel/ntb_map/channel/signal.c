@@ -4,7 +4,7 @@
 
 #include "channel/channel.h"
 
-/* The handler runs in the doorbell's interrupt, and may run without cause. */
+/* The handler runs with interrupts off, and may run without cause. */
 int ntb_map_signal_alloc(struct ntb_map_peer *peer, struct ntb_map_signal *signal)
 {
 	int err;

@@ -23,9 +23,13 @@ struct ntb_map_requester {
  * @max_windows: ignore the windows from this one on
  * @does_dma: the driver has buffers of its own in the NTB's IOMMU domain
  * @clips_apertures: it reports less than the BAR holds
+ * @fails_to_close: it closes a window, and then reports -EIO
+ * @repeats_link_up: it reports a link that has been up all along, and no outage ends in one event
  * @attach: called first
  * @detach: called last, if @attach succeeded
  * @retry_link: its link can stay down for no reason; called each second while it is
+ * @is_set_up: whether its registers answer, and are as its driver left them; works in any context
+ * @set_up: make them so again, after a reset
  * @peer_spad_write: in place of ntb_peer_spad_write(); works in any context
  * @windows_begin: the translations are in registers that the peer changes too
  * @windows_end: they have been changed
@@ -38,9 +42,13 @@ struct ntb_map_chip {
 	int max_windows;
 	bool does_dma;
 	bool clips_apertures;
+	bool fails_to_close;
+	bool repeats_link_up;
 	int (*attach)(struct ntb_map_link *link);
 	void (*detach)(struct ntb_map_link *link);
 	void (*retry_link)(struct ntb_map_link *link);
+	bool (*is_set_up)(struct ntb_map_link *link);
+	void (*set_up)(struct ntb_map_link *link);
 	void (*peer_spad_write)(struct ntb_map_link *link, int spad, u32 value);
 	void (*windows_begin)(struct ntb_map_link *link);
 	void (*windows_end)(struct ntb_map_link *link);
@@ -52,8 +60,12 @@ bool ntb_map_is_admitted(struct ntb_map_link *link, u16 id);
 void ntb_map_requesters_sync(struct ntb_map_link *link);
 void ntb_map_requesters_clear(struct ntb_map_link *link);
 
+/* amd.c */
+extern const struct ntb_map_chip ntb_map_amd;
+
 /* switchtec.c */
 extern const struct ntb_map_chip ntb_map_switchtec;
+extern const struct ntb_map_chip ntb_map_crosslink;
 
 /* chip.c */
 const struct ntb_map_chip *ntb_map_chip_of(struct ntb_dev *ntb);

@@ -6,6 +6,8 @@
  * That table is in this partition's control block, and so are the translations of
  * the peer's windows. A block is changed by locking it, writing and committing,
  * but the lock does not keep the two hosts apart. So they take turns.
+ *
+ * Two adapters on a cable, a crosslink, each have a second partition for that, and share no block.
  */
 #include <linux/bitfield.h>
 #include <linux/delay.h>
@@ -52,11 +54,18 @@ struct switchtec {
 	struct ntb_ctrl_regs __iomem *own_block;
 	struct ntb_ctrl_regs __iomem *peer_block;
 	struct ntb_dbmsg_regs __iomem *messages;
+	u8 own_partition;
+	u8 peer_partition;
 	bool unreachable;			/* the peer's page, at the last retry */
 	unsigned long resend_at;
 	DECLARE_BITMAP(filled, TABLE_MAX);	/* by this module; others may be preset */
 	u32 table[TABLE_MAX];			/* as it should become */
 };
+
+static bool is_shared(struct ntb_map_link *link)
+{
+	return link->ntb->topo != NTB_TOPO_CROSSLINK;
+}
 
 static void switchtec_peer_spad_write(struct ntb_map_link *link, int spad, u32 value)
 {
@@ -223,9 +232,11 @@ static int switchtec_set_requesters(struct ntb_map_link *link, struct smartio_er
 	if (table_holds(chip->own_block, chip->table, size))
 		return 0;
 
-	take_turn(link, JOB_TABLE, chip->own_block);
+	if (is_shared(link))
+		take_turn(link, JOB_TABLE, chip->own_block);
 	err = table_write(chip->own_block, chip->table, size);
-	end_turn(link);
+	if (is_shared(link))
+		end_turn(link);
 	if (err)
 		return smartio_fail(error, err, REQUESTERS_REJECTED, ntb_map_node_name,
 				    pci_name(link->pdev), ioread32(&chip->own_block->req_id_error));
@@ -237,14 +248,21 @@ static int switchtec_set_requesters(struct ntb_map_link *link, struct smartio_er
  * and meet a second table. The driver enters the CPU's, taking the far switch to
  * number them as this one does. Enter the rest likewise.
  */
-static int open_crosslink(struct switchtec *chip)
+static int open_crosslink(struct ntb_map_link *link)
 {
+	struct switchtec *chip = link->chip_data;
 	unsigned int size = min(table_size(chip->own_block), table_size(chip->peer_block)), i;
+	int err = 0;
+
+	/* It addresses the far switch by this one's numbers, and its first messages go to 0. */
+	if (chip->own_partition != 0 || chip->peer_partition != 1)
+		err = smartio_fail(&link->caveat, 0, CROSSLINK_PARTITIONS, chip->own_partition,
+				   chip->peer_partition);
 
 	for (i = 0; i < size; i++)
 		chip->table[i] = entry_for(FIELD_GET(ENTRY_PROXY,
 						     ioread32(&chip->own_block->req_id_table[i])));
-	return table_write(chip->peer_block, chip->table, size);
+	return err ?: table_write(chip->peer_block, chip->table, size);
 }
 
 /*
@@ -273,7 +291,7 @@ static void ask_for_peer_page(struct ntb_map_link *link)
 static void switchtec_retry_link(struct ntb_map_link *link)
 {
 	/* First, so that its message is not the one that finds the inbox full. */
-	if (link->ntb->topo != NTB_TOPO_CROSSLINK)
+	if (is_shared(link))
 		ask_for_peer_page(link);
 
 	/* The driver misses a link-up that comes right behind a forced link-down. */
@@ -311,8 +329,10 @@ static int find_blocks(struct switchtec *chip)
 	if (!peers)
 		return -ENODEV;
 
+	chip->own_partition = own;
+	chip->peer_partition = __ffs64(peers);
 	chip->own_block = &blocks[own];
-	chip->peer_block = &blocks[__ffs64(peers)];
+	chip->peer_block = &blocks[chip->peer_partition];
 	chip->messages = &messages[own];
 	return 0;
 }
@@ -348,8 +368,8 @@ static int switchtec_attach(struct ntb_map_link *link)
 	chip->peer_page = pci_iomap(link->pdev, bar, SZ_4K);
 
 	err = chip->regs && chip->peer_page ? find_blocks(chip) : -ENOMEM;
-	if (!err && link->ntb->topo == NTB_TOPO_CROSSLINK)
-		err = open_crosslink(chip);
+	if (!err && !is_shared(link))
+		err = open_crosslink(link);
 	if (err)
 		switchtec_detach(link);
 	else
@@ -357,15 +377,22 @@ static int switchtec_attach(struct ntb_map_link *link)
 	return err;
 }
 
+#define SWITCHTEC_QUIRKS \
+	.max_windows = PCI_STD_NUM_BARS,	/* any others are slots of 64 KiB */ \
+	.does_dma = true, \
+	.clips_apertures = true,		/* to max_mw_size, 2 MiB by default */ \
+	.attach = switchtec_attach, \
+	.detach = switchtec_detach, \
+	.retry_link = switchtec_retry_link, \
+	.peer_spad_write = switchtec_peer_spad_write, \
+	.set_requesters = switchtec_set_requesters
+
 const struct ntb_map_chip ntb_map_switchtec = {
-	.max_windows = PCI_STD_NUM_BARS,	/* any others are slots of 64 KiB */
-	.does_dma = true,
-	.clips_apertures = true,		/* to max_mw_size, 2 MiB by default */
-	.attach = switchtec_attach,
-	.detach = switchtec_detach,
-	.retry_link = switchtec_retry_link,
-	.peer_spad_write = switchtec_peer_spad_write,
+	SWITCHTEC_QUIRKS,
 	.windows_begin = switchtec_windows_begin,
 	.windows_end = end_turn,
-	.set_requesters = switchtec_set_requesters,
+};
+
+const struct ntb_map_chip ntb_map_crosslink = {
+	SWITCHTEC_QUIRKS,
 };

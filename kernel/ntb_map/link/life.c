@@ -55,13 +55,31 @@ static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state st
 	ntb_map_handshake_reset(link);
 }
 
+static bool hardware_is_up(struct ntb_map_link *link)
+{
+	return ntb_link_is_up(link->ntb, NULL, NULL) & BIT_ULL(NTB_MAP_PIDX);
+}
+
+/* Not every driver tells of a link that is back, or brings it back. */
+static void stay_down(struct ntb_map_link *link, bool broken)
+{
+	ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_DOWN,
+			       smartio_reason(&link->caveat) ? &link->caveat : NULL);
+	if (broken && ntb_map_ntb_revive(link))
+		timer_reduce(&link->timer, jiffies + 1);
+	else if (!broken && link->chip->retry_link)
+		link->chip->retry_link(link);
+	timer_reduce(&link->timer, jiffies + DOWN_RETRY);
+}
+
 static void link_work(struct work_struct *work)
 {
 	struct ntb_map_link *link = container_of(work, struct ntb_map_link, work);
 	bool flapped = test_and_clear_bit(NTB_MAP_FLAPPED, &link->flags);
 	bool stopping = test_bit(NTB_MAP_STOPPING, &link->flags);
 	bool wanted = !stopping && !READ_ONCE(ntb_map_sleeping);
-	bool up = wanted && ntb_link_is_up(link->ntb, NULL, NULL) & BIT_ULL(NTB_MAP_PIDX);
+	bool broken = wanted && !ntb_map_ntb_works(link);
+	bool up = wanted && !broken && hardware_is_up(link);
 	struct smartio_error error = {};
 	int err;
 
@@ -69,7 +87,7 @@ static void link_work(struct work_struct *work)
 	if (flapped || !up)
 		ntb_map_link_fail(link, ntb_map_epoch(link),
 				  stopping ? SMARTIO_REASON_NTB_STOPPED :
-				  SMARTIO_REASON_NTB_LINK_LOST);
+				  broken ? SMARTIO_REASON_NTB_RESET : SMARTIO_REASON_NTB_LINK_LOST);
 	if (up)
 		timer_reduce(&link->timer, jiffies + TICK);
 
@@ -94,11 +112,10 @@ static void link_work(struct work_struct *work)
 		link->retry_at = 0;
 	}
 	if (!up) {
-		ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_DOWN, NULL);
-		if (link->chip->retry_link && wanted) {
-			link->chip->retry_link(link);
-			timer_reduce(&link->timer, jiffies + DOWN_RETRY);
-		}
+		if (wanted)
+			stay_down(link, broken);
+		else
+			ntb_map_link_set_state(link, NTB_MAP_LINK_STATE_DOWN, NULL);
 		return;
 	}
 
@@ -149,6 +166,13 @@ static void link_tick(struct timer_list *timer)
 		return;
 	}
 
+	/* An NTB that has been reset raises no interrupt. */
+	if (!ntb_map_ntb_works(link)) {
+		ntb_link_event(link->ntb);
+		return;
+	}
+	ntb_map_ring_audit(link, epoch);
+	ntb_map_doorbells_poll(link);
 	writeq(ntb_map_stamp_out(epoch, atomic64_inc_return(&link->heartbeats_sent)),
 	       &link->out.control->heartbeat_stamp);
 
@@ -172,36 +196,20 @@ static void link_tick(struct timer_list *timer)
 static void link_event(void *context)
 {
 	struct ntb_map_link *link = context;
+	bool works = ntb_map_ntb_works(link);
 
-	ntb_map_peer_cut(link);
-	set_bit(NTB_MAP_FLAPPED, &link->flags);
-	ntb_map_link_fail(link, ntb_map_epoch(link), SMARTIO_REASON_NTB_LINK_LOST);
+	if (!works || !link->chip->repeats_link_up || !hardware_is_up(link)) {
+		ntb_map_peer_cut(link);
+		set_bit(NTB_MAP_FLAPPED, &link->flags);
+		ntb_map_link_fail(link, ntb_map_epoch(link),
+				  works ? SMARTIO_REASON_NTB_LINK_LOST : SMARTIO_REASON_NTB_RESET);
+	}
 	queue_work(ntb_map_wq, &link->work);
-}
-
-static void doorbell_event(void *context, int vector)
-{
-	struct ntb_map_link *link = context;
-	u64 bits = ntb_db_read(link->ntb) & NTB_MAP_DOORBELLS;
-
-	if (!bits)
-		return;
-
-	/* The clear is posted; a doorbell that came before it lands would be lost. */
-	ntb_db_clear(link->ntb, bits);
-	ntb_db_read(link->ntb);
-
-	if (bits & BIT(WIRE_DOORBELL_MAILBOX))
-		ntb_map_mailbox_serve(link);
-	if (bits & BIT(WIRE_DOORBELL_SIGNAL))
-		ntb_map_signals_dispatch(link);
-	if (bits & BIT(WIRE_DOORBELL_RING))
-		queue_work(ntb_map_wq, &link->work);
 }
 
 static const struct ntb_ctx_ops link_ctx_ops = {
 	.link_event = link_event,
-	.db_event = doorbell_event,
+	.db_event = ntb_map_doorbell_event,
 };
 
 struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb)
@@ -228,6 +236,7 @@ struct ntb_map_link *ntb_map_link_create(struct ntb_dev *ntb)
 	ntb_map_ring_init(&link->ring);
 	raw_spin_lock_init(&link->mailbox.ask_lock);
 	raw_spin_lock_init(&link->mailbox.serve_lock);
+	ntb_map_doorbells_init(&link->doorbells);
 	xa_init_flags(&link->signals, XA_FLAGS_ALLOC);
 	ntb_map_handshake_reset(link);
 	return link;
@@ -261,6 +270,7 @@ void ntb_map_link_stop(struct ntb_map_link *link)
 	flush_work(&link->work);
 
 	timer_shutdown_sync(&link->timer);
+	timer_shutdown_sync(&link->doorbells.timer);
 	cancel_delayed_work_sync(&link->ring.backlog_work);
 	cancel_work_sync(&link->work);
 

@@ -33,6 +33,11 @@ void ntb_map_handshake_poll(struct ntb_map_link *link);
 int ntb_map_handshake_receive(struct ntb_map_link *link, u64 epoch,
 			      const struct wire_message *message);
 
+/* revive.c */
+void ntb_map_ntb_prepare(struct ntb_map_link *link);
+bool ntb_map_ntb_works(struct ntb_map_link *link);
+bool ntb_map_ntb_revive(struct ntb_map_link *link);
+
 /* sleep.c */
 extern bool ntb_map_sleeping;
 extern struct notifier_block ntb_map_sleep_notifier;

@@ -11,6 +11,7 @@
 #ifndef NTB_MAP_LINK_LINK_H
 #define NTB_MAP_LINK_LINK_H
 
+#include <linux/crc32.h>
 #include <linux/io.h>
 #include <linux/kref.h>
 #include <linux/mutex.h>
@@ -40,7 +41,7 @@ struct ntb_map_inbound {
 	int data_index;
 	int msi_index;
 	u32 msi_offset;			/* of the interrupt range in its window */
-	u64 msi_size;
+	u64 msi_size;			/* zero without such a window */
 	struct wire_control *control;
 	u32 control_offset;
 
@@ -84,14 +85,22 @@ struct ntb_map_mailbox {
 	u64 served_stamp;
 };
 
+struct ntb_map_doorbells {
+	spinlock_t lock;		/* one look at what the peer has written at a time */
+	struct timer_list timer;	/* for the next look */
+	unsigned long delay;
+	atomic64_t heard;
+};
+
 /*
  * Lock order:
  *	ntb_map_sem
  *	  the clients' mutexes
  *	    ntb_map_nodes_lock, or ntb_map_link.chip_lock
  *	      ntb_map_link.lock
- *	        the clients' spinlocks
- *	          ntb_map_ring.lock, or ntb_map_link.space_lock
+ *	        ntb_map_doorbells.lock
+ *	          the clients' spinlocks
+ *	            ntb_map_ring.lock, or ntb_map_link.space_lock
  * and, with interrupts off:
  *	pci_lock, interrupt descriptor locks
  *	  ntb_map_mailbox.ask_lock
@@ -137,6 +146,7 @@ struct ntb_map_link {
 
 	const struct ntb_map_chip *chip;
 	void *chip_data;
+	struct smartio_error caveat;	/* why its link may never come up; set at attach */
 	struct mutex chip_lock;		/* the translations, and @requesters */
 	struct list_head requesters;
 	bool requesters_stale;		/* the chip may pass some that are not listed */
@@ -162,7 +172,9 @@ struct ntb_map_link {
 	struct ntb_map_outbound out;
 	struct ntb_map_ring ring;
 	struct ntb_map_mailbox mailbox;
+	struct ntb_map_doorbells doorbells;
 	struct xarray signals;
+	struct ntb_map_trial *trial;
 
 	atomic64_t messages_sent;
 	atomic64_t messages_received;
@@ -175,6 +187,7 @@ enum {
 	NTB_MAP_REPUBLISH,	/* time to write the scratchpads again */
 	NTB_MAP_STOPPING,
 	NTB_MAP_SILENT,		/* the peer's heartbeats are overdue */
+	NTB_MAP_REPROBING,	/* its hardware driver is about to start over */
 };
 
 struct ntb_map_peer_private {
@@ -216,6 +229,11 @@ static inline u64 ntb_map_stamp_out(u64 epoch, u32 count)
 static inline bool ntb_map_stamp_is_current(u64 stamp, u64 epoch)
 {
 	return upper_32_bits(stamp) == upper_32_bits(epoch);
+}
+
+static inline u32 ntb_map_sum(const void *data, size_t size)
+{
+	return ~crc32_le(~0, data, size);
 }
 
 /* Read a word of the control area, and order what follows after it. */

@@ -151,6 +151,7 @@ static int make_known(struct ntb_map_link *link, const char *name, u64 boot_id)
 		.window_size = link->in.size,
 		.physical = !link->in.domain,
 		.lazy = link->in.lazy,
+		.takes_msis = link->in.msi_size,
 		.aperture_bus_addr = link->out.bus_addr,
 		.msi_aperture = link->out.msi_aperture,
 		.msi_bus_addr = link->out.msi_bus_addr,
@@ -194,6 +195,7 @@ static void link_release(struct kref *ref)
 	mutex_destroy(&link->lock);
 	mutex_destroy(&link->chip_lock);
 	pci_dev_put(link->pdev);
+	kfree(link->trial);
 	kfree(link);
 }
 

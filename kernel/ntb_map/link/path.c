@@ -110,3 +110,31 @@ void ntb_map_path_add_ntb(struct wire_path *path, struct ntb_map_peer *peer, boo
 		wire_path_add_link(path, max_t(int, speed, 0), max_t(int, width, 0));
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_path_add_ntb, SMARTIO_NS);
+
+/* Return the bits of a device's Device Control that the path decides, and give their values. */
+u16 ntb_map_path_control(const struct wire_path *path, u16 *value)
+{
+	u16 decided = PCI_EXP_DEVCTL_PAYLOAD | PCI_EXP_DEVCTL_NOSNOOP_EN;
+
+	*value = FIELD_PREP(PCI_EXP_DEVCTL_PAYLOAD, path->payload);
+	if (!(path->features & WIRE_PATH_TAGS_8))
+		decided |= PCI_EXP_DEVCTL_EXT_TAG;
+	if (!(path->features & WIRE_PATH_RELAXED))
+		decided |= PCI_EXP_DEVCTL_RELAX_EN;
+
+	/* No completion is larger than its request. */
+	if (wire_path_is_uneven(path)) {
+		decided |= PCI_EXP_DEVCTL_READRQ;
+		*value |= FIELD_PREP(PCI_EXP_DEVCTL_READRQ, path->payload);
+	}
+	return decided;
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_path_control, SMARTIO_NS);
+
+/* Return the bits of its Device Control 2 that must be off. */
+u16 ntb_map_path_control2(const struct wire_path *path)
+{
+	return (path->atomics ? 0 : PCI_EXP_DEVCTL2_ATOMIC_REQ) |
+	       (path->features & WIRE_PATH_TAGS_10 ? 0 : WIRE_DEVCTL2_TAGS_10);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_path_control2, SMARTIO_NS);

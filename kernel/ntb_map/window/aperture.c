@@ -51,17 +51,18 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 	u32 windows = ntb_spad_read(link->ntb, WIRE_SPAD_WINDOWS);
 	unsigned int order = FIELD_GET(WIRE_WINDOWS_DATA_ORDER, windows);
 	struct ntb_map_outbound *out = &link->out;
-	phys_addr_t aperture, msi_aperture;
+	unsigned int msi_index = FIELD_GET(WIRE_WINDOWS_MSI_INDEX, windows);
+	phys_addr_t aperture, msi_aperture = 0;
 	resource_size_t size, msi_size;
-	int bar, msi_bar;
+	int bar, msi_bar = 0;
 
 	bar = ntb_map_aperture_find(link, FIELD_GET(WIRE_WINDOWS_DATA_INDEX, windows), &aperture,
 				    &size);
-	msi_bar = ntb_map_aperture_find(link, FIELD_GET(WIRE_WINDOWS_MSI_INDEX, windows),
-					&msi_aperture, &msi_size);
+	if (msi_index != WIRE_NO_WINDOW)
+		msi_bar = ntb_map_aperture_find(link, msi_index, &msi_aperture, &msi_size);
 	if (bar < 0 || msi_bar < 0 || aperture == msi_aperture || order > NTB_MAP_ORDER_MAX ||
 	    !lies_within(control_offset, SMARTIO_CONTROL_SIZE, min(size, BIT_ULL(order))) ||
-	    !lies_within(msi_offset, WIRE_MSI_WINDOW_SIZE, msi_size))
+	    (msi_aperture && !lies_within(msi_offset, WIRE_MSI_WINDOW_SIZE, msi_size)))
 		return smartio_fail(error, -EINVAL, WINDOWS_DIFFER);
 
 	/*
@@ -82,8 +83,8 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 	out->aperture = aperture;
 	out->bus_addr = bus_addr_of(link->pdev, bar, aperture);
 	out->size = min(size, BIT_ULL(order));
-	out->msi_aperture = msi_aperture + msi_offset;
-	out->msi_bus_addr = bus_addr_of(link->pdev, msi_bar, out->msi_aperture);
+	out->msi_aperture = msi_aperture ? msi_aperture + msi_offset : 0;
+	out->msi_bus_addr = msi_aperture ? bus_addr_of(link->pdev, msi_bar, out->msi_aperture) : 0;
 	return 0;
 }
 

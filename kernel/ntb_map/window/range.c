@@ -35,8 +35,9 @@ int ntb_map_range_alloc(struct ntb_map_peer *peer, struct ntb_map_range *range, 
 	if (peer->physical)
 		return smartio_fail(error, -EOPNOTSUPP, NEEDS_IOMMU, ntb_map_node_name);
 
-	if (ntb_map_space_alloc(&link->space, range, size,
-				max_t(u64, align, WIRE_GRANULE))) {
+	if (align == NTB_MAP_LAST ?
+	    ntb_map_space_alloc_last(&link->space, range, size, WIRE_GRANULE) :
+	    ntb_map_space_alloc(&link->space, range, size, max_t(u64, align, WIRE_GRANULE))) {
 		free = ntb_map_space_free_bytes(&link->space);
 		if (free < size)
 			return smartio_fail(error, -ENOSPC, WINDOW_FULL, smartio_size(size),

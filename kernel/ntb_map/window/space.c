@@ -99,6 +99,25 @@ int ntb_map_space_alloc(struct ntb_map_space *space, struct ntb_map_range *range
 	return 0;
 }
 
+/* Take the end of the last gap that has room. */
+int ntb_map_space_alloc_last(struct ntb_map_space *space, struct ntb_map_range *range, u64 size,
+			     u64 align)
+{
+	struct gap gap = { .next = space->ranges.next };
+	u64 start = U64_MAX;
+
+	while (next_gap(space, &gap))
+		if (gap.end - gap.start >= size && ALIGN_DOWN(gap.end - size, align) >= gap.start)
+			start = ALIGN_DOWN(gap.end - size, align);
+	if (start == U64_MAX)
+		return -ENOSPC;
+
+	range->window_offset = start;
+	range->size = size;
+	ntb_map_space_insert(space, range);
+	return 0;
+}
+
 u64 ntb_map_space_free_bytes(const struct ntb_map_space *space)
 {
 	struct gap gap = { .next = space->ranges.next };

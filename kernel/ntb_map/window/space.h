@@ -13,6 +13,8 @@ struct ntb_map_space {
 void ntb_map_space_insert(struct ntb_map_space *space, struct ntb_map_range *range);
 int ntb_map_space_alloc(struct ntb_map_space *space, struct ntb_map_range *range,
 			u64 size, u64 align);
+int ntb_map_space_alloc_last(struct ntb_map_space *space, struct ntb_map_range *range, u64 size,
+			     u64 align);
 u64 ntb_map_space_free_bytes(const struct ntb_map_space *space);
 
 #endif /* NTB_MAP_SPACE_H */

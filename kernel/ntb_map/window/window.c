@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0
 /*
- * The NTB's two windows. The data window points at a range of IOVAs that
+ * The NTB's windows. The data window points at a range of IOVAs that
  * belongs to this module, so that the IOMMU decides, page by page, what the
  * peer reaches. The MSI window points at the interrupt range, which no IOMMU
- * mapping can lead to.
+ * mapping can lead to. With only one window, all interrupts are relayed.
  *
  * Only workers change them: a signal makes Switchtec's driver reset the partition.
  */
@@ -27,7 +27,10 @@ static bool window_limits(struct ntb_map_link *link, int index, resource_size_t 
 	       !PCI_POSSIBLE_ERROR(*size);
 }
 
-/* Some chips align a window to its BAR's size. It then begins below the interrupt range. */
+/*
+ * Some chips align a window to its BAR's size. It then begins below the interrupt range, and
+ * its size must be a power of two: Ice Lake rounds it down, and wraps the offsets beyond.
+ */
 static void choose_msi_window(struct ntb_map_link *link)
 {
 	resource_size_t addr_align, size_align, size, best = 0;
@@ -35,12 +38,13 @@ static void choose_msi_window(struct ntb_map_link *link)
 	u64 offset, needed;
 	int i;
 
+	in->msi_index = WIRE_NO_WINDOW;
 	in->msi_size = 0;
 	for (i = 0; i < window_count(link); i++) {
 		if (i == in->data_index || !window_limits(link, i, &addr_align, &size_align, &size))
 			continue;
 		offset = SMARTIO_INTERRUPT_PHYS & (addr_align - 1);
-		needed = ALIGN(offset + WIRE_MSI_WINDOW_SIZE, size_align);
+		needed = ALIGN(roundup_pow_of_two(offset + WIRE_MSI_WINDOW_SIZE), size_align);
 		if (needed > size || (best && size >= best))
 			continue;
 		best = size;
@@ -70,8 +74,6 @@ static int choose_windows(struct ntb_map_link *link, u64 *data_size,
 	*data_size = min(rounddown_pow_of_two(*data_size), BIT(NTB_MAP_ORDER_MAX));
 
 	choose_msi_window(link);
-	if (!in->msi_size)
-		return smartio_fail(error, -ENOSPC, NO_MSI_WINDOW);
 	return 0;
 }
 
@@ -106,7 +108,7 @@ static int translate(struct ntb_map_link *link, int index, dma_addr_t iova, u64 
 		     ntb_mw_clear_trans(link->ntb, NTB_MAP_PIDX, index);
 	if (link->chip->windows_end)
 		link->chip->windows_end(link);
-	return err;
+	return err == -EIO && !size && link->chip->fails_to_close ? 0 : err;
 }
 
 /* This can fail with the link. It is then made up for ahead of the next handshake. */
@@ -203,6 +205,8 @@ int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
 	guard(mutex)(&link->chip_lock);
 	if (!ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
+	if (!in->msi_size)
+		return smartio_fail(error, -EOPNOTSUPP, NO_MSI_WINDOW);
 	if (in->msi_open)
 		return 0;
 

@@ -7,6 +7,8 @@
 #include <linux/module.h>
 #include <smartio/nvme_admin.h>
 
+#include "trial.h"
+
 #define SERIAL_LENGTH	sizeof_field(struct nvme_id_ctrl, sn)
 
 static ssize_t serial_show(struct device *dev, struct device_attribute *attr, char *buf)
@@ -49,7 +51,27 @@ static struct pci_driver serial_driver = {
 	.probe = serial_probe,
 	.dev_groups = drive_groups,
 };
-module_pci_driver(serial_driver);
 
-MODULE_DESCRIPTION("Identify, erase and shut down NVMe drives that are lent or shared");
+static int __init admin_init(void)
+{
+	int err = pci_register_driver(&serial_driver);
+
+	if (err)
+		return err;
+	err = pci_register_driver(&trial_driver);
+	if (err)
+		pci_unregister_driver(&serial_driver);
+	return err;
+}
+module_init(admin_init);
+
+static void __exit admin_exit(void)
+{
+	pci_unregister_driver(&trial_driver);
+	pci_unregister_driver(&serial_driver);
+}
+module_exit(admin_exit);
+
+MODULE_ALIAS(TRIAL_DRIVER);
+MODULE_DESCRIPTION("Identify, test, erase and shut down NVMe drives that are lent or shared");
 MODULE_LICENSE("GPL");

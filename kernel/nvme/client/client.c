@@ -235,6 +235,7 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 		.loan = cpu_to_le64(client->id),
 		.address = cpu_to_le64(loan->address),
 		.flags = loan->queues ? WIRE_NVME_JOIN_EXACT : 0,
+		.path = WIRE_PATH_EMPTY,
 	};
 	u64 window_offset = 0;
 	int err;
@@ -244,6 +245,8 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 	      client->peer ? smartio_shared_prepare(loan, &window_offset, error) : 0;
 	if (err)
 		return err;
+	if (client->peer)
+		ntb_map_path_add_ntb(&body.path, client->peer, true);
 	body.window_offset = cpu_to_le64(window_offset);
 	body.size = cpu_to_le64(loan->dma_window);
 	body.queues = cpu_to_le16(loan->queues);
@@ -441,8 +444,10 @@ static int client_rejoin(struct smartio_shared_loan *loan, u64 window_offset,
 	struct wire_nvme_join body = {
 		.loan = cpu_to_le64(client->id),
 		.window_offset = cpu_to_le64(window_offset),
+		.path = WIRE_PATH_EMPTY,
 	};
 
+	ntb_map_path_add_ntb(&body.path, peer, true);
 	scoped_guard(mutex, &client->locks.mutex) {
 		guard(mutex)(&clients_lock);
 		swap(client->peer, peer);

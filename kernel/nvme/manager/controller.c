@@ -38,6 +38,12 @@ static void set_vector(struct controller *controller, u16 id, const struct msi_m
 	readl(entry + PCI_MSIX_ENTRY_VECTOR_CTRL);
 }
 
+static void drop_vector(struct controller *controller, u16 id)
+{
+	controller_relay_del(controller, id);
+	set_vector(controller, id, NULL);
+}
+
 int controller_create_cq(struct controller *controller, const struct queue_place *place)
 {
 	struct nvme_command command = { .create_cq = {
@@ -50,6 +56,8 @@ int controller_create_cq(struct controller *controller, const struct queue_place
 	} };
 	int ret = execute(controller, &command, NULL);
 
+	if (!ret && place->relay_to)
+		return controller_relay_add(controller, place);
 	if (!ret)
 		set_vector(controller, place->id, &place->msi);
 	return ret;
@@ -87,7 +95,7 @@ int controller_delete_sq(struct controller *controller, u16 id)
 
 int controller_delete_cq(struct controller *controller, u16 id)
 {
-	set_vector(controller, id, NULL);
+	drop_vector(controller, id);
 	return delete_queue(controller, nvme_admin_delete_cq, id);
 }
 
@@ -114,7 +122,7 @@ int controller_restart(struct controller *controller, struct smartio_error *erro
 
 	ret = smartio_admin_restart(&controller->admin, NVME_CC_CSS_NVM, error);
 	for (id = 1; id <= controller->queue_count; id++)
-		set_vector(controller, id, NULL);
+		drop_vector(controller, id);
 	if (ret)
 		return ret;
 
@@ -166,6 +174,7 @@ int controller_open(struct controller *controller, struct pci_dev *pdev,
 
 	if (err)
 		return err;
+	xa_init(&controller->relays);
 	err = read_limits(controller, error);
 	if (err)
 		goto err_admin;
@@ -198,6 +207,7 @@ void controller_close(struct controller *controller)
 {
 	struct pci_dev *pdev = controller->admin.pdev;
 
+	xa_destroy(&controller->relays);
 	free_irq(pci_irq_vector(pdev, 0), controller);
 	pci_iounmap(pdev, controller->msix_table);
 	pci_free_irq_vectors(pdev);

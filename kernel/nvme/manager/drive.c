@@ -47,10 +47,28 @@ static int create_queues(struct manager_loan *loan)
 	return 0;
 }
 
+static bool has_queues(struct drive *drive)
+{
+	struct manager_loan *loan;
+
+	guard(spinlock)(&loans_lock);
+	list_for_each_entry(loan, &manager_loans, node)
+		if (loan->drive == drive && loan->created)
+			return true;
+	return false;
+}
+
 static void start_loan(struct manager_loan *loan)
 {
-	int ret = create_queues(loan);
+	int ret;
 
+	/* A client with a narrower path holds up the others for one reset. */
+	if (!drive_follows_path(loan->drive, !has_queues(loan->drive))) {
+		loan->drive->needs_reset = true;
+		return;
+	}
+
+	ret = create_queues(loan);
 	if (ret) {
 		pci_warn(loan->drive->share->pdev, "cannot create a queue for %s (result %d)\n",
 			 loan->core.name, ret);
@@ -240,6 +258,7 @@ static struct drive *drive_alloc(struct smartio_share *share)
 	}
 
 	drive->share = share;
+	drive->path = WIRE_PATH_EMPTY;
 	INIT_DELAYED_WORK(&drive->work, drive_work);
 	__set_bit(0, drive->queue_ids);
 	init_iova_domain(&drive->device_addrs, PAGE_SIZE, 1);

@@ -120,6 +120,7 @@ void loans_end(struct drive *drive, enum smartio_reason why)
 static int map_client(struct manager_loan *loan)
 {
 	struct iommu_domain *domain = loan->drive->domain;
+	u64 msi_size = loan->core.peer->msi_aperture ? WIRE_MSI_WINDOW_SIZE : 0;
 	u64 slice = slice_device_addr(loan);
 	int err;
 
@@ -127,13 +128,14 @@ static int map_client(struct manager_loan *loan)
 			GFP_KERNEL);
 	if (err)
 		return err;
-	err = iommu_map(domain, slice + loan->slice_size, loan->core.peer->msi_aperture,
-			WIRE_MSI_WINDOW_SIZE, NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	if (msi_size)
+		err = iommu_map(domain, slice + loan->slice_size, loan->core.peer->msi_aperture,
+				msi_size, NTB_MAP_MMIO_PROT, GFP_KERNEL);
 	if (err)
 		iommu_unmap(domain, slice, loan->slice_size);
 
 	guard(spinlock_irqsave)(&paths_lock);
-	loan->mapped = !err;
+	loan->mapped = err ? 0 : loan->slice_size + msi_size;
 	return err;
 }
 
@@ -141,18 +143,20 @@ static void unmap_client(struct manager_loan *loan)
 {
 	guard(spinlock_irqsave)(&paths_lock);
 	if (loan->mapped)
-		iommu_unmap(loan->drive->domain, slice_device_addr(loan),
-			    loan->slice_size + WIRE_MSI_WINDOW_SIZE);
-	loan->mapped = false;
+		iommu_unmap(loan->drive->domain, slice_device_addr(loan), loan->mapped);
+	loan->mapped = 0;
 }
 
-static int open_paths(struct manager_loan *loan, u64 window_offset, struct smartio_error *error)
+static int open_paths(struct manager_loan *loan, const struct wire_nvme_join *body,
+		      struct smartio_error *error)
 {
+	u64 window_offset = le64_to_cpu(body->window_offset);
 	struct ntb_map_peer *peer = loan->core.peer;
 	struct drive *drive = loan->drive;
 	int err;
 
-	err = ntb_map_range_alloc(peer, &loan->doorbells,
+	err = drive_narrow_path(drive, peer, &body->path, error) ?:
+	      ntb_map_range_alloc(peer, &loan->doorbells,
 				  controller_doorbells_size(&drive->controller), PAGE_SIZE,
 				  error) ?:
 	      ntb_map_range_import(peer, &loan->slice, window_offset, loan->slice_size, error) ?:
@@ -259,7 +263,7 @@ static int equip(struct manager_loan *loan, const struct wire_nvme_join *body,
 	if (!loan->device_addrs)
 		return smartio_fail(error, -ENOSPC, NO_DEVICE_ADDRS,
 				    smartio_size(loan->slice_size));
-	return loan->core.peer ? open_paths(loan, le64_to_cpu(body->window_offset), error) : 0;
+	return loan->core.peer ? open_paths(loan, body, error) : 0;
 }
 
 static void welcome(struct manager_loan *loan)
@@ -350,13 +354,12 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		  struct smartio_error *error)
 {
-	u64 window_offset = le64_to_cpu(body->window_offset);
 	struct manager_loan *loan;
 	unsigned int i;
 	int err;
 
 	guard(mutex)(&manager_lock);
-	if (!IS_ALIGNED(window_offset, WIRE_GRANULE))
+	if (!IS_ALIGNED(le64_to_cpu(body->window_offset), WIRE_GRANULE))
 		return -EPROTO;
 	loan = loan_find(peer, body->loan);
 	if (!loan || READ_ONCE(loan->end_reason))
@@ -368,7 +371,7 @@ static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	}
 
 	err = smartio_share_move(loan->drive->share, &loan->core, peer, error) ?:
-	      open_paths(loan, window_offset, error);
+	      open_paths(loan, body, error);
 	if (err) {
 		close_paths(loan);
 		return err;
@@ -397,8 +400,11 @@ static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue
 	u64 sq_offset = le64_to_cpu(body->sq_offset), cq_offset = le64_to_cpu(body->cq_offset);
 	u64 slice = slice_device_addr(loan), msi = le32_to_cpu(body->msi_offset);
 	unsigned int index = le16_to_cpu(body->index);
+	bool relayed = loan->core.peer && !loan->core.peer->msi_aperture;
 	struct queue_place *place;
 
+	if (relayed && le32_to_cpu(body->msi_data) >= WIRE_SIGNALS)
+		return -EPROTO;
 	if (index >= loan->queue_count || loan->queues[index].sq_device_addr ||
 	    !ring_fits(loan, sq_offset, sizeof(struct nvme_command)) ||
 	    !ring_fits(loan, cq_offset, sizeof(struct nvme_completion)) ||
@@ -412,6 +418,7 @@ static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue
 	place->msi.address_lo = lower_32_bits(msi);
 	place->msi.address_hi = upper_32_bits(msi);
 	place->msi.data = le32_to_cpu(body->msi_data);
+	place->relay_to = relayed ? loan->core.peer : NULL;
 	return 0;
 }
 

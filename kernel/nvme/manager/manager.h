@@ -21,6 +21,7 @@ struct controller {
 	unsigned int entries;		/* of each I/O queue */
 	unsigned int queue_limit;	/* that vectors and doorbells set */
 	unsigned int queue_count;	/* I/O queues, as of the first enabling */
+	struct xarray relays;		/* by queue ID */
 };
 
 struct queue_place {
@@ -28,6 +29,7 @@ struct queue_place {
 	u64 sq_device_addr;		/* zero until the client has said */
 	u64 cq_device_addr;
 	struct msi_msg msi;
+	struct ntb_map_peer *relay_to;	/* if set, the message's data is a signal of this peer */
 };
 
 /* What the drive said of itself when sharing began. */
@@ -47,6 +49,8 @@ struct drive {
 	struct iommu_domain *domain;
 	struct iova_domain device_addrs;
 	DECLARE_BITMAP(queue_ids, QUEUE_IDS);	/* that are taken; under manager_lock */
+	struct wire_path path;		/* the least of all its clients' so far; likewise */
+	bool has_path;			/* one of them was on another node */
 
 	struct delayed_work work;
 	bool revive;			/* asks the worker to try a failed drive again */
@@ -67,7 +71,7 @@ struct manager_loan {
 	/* Under manager_lock */
 	struct iova *device_addrs;	/* the slice, then the client's interrupt range */
 	u64 slice_size;
-	bool mapped;			/* those are; under paths_lock */
+	u64 mapped;			/* bytes of those; under paths_lock */
 	bool admitted;
 	struct ntb_map_range slice;
 	struct ntb_map_range doorbells;
@@ -117,6 +121,15 @@ size_t controller_doorbells_size(const struct controller *controller);
 int controller_open(struct controller *controller, struct pci_dev *pdev,
 		    struct iommu_domain *domain, u64 device_addr, struct smartio_error *error);
 void controller_close(struct controller *controller);
+
+/* path.c */
+int drive_narrow_path(struct drive *drive, struct ntb_map_peer *peer, const struct wire_path *leg,
+		      struct smartio_error *error);
+bool drive_follows_path(struct drive *drive, bool may_change);
+
+/* relay.c */
+int controller_relay_add(struct controller *controller, const struct queue_place *place);
+void controller_relay_del(struct controller *controller, u16 id);
 
 /* identify.c */
 void identity_mark_duplicates(struct identity *a, struct identity *b);

@@ -1,0 +1,61 @@
+// SPDX-License-Identifier: GPL-2.0
+/* The vectors of a client that has no MSI window. They are this node's, and raise its signals. */
+#include <linux/interrupt.h>
+#include <linux/slab.h>
+
+#include "manager/manager.h"
+
+struct relay {
+	struct pci_dev *pdev;
+	struct ntb_map_peer *peer;
+	struct msi_map map;
+	u32 signal;
+};
+
+static irqreturn_t relay_interrupt(int irq, void *data)
+{
+	struct relay *relay = data;
+	u16 status;
+
+	/* The read pushes the drive's earlier writes ahead of the signal. */
+	pci_read_config_word(relay->pdev, PCI_STATUS, &status);
+	ntb_map_signal_raise(relay->peer, relay->signal);
+	return IRQ_HANDLED;
+}
+
+int controller_relay_add(struct controller *controller, const struct queue_place *place)
+{
+	struct relay *relay __free(kfree) = kzalloc(sizeof(*relay), GFP_KERNEL);
+	int err;
+
+	if (!relay || xa_reserve(&controller->relays, place->id, GFP_KERNEL))
+		return -ENOMEM;
+	relay->pdev = controller->admin.pdev;
+	relay->peer = place->relay_to;
+	relay->signal = place->msi.data;
+	relay->map = pci_msix_alloc_irq_at(relay->pdev, place->id, NULL);
+	if (relay->map.index < 0)
+		return relay->map.index;
+
+	err = request_irq(relay->map.virq, relay_interrupt, 0, "snvme-relay", relay);
+	if (err) {
+		pci_msix_free_irq(relay->pdev, relay->map);
+		return err;
+	}
+	ntb_map_peer_get(relay->peer);
+	xa_store(&controller->relays, place->id, no_free_ptr(relay), GFP_KERNEL);
+	return 0;
+}
+
+/* Harmless for a queue that has none. */
+void controller_relay_del(struct controller *controller, u16 id)
+{
+	struct relay *relay = xa_erase(&controller->relays, id);
+
+	if (!relay)
+		return;
+	free_irq(relay->map.virq, relay);
+	pci_msix_free_irq(relay->pdev, relay->map);
+	ntb_map_peer_put(relay->peer);
+	kfree(relay);
+}

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "borrow/qualify.h"
 #include "common/check.h"
 #include "common/describe.h"
 #include "common/graph.h"
@@ -207,6 +208,11 @@ static int run_check(const struct cli_call *call)
 	return check_and_print(call, smartio_check_borrow, call->options[OPT_JSON]);
 }
 
+static int run_qualify(const struct cli_call *call)
+{
+	return qualify_and_print(call, call->options[OPT_JSON]);
+}
+
 static const struct cli_verb verbs[] = {
 	{
 		.operand = "NODE/ADDRESS",
@@ -286,6 +292,18 @@ static const struct cli_verb verbs[] = {
 		.summary = "Tell whether this host can borrow, or borrow that, and what to change.",
 		.details = CHECK_DETAILS,
 		.run = run_check,
+	}, {
+		.name = "qualify",
+		.operand = "NODE[/ADDRESS]",
+		.options = BIT(OPT_JSON),
+		.summary = "Test the links to a peer, and its root complex, and change no data.",
+		.details =
+		"It tests each window both ways, ordering, interrupts, latency and bandwidth.\n"
+		"If the peer offers a free NVMe drive, or ADDRESS names one, it borrows that for a\n"
+		"moment and reads it, to show that a device's DMA gets here. It takes under a\n"
+		"minute, and exits with 1 if a test has failed.\n\n"
+		"  --json  print a report for a bug, without host names or serial numbers\n",
+		.run = run_qualify,
 	},
 };
 

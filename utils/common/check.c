@@ -16,13 +16,25 @@ static struct json_object *describe_finding(const struct smartio_check_finding *
 		      smartio_check_verdict_name(smartio_check_finding_get_verdict(finding)));
 	describe_text(row, "detail", smartio_check_finding_get_detail(finding));
 	describe_text(row, "remedy", smartio_check_finding_get_remedy(finding));
+	if (smartio_check_finding_get_unit(finding)) {
+		describe_number(row, "value", smartio_check_finding_get_value(finding));
+		describe_text(row, "unit", smartio_check_finding_get_unit(finding));
+	}
 	return row;
 }
 
-int check_and_print(const struct cli_call *call,
-		    int (*check)(struct smartio_ctx *ctx, const char *device,
-				 struct smartio_check_report **report),
-		    bool json)
+/* The caller puts the array. */
+struct json_object *check_describe(const struct smartio_check_report *report)
+{
+	struct json_object *rows = need(json_object_new_array());
+
+	for (size_t i = 0; i < smartio_check_report_get_count(report); i++)
+		describe_append(rows,
+				describe_finding(smartio_check_report_get_finding(report, i)));
+	return rows;
+}
+
+void check_print_table(struct json_object *rows)
 {
 	static const struct column columns[] = {
 		{ "VERDICT", "verdict", COLUMN_TEXT },
@@ -31,20 +43,26 @@ int check_and_print(const struct cli_call *call,
 		{ "DETAIL; REMEDY", "detail", COLUMN_ADVICE },
 		{}
 	};
+
+	output_table(rows, columns);
+}
+
+int check_and_print(const struct cli_call *call,
+		    int (*check)(struct smartio_ctx *ctx, const char *device,
+				 struct smartio_check_report **report),
+		    bool json)
+{
 	struct smartio_check_report *report;
 	struct json_object *rows;
 	int status = cli_parse_result(call, check(call->ctx, call->operand, &report));
 
 	if (status)
 		return status;
-	rows = need(json_object_new_array());
-	for (size_t i = 0; i < smartio_check_report_get_count(report); i++)
-		describe_append(rows,
-				describe_finding(smartio_check_report_get_finding(report, i)));
+	rows = check_describe(report);
 	if (json)
 		output_json(rows, false);
 	else
-		output_table(rows, columns);
+		check_print_table(rows);
 	json_object_put(rows);
 
 	status = smartio_check_report_get_failed(report) ? EXIT_FAILURE : EXIT_SUCCESS;

@@ -22,7 +22,7 @@ void describe_text(struct json_object *object, const char *key, const char *text
 	add(object, key, output_string(text));
 }
 
-static void add_number(struct json_object *object, const char *key, uint64_t number)
+void describe_number(struct json_object *object, const char *key, uint64_t number)
 {
 	add(object, key, need(json_object_new_uint64(number)));
 }
@@ -36,7 +36,7 @@ static void add_flag(struct json_object *object, const char *key, bool flag)
 static void add_nonzero(struct json_object *object, const char *key, uint64_t number)
 {
 	if (number)
-		add_number(object, key, number);
+		describe_number(object, key, number);
 	else
 		add(object, key, NULL);
 }
@@ -76,9 +76,9 @@ static void add_sharing(struct json_object *object, const struct smartio_device 
 static void add_identity(struct json_object *object, struct smartio_ctx *ctx, uint32_t vendor_id,
 			 uint32_t device_id, uint32_t class_code)
 {
-	add_number(object, "vendor_id", vendor_id);
-	add_number(object, "device_id", device_id);
-	add_number(object, "class", class_code);
+	describe_number(object, "vendor_id", vendor_id);
+	describe_number(object, "device_id", device_id);
+	describe_number(object, "class", class_code);
 	describe_text(object, "vendor_name", smartio_lookup_vendor(ctx, vendor_id));
 	describe_text(object, "device_name", smartio_lookup_model(ctx, vendor_id, device_id));
 	describe_text(object, "class_name", smartio_lookup_class(ctx, class_code));
@@ -90,21 +90,21 @@ void describe_link(struct json_object *object, const struct smartio_link *link)
 	uint64_t used = smartio_link_get_window_used(link);
 
 	describe_text(object, "ntb", smartio_link_get_ntb(link));
-	add_number(object, "port", smartio_link_get_port(link));
+	describe_number(object, "port", smartio_link_get_port(link));
 	describe_text(object, "node", smartio_link_get_node(link));
 	describe_text(object, "state", smartio_link_state_name(smartio_link_get_state(link)));
 	describe_text(object, "reason", smartio_link_get_reason(link));
 	add_nonzero(object, "version", smartio_link_get_version(link));
 	add_nonzero(object, "peer_version_min", smartio_link_get_peer_version_min(link));
 	add_nonzero(object, "peer_version_max", smartio_link_get_peer_version_max(link));
-	add_number(object, "window_size", size);
-	add_number(object, "window_used", used);
-	add_number(object, "window_free", size - used);
-	add_number(object, "connections", smartio_link_get_connections(link));
-	add_number(object, "messages_sent", smartio_link_get_messages_sent(link));
-	add_number(object, "messages_received", smartio_link_get_messages_received(link));
-	add_number(object, "heartbeats_sent", smartio_link_get_heartbeats_sent(link));
-	add_number(object, "heartbeats_received", smartio_link_get_heartbeats_received(link));
+	describe_number(object, "window_size", size);
+	describe_number(object, "window_used", used);
+	describe_number(object, "window_free", size - used);
+	describe_number(object, "connections", smartio_link_get_connections(link));
+	describe_number(object, "messages_sent", smartio_link_get_messages_sent(link));
+	describe_number(object, "messages_received", smartio_link_get_messages_received(link));
+	describe_number(object, "heartbeats_sent", smartio_link_get_heartbeats_sent(link));
+	describe_number(object, "heartbeats_received", smartio_link_get_heartbeats_received(link));
 }
 
 void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
@@ -120,20 +120,20 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	add_nodes(object, "ntbs", offer, smartio_offer_get_ntb);
 	describe_text(object, "reserved_for", smartio_offer_get_reserved_for(offer));
 	add_nodes(object, "to", offer, smartio_offer_get_allowed_node);
-	add_number(object, "group", smartio_offer_get_group(offer));
+	describe_number(object, "group", smartio_offer_get_group(offer));
 	describe_text(object, "former_driver", smartio_offer_get_former_driver(offer));
 	add_flag(object, "vendor_config", smartio_offer_get_vendor_config(offer));
 	add_bar_sizes(object, offer);
 	add_flag(object, "direct_path", smartio_offer_get_direct_path(offer));
 	add_flag(object, "erase", smartio_offer_get_erase(offer));
-	add_number(object, "reconnect_timeout", smartio_offer_get_reconnect_timeout(offer));
+	describe_number(object, "reconnect_timeout", smartio_offer_get_reconnect_timeout(offer));
 	describe_text(object, "reason", smartio_offer_get_reason(offer));
 	add_nonzero(object, "since", smartio_offer_get_since(offer));
-	add_number(object, "loans", smartio_offer_get_loans(offer));
-	add_number(object, "resets", smartio_offer_get_resets(offer));
-	add_number(object, "config_reads", smartio_offer_get_config_reads(offer));
-	add_number(object, "config_writes", smartio_offer_get_config_writes(offer));
-	add_number(object, "relayed_interrupts", smartio_offer_get_relayed_interrupts(offer));
+	describe_number(object, "loans", smartio_offer_get_loans(offer));
+	describe_number(object, "resets", smartio_offer_get_resets(offer));
+	describe_number(object, "config_reads", smartio_offer_get_config_reads(offer));
+	describe_number(object, "config_writes", smartio_offer_get_config_writes(offer));
+	describe_number(object, "relayed_interrupts", smartio_offer_get_relayed_interrupts(offer));
 }
 
 void describe_device(struct json_object *object, struct smartio_ctx *ctx,
@@ -154,7 +154,7 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "state", smartio_device_state_name(smartio_device_get_state(device)));
 	describe_text(object, "local_address", smartio_device_get_local_address(device));
 	describe_text(object, "holder", smartio_device_get_holder(device));
-	add_number(object, "group", smartio_device_get_group(device));
+	describe_number(object, "group", smartio_device_get_group(device));
 	add_sharing(object, device);
 	add_nonzero(object, "dma_window", smartio_device_get_dma_window(device));
 	describe_text(object, "interrupts",
@@ -167,9 +167,9 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	    need(json_object_new_uint64(smartio_device_get_reconnect_timeout(device))));
 	describe_text(object, "reason", smartio_device_get_reason(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));
-	add_number(object, "config_reads", smartio_device_get_config_reads(device));
-	add_number(object, "config_writes", smartio_device_get_config_writes(device));
-	add_number(object, "relayed_interrupts", smartio_device_get_relayed_interrupts(device));
+	describe_number(object, "config_reads", smartio_device_get_config_reads(device));
+	describe_number(object, "config_writes", smartio_device_get_config_writes(device));
+	describe_number(object, "relayed_interrupts", smartio_device_get_relayed_interrupts(device));
 }
 
 int describe_rows(struct smartio_ctx *ctx, describe_fetch *fetch, struct json_object **rows)

@@ -8,6 +8,7 @@
 
 void describe_append(struct json_object *array, struct json_object *value);
 void describe_text(struct json_object *object, const char *key, const char *text);
+void describe_number(struct json_object *object, const char *key, uint64_t number);
 void describe_link(struct json_object *object, const struct smartio_link *link);
 void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 		    const struct smartio_offer *offer);

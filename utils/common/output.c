@@ -85,20 +85,20 @@ struct json_object *output_string(const char *text)
 	return string;
 }
 
+static bool is_empty(struct json_object *value)
+{
+	return !value ||
+	       (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
+}
+
 void output_json(struct json_object *value, bool one_line)
 {
 	int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
 
 	/* json-c would spread an empty array over two lines. */
-	if (!one_line && json_object_array_length(value))
+	if (!one_line && !is_empty(value))
 		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
 	puts(need((char *)json_object_to_json_string_ext(value, flags)));
-}
-
-static bool is_empty(struct json_object *value)
-{
-	return !value ||
-	       (json_object_is_type(value, json_type_array) && !json_object_array_length(value));
 }
 
 static void print_value(FILE *stream, struct json_object *value)

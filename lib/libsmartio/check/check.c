@@ -4,7 +4,7 @@
 
 #include "check/check.h"
 
-static int begin(struct check_run *run, struct smartio_ctx *ctx, const char *module)
+int sio_run_begin(struct check_run *run, struct smartio_ctx *ctx, const char *module)
 {
 	int err;
 
@@ -37,7 +37,7 @@ static void check_host(struct check_run *run, const char *only)
 		sio_check_host_iommu(run);
 }
 
-static int finish(struct check_run *run, struct smartio_check_report **report)
+int sio_run_finish(struct check_run *run, struct smartio_check_report **report)
 {
 	smartio_list_free(run->links);
 	free(run->ntbs);
@@ -57,13 +57,13 @@ int smartio_check_lend(struct smartio_ctx *ctx, const char *device,
 	int err = device ? smartio_resolve(ctx, device, address) : 0;
 
 	if (!err)
-		err = begin(&run, ctx, LENDER_DRIVER);
+		err = sio_run_begin(&run, ctx, LENDER_DRIVER);
 	if (err)
 		return err;
 	check_host(&run, NULL);
 	if (device)
 		sio_check_device(&run, address);
-	return finish(&run, report);
+	return sio_run_finish(&run, report);
 }
 
 int smartio_check_borrow(struct smartio_ctx *ctx, const char *device,
@@ -75,7 +75,7 @@ int smartio_check_borrow(struct smartio_ctx *ctx, const char *device,
 	int err = device ? smartio_parse_remote(ctx, device, node, address) : 0;
 
 	if (!err)
-		err = begin(&run, ctx, "smartio_borrower");
+		err = sio_run_begin(&run, ctx, "smartio_borrower");
 	if (err)
 		return err;
 	link = device ? sio_link_to(&run, node) : NULL;
@@ -84,5 +84,5 @@ int smartio_check_borrow(struct smartio_ctx *ctx, const char *device,
 		sio_check_dma_window(&run, &run.ntbs[i]);
 	if (device)
 		sio_check_offer(&run, node, address);
-	return finish(&run, report);
+	return sio_run_finish(&run, report);
 }

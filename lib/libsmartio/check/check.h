@@ -37,11 +37,16 @@ struct check_ntb {
 	const struct smartio_link *link;	/* NULL unless ntb_map has it. */
 };
 
+/* check.c */
+int sio_run_begin(struct check_run *run, struct smartio_ctx *ctx, const char *module);
+int sio_run_finish(struct check_run *run, struct smartio_check_report **report);
+
 /* report.c */
 struct smartio_check_report *sio_report_new(void);
 void sio_about(struct check_run *run, const char *name, const char *subject);
 __printf(3, 4) void sio_verdict(struct check_run *run, enum smartio_check_verdict verdict,
 				const char *format, ...);
+void sio_measure(struct check_run *run, uint64_t value, const char *unit);
 
 /*
  * These add a finding on what sio_about() last named. But for sio_ok(), the text
@@ -78,6 +83,7 @@ void sio_check_device_iommu(struct check_run *run, const char *address);
 void sio_check_remapping(struct check_run *run);
 
 /* ntb.c */
+const char *sio_ntb_name(const char *address);
 void sio_check_each_ntb(struct check_run *run, const char *only);
 
 /* link.c */
@@ -89,6 +95,7 @@ void sio_check_bars(struct check_run *run, const struct check_ntb *ntb, const st
 void sio_check_dma_window(struct check_run *run, const struct check_ntb *ntb);
 
 /* path.c */
+void sio_check_severity(struct check_run *run, const char *address);
 void sio_check_acs(struct check_run *run, const char *address);
 void sio_check_path(struct check_run *run, const struct check_ntb *ntb, const char *address);
 

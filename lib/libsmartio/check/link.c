@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The state of a link, and the protocol versions of its two ends. */
 #include "check/check.h"
+#include "core/netlink.h"
 
 static const char *peer_name(const struct smartio_link *link)
 {
@@ -11,7 +12,8 @@ static const char *peer_name(const struct smartio_link *link)
 
 static void check_state(struct check_run *run, const struct smartio_link *link)
 {
-	const char *reason = smartio_link_get_reason(link);
+	enum smartio_reason code = SMARTIO_REASON_NONE;
+	const char *reason = sio_reason(link, NTB_MAP_A_LINK_REASON, &code);
 	const char *peer = peer_name(link);
 
 	switch (smartio_link_get_state(link)) {
@@ -23,9 +25,12 @@ static void check_state(struct check_run *run, const struct smartio_link *link)
 			sio_ok(run, "up, to %s", peer);
 		break;
 	case SMARTIO_LINK_DOWN:
-		sio_failed(run,
-			   "down: the NTB has no link to %s; check the cable, and that the peer is on and has loaded its NTB driver and ntb_map",
-			   peer);
+		if (code == SMARTIO_REASON_CROSSLINK_PARTITIONS)
+			sio_failed(run, "down: %s", reason);
+		else
+			sio_failed(run,
+				   "down: the NTB has no link to %s; check the cable, and that the peer is on and has loaded its NTB driver and ntb_map",
+				   peer);
 		break;
 	case SMARTIO_LINK_CONNECTING:
 		sio_failed(run,

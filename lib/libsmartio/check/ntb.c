@@ -7,8 +7,9 @@
 
 #define NTB_BUS			"/sys/bus/ntb"
 #define CLASS_BRIDGE_OTHER	0x0680
+#define CROSSLINK_SPACING	(64ULL << 30)
 
-#define UNTRIED		"smartio has not been tried with it; borrow a device that holds nothing of value first"
+#define UNTRIED		"smartio has not been tried with it; run smartio-borrow qualify first"
 #define REFUSED		"it passes no device's requester ID, so ntb_map refuses it; use another NTB"
 #define ERRATA		"its errata cost a window or the doorbells, so ntb_map refuses it; use another NTB"
 #define SWITCHTEC	"ntb_hw_switchtec"
@@ -26,7 +27,7 @@ static const struct chip {
 	{ "Intel Xeon before Skylake", "ntb_hw_intel", ERRATA, 0x8086, 0,
 	  { 0x3725, 0x3726, 0x3727, 0x3c0d, 0x3c0e, 0x3c0f, 0x0e0d, 0x0e0e, 0x0e0f,
 	    0x2f0d, 0x2f0e, 0x2f0f, 0x6f0d, 0x6f0e, 0x6f0f } },
-	{ "AMD", "ntb_hw_amd", UNTRIED, 0x1022, 0,
+	{ "AMD", "ntb_hw_amd", NULL, 0x1022, 0,
 	  { 0x145b, 0x148b, 0x14c0, 0x14c3, 0x155a, 0x17d4, 0x17d7 } },
 	{ "Hygon", "ntb_hw_amd", UNTRIED, 0x1d94, 0, { 0x145b } },
 	{ "Switchtec", SWITCHTEC, NULL, 0x11f8, CLASS_BRIDGE_OTHER, {} },
@@ -60,6 +61,13 @@ static const struct chip *chip_of(const char *address)
 	return is_registered(address) ? &other : NULL;
 }
 
+const char *sio_ntb_name(const char *address)
+{
+	const struct chip *chip = chip_of(address);
+
+	return chip ? chip->name : "No";
+}
+
 bool sio_is_ntb(const char *address)
 {
 	return chip_of(address);
@@ -82,6 +90,29 @@ static bool is_left_out(const char *address)
 	return true;
 }
 
+/*
+ * Between two adapters, Linux's driver puts each BAR 64 GiB above the last, and gives up if one
+ * is not aligned there. It also takes the first window's BAR to be half look-up table.
+ */
+static void check_switchtec_bars(struct check_run *run, const char *address)
+{
+	struct bars bars;
+
+	sio_pci_bars(address, &bars);
+	for (uint64_t bar = 2; bar < BAR_COUNT - 1; bar += 2) {
+		if (bars.memory[bar] <= bar / 2 * CROSSLINK_SPACING)
+			continue;
+		sio_failed(run,
+			   SWITCHTEC " has not taken it, and between two adapters cannot place its BAR %ju of %s; give that at most %s in both switches' configuration",
+			   (uintmax_t)bar, sio_size(bars.memory[bar]),
+			   sio_size(bar / 2 * CROSSLINK_SPACING));
+		return;
+	}
+	sio_failed(run,
+		   SWITCHTEC " is loaded, but has not taken it, and between two adapters needs BAR 2, now of %s, to have 128 KiB for each look-up slot; see dmesg, and the switch's configuration",
+		   sio_size(bars.memory[2]));
+}
+
 static void check_driver(struct check_run *run, const char *address, const struct chip *chip)
 {
 	char driver[DRIVER_SIZE], module[DRIVER_SIZE];
@@ -96,6 +127,8 @@ static void check_driver(struct check_run *run, const char *address, const struc
 			   "bound to %s instead of %s; run echo >" PCI_DEVICES "/%s/driver_override, write %s to "
 			   PCI_DRIVERS "/%s/unbind, then write %s to " PCI_BUS "/drivers_probe",
 			   driver, chip->module, address, address, driver, address);
+	else if (bound && !strcmp(chip->module, SWITCHTEC) && sio_exists("/sys/module/" SWITCHTEC))
+		check_switchtec_bars(run, address);
 	else if (sio_exists("/sys/module/%s", chip->module))
 		sio_failed(run,
 			   "%s is loaded, but has not taken it; write %s to " PCI_BUS "/drivers_probe, and see dmesg",
@@ -159,6 +192,7 @@ static void check_ntb(struct check_run *run, const char *address, const struct c
 		check_client(run, ntb);
 	sio_check_ntb_iommu(run, address, chip->module && !strcmp(chip->module, SWITCHTEC));
 	sio_check_acs(run, address);
+	sio_check_severity(run, address);
 	sio_check_window(run, ntb);
 	sio_check_link(run, ntb);
 }

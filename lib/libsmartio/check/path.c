@@ -77,6 +77,32 @@ void sio_check_acs(struct check_run *run, const char *address)
 		sio_ok(run, "the ports above it send its requests to the IOMMU");
 }
 
+/* ntb_map mends this itself, unless the firmware has kept the handling of errors. */
+void sio_check_severity(struct check_run *run, const char *address)
+{
+	const uint32_t lost_reads = PCI_ERR_UNC_COMP_TIME | PCI_ERR_UNC_UNSUP;
+	char at[SMARTIO_ADDRESS_SIZE];
+	uint32_t fatal = 0;
+
+	sio_copy(at, sizeof(at), address);
+	do {
+		int fd = sio_open_attribute(at, "config");
+		uint32_t errors[3];	/* Seen, masked and fatal. */
+
+		if (fd < 0)
+			return;
+		if (sio_find_capability(fd, PCI_EXT_CAP_ID_ERR, errors, sizeof(errors)))
+			fatal = le32toh(~errors[1] & errors[2]) & lost_reads;
+		close(fd);
+	} while (!fatal && sio_pci_parent(at, at));
+
+	sio_about(run, "pcie-errors", address);
+	if (fatal)
+		sio_warning(run,
+			    "%s takes an unanswered read for fatal, so a pulled cable can reset the NTB or stop the host; have the firmware leave PCIe errors to Linux, or make completion time-outs and unsupported requests non-fatal there",
+			    at);
+}
+
 static bool is_zen(void)
 {
 	char info[256], *family;
@@ -133,7 +159,7 @@ void sio_check_path(struct check_run *run, const struct check_ntb *ntb, const ch
 		       ntb->address);
 	else if (one_bridge)
 		sio_unknown(run,
-			    "the way to %s is through %s, which Linux does not know to allow it; borrow the device and test its DMA",
+			    "the way to %s is through %s, which Linux does not know to allow it; offer an NVMe drive under it, and run smartio-borrow qualify on the peer",
 			    ntb->address, basename(root));
 	else
 		sio_warning(run,

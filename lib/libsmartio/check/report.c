@@ -15,12 +15,14 @@ struct smartio_check_finding {
 	enum smartio_check_verdict verdict;
 	char *detail;
 	const char *remedy;	/* Shares the detail's allocation. */
+	uint64_t value;
+	const char *unit;
 };
 
 struct smartio_check_report {
 	struct smartio_check_finding *findings;
 	size_t count;
-	struct smartio_check_finding next;	/* Has its name and subject only. */
+	struct smartio_check_finding next;	/* Has no verdict and no text. */
 };
 
 struct smartio_check_report *sio_report_new(void)
@@ -43,8 +45,15 @@ void sio_about(struct check_run *run, const char *name, const char *subject)
 {
 	struct smartio_check_finding *next = &run->report->next;
 
-	next->name = name;
+	*next = (struct smartio_check_finding){ .name = name };
 	sio_copy(next->subject, sizeof(next->subject), subject);
+}
+
+/* For the finding that sio_about() has just named. @unit must be a constant. */
+void sio_measure(struct check_run *run, uint64_t value, const char *unit)
+{
+	run->report->next.value = value;
+	run->report->next.unit = unit;
 }
 
 /* The last separator counts, since a cause may quote a path or another cause. */
@@ -155,4 +164,14 @@ const char *smartio_check_finding_get_detail(const struct smartio_check_finding 
 const char *smartio_check_finding_get_remedy(const struct smartio_check_finding *finding)
 {
 	return finding->remedy;
+}
+
+uint64_t smartio_check_finding_get_value(const struct smartio_check_finding *finding)
+{
+	return finding->value;
+}
+
+const char *smartio_check_finding_get_unit(const struct smartio_check_finding *finding)
+{
+	return finding->unit;
 }

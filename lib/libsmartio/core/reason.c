@@ -21,7 +21,11 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 		"boot without iommu=pt, or set its group's type to DMA-FQ before its driver binds",
 	[SMARTIO_REASON_WINDOW_BELOW_RAM] = "enlarge it in the firmware set-up",
 	[SMARTIO_REASON_WINDOW_TOO_SMALL] = "enlarge it in the firmware set-up",
-	[SMARTIO_REASON_NO_MSI_WINDOW] = "give it one of 1 or 2 MiB in the firmware set-up",
+	[SMARTIO_REASON_NO_MSI_WINDOW] =
+		"borrow without --interrupts direct, or give the NTB a second window of 2 MiB",
+	[SMARTIO_REASON_CROSSLINK_PARTITIONS] = "set those in both adapters' configuration",
+	[SMARTIO_REASON_NO_LINK] = "smartio-borrow links says why",
+	[SMARTIO_REASON_TRIAL_RUNS] = "try again",
 	[SMARTIO_REASON_WINDOWS_DIFFER] = "give both sides the same sizes",
 	[SMARTIO_REASON_NAMELESS] = "set its host name, or ntb_map's node_name parameter",
 	[SMARTIO_REASON_VERSIONS_DIFFER] = "upgrade the older node",
@@ -186,4 +190,14 @@ enum smartio_reason sio_word_error(const struct smartio_error *error, char *text
 	if (out)
 		fclose(out);
 	return reason;
+}
+
+/* The same for one reason, without its values: those may be names of hosts. */
+void sio_word_reason(enum smartio_reason reason, char *text, size_t size)
+{
+	struct smartio_error error = { .reasons = { htole16(reason) } };
+
+	for (size_t i = 0; i < VALUES_MAX; i++)
+		memcpy(error.values + i * sizeof("..."), "...", sizeof("..."));
+	sio_word_error(&error, text, size);
 }

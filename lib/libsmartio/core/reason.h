@@ -6,5 +6,6 @@
 #include <stddef.h>
 
 enum smartio_reason sio_word_error(const struct smartio_error *error, char *text, size_t size);
+void sio_word_reason(enum smartio_reason reason, char *text, size_t size);
 
 #endif /* SMARTIO_REASON_H */

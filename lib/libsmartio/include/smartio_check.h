@@ -45,6 +45,17 @@ int smartio_check_lend(struct smartio_ctx *ctx, const char *device,
 int smartio_check_borrow(struct smartio_ctx *ctx, const char *device,
 			 struct smartio_check_report **report);
 
+/*
+ * Test each link to a peer in both directions, and then the DMA of an NVMe drive that it offers.
+ * That drive is borrowed for a moment, reset, and only read. @target is NODE, or NODE/ADDRESS to
+ * choose the drive. No finding has the name of a host or a serial number.
+ *
+ * Returns 0 whatever the verdicts are; -EPERM; -ENOPKG without the modules; -EINVAL; -ENXIO if no
+ * link leads to NODE; or -ENODEV if the named drive is not on offer.
+ */
+int smartio_qualify(struct smartio_ctx *ctx, const char *target,
+		    struct smartio_check_report **report);
+
 void smartio_check_report_free(struct smartio_check_report *report);
 
 /* Whether any finding has failed. */
@@ -64,6 +75,9 @@ smartio_check_finding_get_verdict(const struct smartio_check_finding *finding);
 const char *smartio_check_finding_get_detail(const struct smartio_check_finding *finding);
 /* What to do about it. NULL if, and only if, the verdict is SMARTIO_CHECK_OK. */
 const char *smartio_check_finding_get_remedy(const struct smartio_check_finding *finding);
+/* What was measured, in the finding's unit: "bytes", "bytes/s" or "ns". Without one, NULL. */
+uint64_t smartio_check_finding_get_value(const struct smartio_check_finding *finding);
+const char *smartio_check_finding_get_unit(const struct smartio_check_finding *finding);
 
 #ifdef __cplusplus
 }

@@ -12,6 +12,7 @@ import ctypes
 import mmap
 import struct
 import sys
+import zlib
 
 PRODUCED, RING, SLOTS, DOORBELL = 1, 0x2000 // 8, 128, 0x100
 LINK, LENDER, BORROWER, NVME = range(4)
@@ -49,7 +50,11 @@ def last_body(service, kind):
 
 
 def message(service, kind, body=b"", epoch=epoch):
-    return struct.pack("QIIxBB5x232s", epoch, count, 0, service, kind, body)
+    def packed(crc):
+        return struct.pack("QIIxBBxI232s", epoch, count, 0, service, kind, crc,
+                           body)
+
+    return packed(zlib.crc32(packed(0)))
 
 
 def loan():
@@ -102,7 +107,8 @@ wrong = {
     "join-queues": lambda: message(
         NVME, JOIN, struct.pack("4QH", 1, 0, 1 << 30, 1 << 30, 33)),
     "join-unasked": lambda: message(
-        NVME, JOIN, struct.pack("4QH", 1, 0x100, 1 << 30, 1 << 21, 1)),
+        NVME, JOIN,
+        struct.pack("4QH6xBB", 1, 0x100, 1 << 30, 1 << 21, 1, 1, 1)),
     "queue-index": lambda: queue(31),
     "queue-again": lambda: queue(0),
     "overrun": lambda: message(LENDER, RETURN),

@@ -110,6 +110,13 @@ cluster_option()
 	jq -r "$1" "$SMARTIO_CLUSTER/config.json"
 }
 
+# counter FROM TO NAME: one of 'cluster stats'.
+counter()
+{
+	cluster stats --json |
+		jq -e ".[] | select(.from == \"$1\" and .to == \"$2\") | .$3"
+}
+
 # node_name NODE: what its peers call it, which an ssh alias need not be.
 node_name()
 {

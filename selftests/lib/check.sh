@@ -5,25 +5,22 @@
 
 # shellcheck source=selftests/lib/device.sh
 . "$(dirname "${BASH_SOURCE[0]}")/device.sh"
+# shellcheck source=selftests/lib/findings.sh
+. "$(dirname "${BASH_SOURCE[0]}")/findings.sh"
 
 # The lender's NTB that leads to the borrower, and the other end.
 NTB=0000:00:09.0
 FAR_NTB=0000:00:08.0
 export NTB FAR_NTB
 
-# examine NODE COMMAND_LINE: keep a check's report, which must be well formed and
-# agree with the exit status.
+# examine NODE COMMAND_LINE: keep a check's report.
 examine()
 {
 	local status=0
 
 	echo "$1: $2"
 	on "$1" "$2 --json" >"$SCRATCH/report" || status=$?
-	jq -r '.[] | "\(.verdict) \(.name) \(.subject): \(.detail); \(.remedy // "")"' \
-		"$SCRATCH/report" | tee "$SCRATCH/findings"
-	assert_eq "$status" "$(jq 'if any(.verdict == "failed") then 1 else 0 end' "$SCRATCH/report")"
-	assert_eq "$(jq 'length > 0 and all(keys == ["detail", "name", "remedy", "subject", "verdict"]
-		and (.verdict == "ok") == (.remedy == null))' "$SCRATCH/report")" true
+	keep_findings "$status"
 }
 
 # lend_check [DEVICE [PREFIX]], borrow_check [NODE/ADDRESS [PREFIX]]
@@ -36,18 +33,6 @@ lend_check()
 borrow_check()
 {
 	examine "$BORROWER" "${2:-} smartio-borrow check ${1:-}"
-}
-
-# found VERDICT NAME SUBJECT [PATTERN]: the report has this, with such a "detail; remedy".
-found()
-{
-	grep -qE "^$1 $2 $3: .*${4:-}" "$SCRATCH/findings" || fail "the report lacks: $*"
-}
-
-# failures [NAME...]: these checks have failed, and no others.
-failures()
-{
-	assert_eq "$(awk '$1 == "failed" { print $2 }' "$SCRATCH/findings" | xargs)" "$*"
 }
 
 # obey NODE NAME: carry out what a finding's remedy says to run or write.

@@ -151,10 +151,24 @@ testpmd_answers()
 	not grep "wrong data" "$SCRATCH/ping"
 }
 
+# ntb_property NODE PEER PROPERTY
+ntb_property()
+{
+	cluster qmp "$1" "$(jq -nc --arg path "/machine/peripheral/ntb-$2" --arg property "$3" \
+		'{execute: "qom-get", arguments: {$path, $property}}')"
+}
+
+# flaw NODE PEER PROPERTY [VALUE NORMAL]: until the case ends.
+flaw()
+{
+	undo_here ntb_fault "$1" "$2" "$3" "${5:-false}"
+	ntb_fault "$1" "$2" "$3" "${4:-true}"
+}
+
 # ntb_fault NODE PEER PROPERTY true|false: a fault of that node's end of the link.
 ntb_fault()
 {
-	[[ $3 != drop-* && $3 != cut* ]] || provokes unanswered-reads
+	[[ $3 != drop-* && $3 != cut-* && $3 != wrap-* ]] || provokes unanswered-reads
 	cluster qmp "$1" "$(jq -nc --arg path "/machine/peripheral/ntb-$2" --arg property "$3" \
 		--argjson value "$4" '{execute: "qom-set", arguments: {$path, $property, $value}}')"
 }

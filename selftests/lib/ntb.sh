@@ -54,10 +54,3 @@ bring_link_up()
 	wait_for 10 link_is node0 Y
 	wait_for 10 link_is node1 Y
 }
-
-# counter FROM TO NAME
-counter()
-{
-	cluster stats --json |
-		jq -e ".[] | select(.from == \"$1\" and .to == \"$2\") | .$3"
-}

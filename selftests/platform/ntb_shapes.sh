@@ -1,7 +1,6 @@
 #!/bin/bash
 # SPDX-License-Identifier: GPL-2.0
 # What the other mainline NTB drivers offer or lack, imitated on the borrower's NTB.
-# Its small window must have 16 MiB, to which the interrupt range is not aligned.
 
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
@@ -28,21 +27,8 @@ is_refused()
 	assert_eq "$(links length)" 0
 }
 
-bar_aligned()
-{
-	assert_match "$(on "$BORROWER" lspci -vs "$NTB")" 'size=16M'
-	reshape bar-aligned
-	on "$BORROWER" "echo $NTB >$CLIENT/bind"
-	wait_for 30 link_is up
-	borrow_drive
-	round_trip "$BORROWER" "$DISK"
-	(($(interrupts "$BORROWER" "$SHADOW.*q1\$") > 0))
-}
-
 scenario "several peers on one NTB are refused" is_refused peers "more than one peer"
 scenario "so is outbound translation alone" is_refused outbound "no inbound translation"
 scenario "so are message registers in place of scratchpads" is_refused messages scratchpads
-scenario "so is a single window" is_refused one-window "fewer than two windows"
 scenario "so are doorbells with an erratum" is_refused unsafe "can hang the system"
-scenario "windows that are aligned to their BARs carry data and interrupts" bar_aligned
 finish

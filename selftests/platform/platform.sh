@@ -5,6 +5,8 @@
 
 # shellcheck source=selftests/lib/outage.sh
 . "$(dirname "$0")/../lib/outage.sh"
+# shellcheck source=selftests/lib/findings.sh
+. "$(dirname "$0")/../lib/findings.sh"
 
 # Its kernel, IOMMU, the mode for the NTB, remapping, APIC and NTB.
 platform_of()
@@ -130,15 +132,26 @@ edu_device()
 	fi
 }
 
+qualifies()
+{
+	lend "$DEVICE"
+	qualify
+	failures
+	found ok ordering ".* in"
+	found ok device-rate ".*"
+}
+
 note "emulated: $LENDER: ${PLATFORM[$LENDER]}"
 note "emulated: $BORROWER: ${PLATFORM[$BORROWER]}"
-check "the nodes are as the table of suites says" as_asked
+main check "the nodes are as the table of suites says" as_asked
 scenario "a drive: verified I/O, a pulled cable, and the data on the lender" drive
-scenario "its I/O rides through a cut" rides_through
+main scenario "its I/O rides through a cut" rides_through
 scenario "a shared drive, or its refusal" shared_drive
+main scenario "qualify finds no fault" qualifies
 scenario "DMA, direct and relayed MSIs, and VFIO" edu_device
 if [[ ${PLATFORM[$LENDER]} != "${PLATFORM[$BORROWER]}" ]]; then
 	scenario "a drive, the other way" swapped drive
+	main scenario "its I/O rides through a cut, the other way" swapped rides_through
 	scenario "a shared drive, the other way" swapped shared_drive
 	scenario "DMA, MSIs and VFIO, the other way" swapped edu_device
 fi

@@ -5,15 +5,10 @@
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
 
-collisions()
-{
-	cluster qmp "$1" "$(jq -nc --arg path "/machine/peripheral/ntb-$2" \
-		'{execute: "qom-get", arguments: {$path, property: "collisions"}}')"
-}
-
 all_collisions()
 {
-	echo $(($(collisions "$LENDER" "$BORROWER") + $(collisions "$BORROWER" "$LENDER")))
+	echo $(($(ntb_property "$LENDER" "$BORROWER" collisions) +
+		$(ntb_property "$BORROWER" "$LENDER" collisions)))
 }
 
 # bar NODE PEER NUMBER: the physical address of a BAR of that NTB.

@@ -225,6 +225,7 @@ static void add_flaws(Object *obj, struct ntb_flaws *flaws)
 		{ "drop-dma", &flaws->drop_dma },
 		{ "drop-doorbells", &flaws->drop_doorbells },
 		{ "drop-interrupts", &flaws->drop_interrupts },
+		{ "drop-device-interrupts", &flaws->drop_device_interrupts },
 		{ "drop-high-reads", &flaws->drop_high_reads },
 		{ "drop-high-writes", &flaws->drop_high_writes },
 		{ "delay-high-writes", &flaws->delay_high_writes },

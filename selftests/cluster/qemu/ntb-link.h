@@ -74,6 +74,7 @@ struct ntb_flaws {
 	bool drop_dma;		/* no device's request gets to the NTB */
 	bool drop_doorbells;
 	bool drop_interrupts;
+	bool drop_device_interrupts;
 	bool drop_high_reads;
 	bool drop_high_writes;
 	bool delay_high_writes;	/* so that the others pass them */

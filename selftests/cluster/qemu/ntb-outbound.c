@@ -296,6 +296,7 @@ void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 	if (ntb_host_is_interrupt(bus_addr)) {
 		ntb_posted_flush(link);
 		link->stats->msis += !link->flaws.drop_interrupts &&
+				     (from_cpu || !link->flaws.drop_device_interrupts) &&
 				     ntb_send(link, packet, from_cpu);
 		return;
 	}

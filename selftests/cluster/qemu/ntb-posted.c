@@ -83,4 +83,6 @@ void ntb_posted_init(struct ntb_link *link)
 				       OBJ_PROP_FLAG_READWRITE);
 	object_property_add_uint32_ptr(OBJECT(link->pci), "delay-us", &posted->delay_us,
 				       OBJ_PROP_FLAG_READWRITE);
+	object_property_add_uint32_ptr(OBJECT(link->pci), "held-writes", &posted->held.length,
+				       OBJ_PROP_FLAG_READ);
 }

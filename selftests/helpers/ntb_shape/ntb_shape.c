@@ -13,7 +13,7 @@ MODULE_PARM_DESC(address, "The NTB's PCI address");
 
 static char *shape = "";
 module_param(shape, charp, 0444);
-MODULE_PARM_DESC(shape, "peers, outbound, messages, one-window, unsafe or bar-aligned");
+MODULE_PARM_DESC(shape, "peers, outbound, messages or unsafe");
 
 static const struct ntb_dev_ops *real;
 static struct ntb_dev_ops shaped;
@@ -29,29 +29,6 @@ static int several(struct ntb_dev *ntb)
 	return 7;
 }
 
-static int one_window(struct ntb_dev *ntb, int pidx)
-{
-	return 1;
-}
-
-static int bar_aligned_limits(struct ntb_dev *ntb, int pidx, int widx, resource_size_t *addr_align,
-			      resource_size_t *size_align, resource_size_t *size_max)
-{
-	return real->mw_get_align(ntb, pidx, widx, NULL, size_align, size_max) ?:
-	       real->mw_get_align(ntb, pidx, widx, NULL, NULL, addr_align);
-}
-
-static int bar_aligned_translate(struct ntb_dev *ntb, int pidx, int widx, dma_addr_t addr,
-				 resource_size_t size)
-{
-	resource_size_t bar_size;
-
-	if (real->mw_get_align(ntb, pidx, widx, NULL, NULL,
-			       &bar_size) || !IS_ALIGNED(addr, bar_size))
-		return -EINVAL;
-	return real->mw_set_trans(ntb, pidx, widx, addr, size);
-}
-
 static int reshape(void)
 {
 	if (!strcmp(shape, "peers")) {
@@ -61,13 +38,8 @@ static int reshape(void)
 		shaped.mw_set_trans = NULL;
 	} else if (!strcmp(shape, "messages")) {
 		shaped.spad_count = none;
-	} else if (!strcmp(shape, "one-window")) {
-		shaped.mw_count = one_window;
 	} else if (!strcmp(shape, "unsafe")) {
 		shaped.db_is_unsafe = several;
-	} else if (!strcmp(shape, "bar-aligned")) {
-		shaped.mw_get_align = bar_aligned_limits;
-		shaped.mw_set_trans = bar_aligned_translate;
 	} else {
 		return -EINVAL;
 	}

@@ -1,0 +1,39 @@
+# SPDX-License-Identifier: GPL-2.0
+# shellcheck shell=bash
+#
+# The findings of check and of qualify.
+
+# keep_findings STATUS: $SCRATCH/report has them, well formed, and they agree with that exit status.
+keep_findings()
+{
+	jq -r '.[] | "\(.verdict) \(.name) \(.subject): \(.detail); \(.remedy // "")"' \
+		"$SCRATCH/report" | tee "$SCRATCH/findings"
+	assert_eq "$1" "$(jq 'if any(.verdict == "failed") then 1 else 0 end' "$SCRATCH/report")"
+	assert_eq "$(jq 'length > 0 and all(keys - ["unit", "value"] ==
+		["detail", "name", "remedy", "subject", "verdict"] and
+		(.verdict == "ok") == (.remedy == null))' "$SCRATCH/report")" true
+}
+
+# qualify [TARGET]: on the borrower. The whole report is in $SCRATCH/whole.
+# shellcheck disable=SC2120
+qualify()
+{
+	local status=0
+
+	ON_TIMEOUT=60 on "$BORROWER" "smartio-borrow qualify ${1:-$LENDER_NAME} --json" \
+		>"$SCRATCH/whole" || status=$?
+	jq .findings "$SCRATCH/whole" >"$SCRATCH/report"
+	keep_findings "$status"
+}
+
+# found VERDICT NAME SUBJECT [PATTERN]: the report has this, with such a "detail; remedy".
+found()
+{
+	grep -qE "^$1 $2 $3: .*${4:-}" "$SCRATCH/findings" || fail "the report lacks: $*"
+}
+
+# failures [NAME...]: these checks have failed, and no others.
+failures()
+{
+	assert_eq "$(awk '$1 == "failed" { print $2 }' "$SCRATCH/findings" | xargs)" "$*"
+}

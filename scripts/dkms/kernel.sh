@@ -20,6 +20,18 @@ kernel_has()
 	grep -qs "^CONFIG_$2=[ym]" "/lib/modules/$1/build/.config" "/boot/config-$1"
 }
 
+# The NTB modules that it needs and does not have, by their paths below drivers/.
+kernel_lacks()
+{
+	kernel_has "$1" NTB || echo ntb/ntb ntb/hw/idt/ntb_hw_idt
+	kernel_has "$1" NTB_INTEL || echo ntb/hw/intel/ntb_hw_intel
+	kernel_has "$1" NTB_AMD || echo ntb/hw/amd/ntb_hw_amd
+	if ! kernel_has "$1" NTB_SWITCHTEC; then
+		echo ntb/hw/mscc/ntb_hw_switchtec
+		kernel_has "$1" PCI_SW_SWITCHTEC || echo pci/switch/switchtec
+	fi
+}
+
 kernel_source_archive()
 {
 	echo "/usr/src/linux-source-$(kernel_series "$1").tar.xz"

@@ -177,12 +177,25 @@ purge()
 # Debian has no such kernel, so these headers are made to look like one's.
 kernel_with_ntb()
 {
-	inside "cd /lib/modules/$KERNEL/build && echo CONFIG_NTB=m >>.config &&
+	inside "cd /lib/modules/$KERNEL/build &&
+		printf 'CONFIG_%s=m\n' NTB NTB_{INTEL,AMD,SWITCHTEC} >>.config &&
 		cat /srv/Module.symvers >>Module.symvers"
 	inside make -s -C /srv/clone install install-modules
 	has_modules "$KERNEL" "$OURS"
 	assert_match "$(inside smartio-build-ntb 2>&1)" "has NTB modules of its own"
 	has_modules "$KERNEL" "$OURS"
+}
+
+kernel_without_switchtec()
+{
+	local archive=/usr/src/linux-source-6.12.tar.xz
+
+	inside "sed -i /NTB_SWITCHTEC=/d /lib/modules/$KERNEL/build/.config && mv $archive /srv &&
+		ln -s /bin/false /usr/local/bin/apt-get"
+	assert_error 0 "stays without ntb_hw_switchtec switchtec" inside smartio-build-ntb
+	inside "mv /srv/${archive##*/} $archive && rm /usr/local/bin/apt-get && smartio-build-ntb"
+	has_modules "$KERNEL" "$OURS" ntb_hw_switchtec switchtec
+	inside smartio-build-ntb --remove
 }
 
 initramfs_from_clone()
@@ -227,6 +240,7 @@ check "an upgrade links against the NTB modules, and keeps the configuration" up
 check "apt installs smartio-slurm with Slurm's client, which takes its lines" with_slurm
 check "purging leaves nothing" purge
 check "a clone's modules build on a kernel with CONFIG_NTB, without smartio-ntb" kernel_with_ntb
+check "one that lacks only Switchtec's driver gets that" kernel_without_switchtec
 check "the initramfs takes the tool from /usr/local" initramfs_from_clone
 check "it has the file even if a line of that is wrong" initramfs_despite_an_error
 check "uninstalling leaves nothing" uninstall

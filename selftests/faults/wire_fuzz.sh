@@ -49,6 +49,7 @@ start_afresh()
 as_lender()
 {
 	fuzz "$LENDER" "$1" 2500 lender nvme "$GADGET" "$DEVICE"
+	fuzz "$LENDER" "$1" 100 trial
 }
 
 as_borrower()

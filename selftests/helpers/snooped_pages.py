@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Count the pages that VT-d maps for a function, with and without SNP.
+"""Count the pages that VT-d maps for a function, and whether it forces snooping.
 
 usage: snooped_pages.py NODE ADDRESS
 
@@ -14,6 +14,7 @@ from pathlib import Path
 CLUSTER = Path(__file__).resolve().parents[1] / "cluster/cluster"
 ROOT_TABLE_REGISTER = 0xfed90020
 READ_WRITE, LARGE, SNOOP, FRAME = 3, 1 << 7, 1 << 11, (1 << 52) - 4096
+SCALABLE, SNOOP_ALL = 1 << 10, 1 << 24
 
 
 def read(physical, count=1):
@@ -34,7 +35,13 @@ def pages(table, levels):
 
 bus, slot, function = (int(field, 16) for field in
                        sys.argv[2].replace(".", ":").split(":")[1:])
-contexts = read((read(ROOT_TABLE_REGISTER)[0] & FRAME) + 16 * bus)[0] & FRAME
-low, high = read(contexts + 16 * (slot << 3 | function), 2)
-snooped = list(pages(low & FRAME, (high & 7) + 2))
+root = read(ROOT_TABLE_REGISTER)[0]
+contexts = read((root & FRAME) + 16 * bus)[0] & FRAME
+if root & SCALABLE:
+    directory = read(contexts + 32 * (slot << 3 | function))[0] & FRAME
+    _, flags, first_stage = read(read(directory)[0] & FRAME, 3)
+    snooped = [bool(flags & SNOOP_ALL) for _ in pages(first_stage & FRAME, 4)]
+else:
+    low, high = read(contexts + 16 * (slot << 3 | function), 2)
+    snooped = list(pages(low & FRAME, (high & 7) + 2))
 print(sum(snooped), "snooped,", len(snooped) - sum(snooped), "not")

@@ -121,9 +121,10 @@ def remove(lender, borrower):
 
 def unload(lender, borrower):
     node = chance.choice([lender, borrower])
-    node.shell("rmmod ntb_hw_intel")
+    driver = node.shell("cd /sys/module && echo ntb_hw_*").strip()
+    node.shell(f"rmmod {driver}")
     yield links_of(node), None
-    node.shell("modprobe ntb_hw_intel")
+    node.shell(f"modprobe {driver}")
 
 
 def power(lender, borrower):

@@ -21,7 +21,7 @@ HEADERS = Path(__file__).resolve().parents[2] / "kernel/include/smartio"
 TEXT = "".join(path.read_text() for path in sorted(
     HEADERS.glob("wire_*.h"),
     key=lambda path: (path.stem != "wire_path", path)))
-SERVICES = ["link", "lender", "borrower", "nvme"]
+SERVICES = ["link", "lender", "borrower", "nvme", "trial"]
 WIDTHS = {"u8": 1, "char": 1, "__le16": 2, "__le32": 4, "__le64": 8}
 RIGHT_LOAN, WRONG_LOAN, PEERS_BOOT_ID = range(0x4c4956454c495600,
                                               0x4c4956454c495603)
@@ -62,12 +62,13 @@ def read_types():
     types = {}
     for number, service in enumerate(SERVICES):
         body = re.search(rf"enum wire_{service}_type {{(.*?)}}", TEXT, re.S)
-        lines = re.findall(r"^\tWIRE_(?:LINK_|NVME_)?(\w+)(.*)", body[1], re.M)
+        lines = re.findall(r"^\tWIRE_(?:LINK_|NVME_|TRIAL_)?(\w+)(.*)", body[1], re.M)
         for code, (name, rest) in enumerate(lines, 1):
             layout = re.search(r"struct (\w+)", rest)
             if service != "link" or name in LINK_TYPES:
                 types[number, code] = name, layout and layout[1]
     types[SERVICES.index("lender"), 0] = "MAILBOX", None
+    types[SERVICES.index("trial"), 0] = "QUESTION", None
     return types
 
 
@@ -106,6 +107,9 @@ def message(service, code, addresses, odds, **given):
         fields = [("loan", 8), ("value", 4), ("where", 2), ("devfn", 2)]
         given["where"] = random.choice([1, 2, 4, 9, 10, 12]) << 12 | \
             random.randrange(0, 256, 4)
+    elif name == "QUESTION":
+        fields = [("question", 8), ("words", 4), ("pattern", 4)]
+        given["question"] = random.randrange(5)
     elif name in ("BORROW", "JOIN"):
         given.setdefault("loan", random.randrange(1000, 1100))
     given.setdefault("address", random.choice(addresses))

@@ -77,6 +77,23 @@ static void allocate(struct model *model, struct ntb_map_range *range, unsigned 
 	granted++;
 }
 
+static void allocate_last(struct model *model, struct ntb_map_range *range, unsigned int units,
+			  unsigned int align)
+{
+	int last = -1, err;
+
+	for (unsigned int i = 0; i < model->units; i += align)
+		last = is_free(model, i, units) ? (int)i : last;
+
+	err = ntb_map_space_alloc_last(&model->space, range, units * model->unit,
+				       align * model->unit);
+	EXPECT(err == (last < 0 ? -ENOSPC : 0));
+	if (!err) {
+		EXPECT(range->window_offset == last * model->unit);
+		count(model, range, 1);
+	}
+}
+
 static void hold(struct model *model, struct ntb_map_range *range, u64 start, u64 units)
 {
 	range->window_offset = start * model->unit;
@@ -99,6 +116,8 @@ static void step(struct model *model)
 
 	if (range->size)
 		release(model, range);
+	else if (!below(model, 8))
+		allocate_last(model, range, units + 1, 1U << below(model, 4));
 	else if (below(model, 5))
 		allocate(model, range, units, 1U << below(model, below(model, 10) + 1));
 	else	/* A peer may hold anything, even parts of a larger window that is gone. */

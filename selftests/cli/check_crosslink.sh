@@ -5,6 +5,8 @@
 
 # shellcheck source=selftests/lib/check.sh
 . "$(dirname "$0")/../lib/check.sh"
+# A peer whose driver has given up claims nothing.
+provokes unanswered-reads
 
 ntb_of()
 {

@@ -10,6 +10,7 @@
 
 # shellcheck source=selftests/lib/base.sh
 . "$(dirname "$0")/../lib/base.sh"
+provokes unanswered-reads
 require_emulated
 
 LOG=$SCRATCH/log

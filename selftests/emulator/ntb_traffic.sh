@@ -80,6 +80,7 @@ open_window()
 
 limit_holds()
 {
+	provokes unanswered-reads
 	aim_small_window "$(buffer_iova) + $WORD" 4
 	assert_eq "$(peek node0 "$SMALL_WINDOW_PHYS")" 0x64636261
 	poke node0 "$SMALL_WINDOW_PHYS + 4" 32 1
@@ -95,6 +96,7 @@ base_is_page_aligned()
 
 unmapped_read_faults()
 {
+	provokes unanswered-reads
 	aim_small_window "$UNMAPPED_IOVA" "$PAGE"
 	assert_eq "$(peek node0 "$SMALL_WINDOW_PHYS")" "$ALL_ONES"
 	wait_for 10 far_fault "DMA Read" "addr $UNMAPPED_IOVA"

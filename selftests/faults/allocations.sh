@@ -4,6 +4,7 @@
 
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
+provokes unanswered-reads
 
 # fail_each COMMAND VENDOR:DEVICE NODE MODULE
 fail_each()

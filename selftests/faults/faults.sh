@@ -154,10 +154,15 @@ reload_lender()
 		modprobe -a smartio_lender smartio_borrower"
 }
 
+edu_is_idle()
+{
+	(((0x$(peek "$BORROWER" "$SHADOW" 0 0x98) & 1) == 0))
+}
+
 # The device outlives its hung host, and can still be made to write.
 hung_lenders_device()
 {
-	local address position device_addr write
+	local address position device_addr write refused
 
 	ends_at_once
 	address=$(find_device "$EDU")
@@ -179,7 +184,13 @@ hung_lenders_device()
 	wait_for 30 holds devices 'any(.state == "lost")'
 	position=$(log_position "$BORROWER")
 	peek "$BORROWER" "$SHADOW" 0 "$write"
-	wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
+	# QEMU's AMD-Vi logs no faults, but a read that it refuses is counted.
+	[[ $(cluster_option ".iommus.$BORROWER") == amd ]] ||
+		wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
+	wait_for 10 edu_is_idle
+	refused=$(counter "$LENDER" "$BORROWER" unsupported_requests)
+	peek "$BORROWER" "$SHADOW" 0 "0x80=$device_addr 0x88=0x40000 0x90=64 0x98=1 0"
+	wait_for 10 counter_exceeds "$LENDER" "$BORROWER" unsupported_requests "$refused"
 }
 
 # Not a drive: nvme's handlers upset lockdep, since they freeze and thaw in different tasks.
@@ -200,6 +211,7 @@ aer_without_handlers()
 {
 	local address position
 
+	provokes unanswered-reads
 	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"

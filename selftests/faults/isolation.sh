@@ -132,6 +132,7 @@ only_borrowed_bars()
 {
 	local first second offset
 
+	provokes unanswered-reads
 	first=$(find_device "$EDU" 1) second=$(find_device "$EDU" 2)
 	lend "$second"
 	take "$first" "" "--driver none"

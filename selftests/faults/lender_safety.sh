@@ -15,6 +15,7 @@ bars_hide_in_a_reset()
 {
 	local bar trace iova
 
+	provokes unanswered-reads
 	bar=$(on "$LENDER" "head -n 1 $PCI/devices/$DEVICE/resource" | cut -d' ' -f1)
 	borrow_drive
 	undo "$LENDER" "cd $TRACING && echo >set_event && echo >kprobe_events"

@@ -4,6 +4,7 @@
 
 # shellcheck source=selftests/lib/device.sh
 . "$(dirname "$0")/../lib/device.sh"
+provokes unanswered-reads
 
 read -r seed cycles faults <<<"${SOAK:-}"
 

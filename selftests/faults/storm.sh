@@ -4,6 +4,7 @@
 
 # shellcheck source=selftests/lib/outage.sh
 . "$(dirname "$0")/../lib/outage.sh"
+provokes unanswered-reads
 
 read -r seed faults <<<"${STORM:-1 200}"
 

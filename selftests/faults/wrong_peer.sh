@@ -4,6 +4,7 @@
 
 # shellcheck source=selftests/lib/sharing.sh
 . "$(dirname "$0")/../lib/sharing.sh"
+provokes unanswered-reads
 
 # wrong_message KIND LOG_PATTERN
 wrong_message()

@@ -73,12 +73,16 @@ if emulated; then
 	_EXEC=$(cluster path exec) || exit
 fi
 
+# What cuts a device off while its driver may still be using it.
+_CUTS_OFF='reclaim|(stop|return) .*--force|rmmod|/(remove|reset)\b'
+
 _on()
 {
 	local stdin=$1 node=$2 seconds=${ON_TIMEOUT:-300} status=0
 	local -a transport
 
 	shift 2
+	[[ ! ${_IN_BODY-} || ! $* =~ $_CUTS_OFF ]] || provokes unanswered-reads
 	if emulated; then
 		transport=("$_EXEC" "$SMARTIO_CLUSTER" "$node" ${stdin:+--stdin})
 	else
@@ -115,6 +119,12 @@ counter()
 {
 	cluster stats --json |
 		jq -e ".[] | select(.from == \"$1\" and .to == \"$2\") | .$3"
+}
+
+# counter_exceeds FROM TO NAME VALUE: for wait_for.
+counter_exceeds()
+{
+	(($(counter "$1" "$2" "$3") > $4))
 }
 
 # node_name NODE: what its peers call it, which an ssh alias need not be.
@@ -220,6 +230,7 @@ _run_case()
 	rm -f "$SCRATCH/.skip" "$SCRATCH/.provoked-now"
 	errors=$(_pcie_errors)
 	(
+		_IN_BODY=yes
 		set -eE
 		shopt -s inherit_errexit
 		trap 'echo "${BASH_SOURCE[0]##*/}:$LINENO: status $?: $BASH_COMMAND" >&2' ERR

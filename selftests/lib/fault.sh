@@ -295,6 +295,7 @@ recovers()
 {
 	local position
 
+	provokes unanswered-reads
 	position=$(log_position "$BORROWER")
 	monitor_command "pcie_aer_inject_error $1 $2"
 	wait_for 60 logged "$BORROWER" "$position" "$SHADOW: device recovery successful"
@@ -317,6 +318,7 @@ slot_power()
 {
 	local bits=500
 
+	provokes unanswered-reads
 	[[ $1 == off ]] || bits=100
 	on "$LENDER" "setpci -s \$(basename \$(dirname \$(readlink -f $PCI/devices/$DEVICE))) \
 		CAP_EXP+18.w=$bits:700"

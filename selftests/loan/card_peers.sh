@@ -117,6 +117,7 @@ only_the_pieces()
 {
 	local section=$((512 << 20)) at
 
+	provokes unanswered-reads
 	pair node2
 	card "$ADAPTER" peer "$GPU 2 1 rw"
 	peek "$BORROWER" "$GPU" 2 0=0x11111111 0x100000=0x22222222 0

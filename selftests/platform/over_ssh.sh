@@ -46,7 +46,8 @@ benchmarks()
 	ON_TIMEOUT=900 on "$LENDER" "$SELFTESTS/bench/bench --ssh ${IP[$LENDER]} ${IP[$BORROWER]} \
 		$DEVICE --lender-ip ${IP[$LENDER]} --rounds 1 --output /tmp/bench"
 	on "$LENDER" cat /tmp/bench/performance.json |
-		jq -e '.failed == {} and (["register", "nvme", "borrow"] - [.rows[].measure] == [])'
+		jq -e '.emulated and .failed == {} and
+		       (["register", "nvme", "borrow"] - [.rows[].measure] == [])'
 }
 
 always check "ssh reaches both nodes" start_servers

@@ -78,22 +78,21 @@ writes_die_with_the_link()
 	stop_io "$BORROWER"
 }
 
-# loses OFFSET: of the lender's write, in an outage that no driver reports.
+# loses OFFSET: that write of a withdrawal, in an outage that no driver reports.
 loses()
-{
-	mark_logs
-	flaw "$LENDER" "$BORROWER" lose-write $(($1)) 0
-	lend "$DEVICE"
-	wait_for 10 logged "$BORROWER" "$BORROWER_MARK" "some of the peer's writes were lost"
-	wait_for 30 available
-}
-
-torn_message()
 {
 	local sent
 
+	lend "$DEVICE"
+	wait_for 10 available
+	# shellcheck disable=SC2034
 	sent=0x$(peek "$LENDER" "$(link_of "$LENDER" "$BORROWER" .ntb)" "$DATA_BAR" "$PRODUCED")
-	loses "RING + $sent % 128 * 256"
+	mark_logs
+	flaw "$LENDER" "$BORROWER" lose-write $(($1)) 0
+	on "$LENDER" smartio-lend stop "$DEVICE"
+	wait_for 10 logged "$BORROWER" "$BORROWER_MARK" "some of the peer's writes were lost"
+	wait_for 30 link_is up
+	holds devices 'length == 0'
 }
 
 # The lender must not answer the last question again.
@@ -117,7 +116,7 @@ unclaimed_read()
 	assert_match "$(SMARTIO_MAIN='' SMARTIO_CASE='' bash "$SCRATCH/program")" \
 		"not ok 1 reads.*ffffffff.*did not ask for: 1 unanswered-reads"
 	assert_match "$(on "$BORROWER" "lspci -vvs $NTB; lspci -vvs $PORT")" \
-		"UESta:[^:]*UnsupReq\+.*CESta:[^:]*AdvNonFatalErr\+.*Secondary status:[^:]*<MAbort\+"
+		"DevSta:[^:]*UnsupReq\+.*CESta:[^:]*AdvNonFatalErr\+.*Secondary status:[^:]*<MAbort\+"
 }
 
 read_dies_with_the_link()
@@ -167,14 +166,9 @@ oversteps()
 	mark_logs
 	on "$LENDER" setpci -s "$DEVICE" "$1"
 	background "$BORROWER" "dd if=$DISK of=/dev/null bs=4k count=1 iflag=direct"
-	wait_for 30 counter_exceeds "$2" "$before"
+	wait_for 30 counter_exceeds "$LENDER" "$BORROWER" "$2" "$before"
 	[[ $2 != malformed_packets ]] || lender_logs "binding its driver again"
 	on "$LENDER" "smartio-lend stop $DEVICE --force --now"
-}
-
-counter_exceeds()
-{
-	(($(counter "$LENDER" "$BORROWER" "$1") > $2))
 }
 
 payload_of()
@@ -190,7 +184,7 @@ shared_drive_narrows()
 	on "$LENDER" setpci -s "$DEVICE" CAP_EXP+28.w=1000:1000
 	share
 	enlist "$LENDER"
-	load "$LENDER"
+	start_io "$LENDER" "${DISKS[$LENDER]}" "--offset=8m --offset_increment=1m --size=1m"
 	assert_eq "$(payload_of "$DEVICE")" 256
 	enlist "$BORROWER"
 	ON_TIMEOUT=25 read_each_other "$LENDER" "$BORROWER"
@@ -203,7 +197,7 @@ shared_drive_narrows()
 main scenario "every doorbell overtakes its data" doorbells_overtake
 scenario "by a second" very_late_writes
 scenario "writes in flight die with the link" writes_die_with_the_link
-main scenario "a message with a hole is not believed" torn_message
+main scenario "a message with a hole is not believed" loses "RING + sent % 128 * 256"
 scenario "a last message that is lost is missed" loses "$PRODUCED"
 scenario "a question with a hole is not answered" torn_question
 main scenario "a read that nothing claims is reported, and fails its case" unclaimed_read

@@ -64,6 +64,7 @@ one_entry()
 {
 	local address
 
+	provokes unanswered-reads
 	address=$(find_device "$EDU")
 	load_edu "$BORROWER"
 	take "$address"

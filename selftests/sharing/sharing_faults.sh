@@ -4,6 +4,7 @@
 
 # shellcheck source=selftests/lib/sharing.sh
 . "$(dirname "$0")/../lib/sharing.sh"
+provokes unanswered-reads
 
 # All but node1. Their I/O must see nothing.
 BYSTANDERS=(node0 "${NODES[@]:2}")

@@ -119,10 +119,12 @@ static int end(struct smartio_lease *lease, const char *name, bool unmounted)
 /* Ends the lease, keeping the message that @err came with. */
 static int abandon(struct smartio_lease *lease, int err)
 {
+	enum smartio_reason reason = lease->ctx->reason;
 	char cause[MESSAGE_SIZE];
 
 	sio_copy(cause, sizeof(cause), lease->ctx->error);
 	end(lease, lease->wants->kind, false);
+	lease->ctx->reason = reason;
 	return sio_fail(lease->ctx, err, "%s", cause);
 }
 

@@ -11,6 +11,7 @@ taken_under_io()
 	borrow_drive
 	write_flushed
 	start_io "$BORROWER" "$DISK"
+	[[ -z ${3:-} ]] || undo "$1" "$3"
 	on "$1" "$2"
 	wait_for 20 io_has_ended "$BORROWER"
 	wait_for 20 on "$BORROWER" "! test -e $PCI/devices/$SHADOW"

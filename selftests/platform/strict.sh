@@ -78,7 +78,7 @@ writes_die_with_the_link()
 	stop_io "$BORROWER"
 }
 
-# loses OFFSET: that write of a withdrawal, in an outage that no driver reports.
+# loses OFFSET: those writes of a withdrawal, in an outage that no driver reports.
 loses()
 {
 	local sent
@@ -88,9 +88,10 @@ loses()
 	# shellcheck disable=SC2034
 	sent=0x$(peek "$LENDER" "$(link_of "$LENDER" "$BORROWER" .ntb)" "$DATA_BAR" "$PRODUCED")
 	mark_logs
-	flaw "$LENDER" "$BORROWER" lose-write $(($1)) 0
+	flaw "$LENDER" "$BORROWER" lose-writes $(($1)) 0
 	on "$LENDER" smartio-lend stop "$DEVICE"
 	wait_for 10 logged "$BORROWER" "$BORROWER_MARK" "some of the peer's writes were lost"
+	ntb_fault "$LENDER" "$BORROWER" lose-writes 0
 	wait_for 30 link_is up
 	holds devices 'length == 0'
 }
@@ -101,8 +102,9 @@ torn_question()
 	lend "$DEVICE"
 	SHADOW=$(borrow "$DEVICE" "--driver none")
 	on "$BORROWER" setpci -s "$SHADOW" COMMAND
-	flaw "$BORROWER" "$LENDER" lose-write "$QUESTION" 0
+	flaw "$BORROWER" "$LENDER" lose-writes "$QUESTION" 0
 	assert_eq "$(on "$BORROWER" setpci -s "$SHADOW" STATUS)" ffff
+	ntb_fault "$BORROWER" "$LENDER" lose-writes 0
 	wait_for 30 on "$BORROWER" "[ \$(setpci -s $SHADOW STATUS) != ffff ]"
 }
 

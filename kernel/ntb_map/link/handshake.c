@@ -24,6 +24,7 @@ static void write_spad(struct ntb_map_link *link, enum wire_spad spad, u32 value
 
 void ntb_map_handshake_reset(struct ntb_map_link *link)
 {
+	link->last_nonce = link->nonce;
 	/* All-ones is what a dead NTB's registers read as. */
 	link->nonce = get_random_u32_inclusive(1, U32_MAX - 1);
 	link->peer_nonce = 0;
@@ -42,10 +43,13 @@ bool ntb_map_handshake_holds(struct ntb_map_link *link)
 	return ntb_spad_read(link->ntb, WIRE_SPAD_NONCE) == link->peer_nonce;
 }
 
+/* A driver that is removed may take the link down first, which has ended the epoch here. */
 bool ntb_map_handshake_is_withdrawn(struct ntb_map_link *link)
 {
-	return !ntb_spad_read(link->ntb, WIRE_SPAD_NONCE) &&
-	       ntb_spad_read(link->ntb, WIRE_SPAD_ECHO) == link->nonce;
+	u32 echo = ntb_spad_read(link->ntb, WIRE_SPAD_ECHO);
+
+	return !ntb_spad_read(link->ntb, WIRE_SPAD_NONCE) && echo &&
+	       (echo == link->nonce || echo == link->last_nonce);
 }
 
 /* The echo is written last and read first, so it vouches for the others. */

@@ -123,6 +123,7 @@ struct ntb_map_link {
 
 	/* Worker only */
 	u32 nonce;
+	u32 last_nonce;
 	u32 peer_nonce;
 	bool started;			/* an epoch began and is not cleaned up */
 	unsigned long retry_at;

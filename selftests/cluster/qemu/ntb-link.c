@@ -235,7 +235,7 @@ static void add_flaws(Object *obj, struct ntb_flaws *flaws)
 
 	for (unsigned int i = 0; i < ARRAY_SIZE(all); i++)
 		object_property_add(obj, all[i].name, "bool", NULL, set_flaw, NULL, all[i].flag);
-	object_property_add_uint64_ptr(obj, "lose-write", &flaws->lose_write,
+	object_property_add_uint64_ptr(obj, "lose-writes", &flaws->lose_writes,
 				       OBJ_PROP_FLAG_READWRITE);
 }
 

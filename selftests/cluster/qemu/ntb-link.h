@@ -80,7 +80,7 @@ struct ntb_flaws {
 	bool delay_high_writes;	/* so that the others pass them */
 	bool wrap_window;	/* high offsets come out in the lower half */
 	bool cut_on_read;	/* once */
-	uint64_t lose_write;	/* the next one at this offset, unless that is 0 */
+	uint64_t lose_writes;	/* those at this offset, unless that is 0 */
 };
 
 /* Where a device's access to one page of a window goes. */

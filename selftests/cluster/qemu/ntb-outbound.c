@@ -258,8 +258,7 @@ static bool goes_astray(struct ntb_link *link, const struct ntb_packet *packet)
 {
 	struct ntb_flaws *flaws = &link->flaws;
 
-	if (flaws->lose_write && packet->offset == flaws->lose_write) {
-		flaws->lose_write = 0;
+	if (flaws->lose_writes && packet->offset == flaws->lose_writes) {
 		link->stats->lost_writes++;
 		return true;
 	}

@@ -59,6 +59,44 @@ at_scale()
 	wait_for 30 nothing_is_exported
 }
 
+# too_narrow PAYLOAD DEVCAP2 REASON: the link between the lenders, with all others wide.
+too_narrow()
+{
+	local node
+
+	for node in node0 node2; do
+		ntb_carries "$node" node1 1 0x10380
+		ntb_carries node1 "$node" 1 0x10380
+	done
+	ntb_carries node0 node2 1 0x10380
+	ntb_carries node2 node0 "$1" "$2"
+	pair node2
+	on "$BORROWER" setpci -s "$ADAPTER" CAP_EXP+28.w=1000:1000
+	mark_logs
+	not card "$ADAPTER" peer "$GPU 2 1 rw"
+	borrower_logs "$3"
+
+	on "$BORROWER" smartio-borrow return "$GPU"
+	ntb_carries node2 node0 1 0x10380
+	GPU=$(LENDER_NAME=node2 borrow "$(LENDER=node2 find_device "$H200")" "--driver card_test")
+	card "$ADAPTER" peer "$GPU 2 1 rw"
+	card "$ADAPTER" peer check
+	card "$ADAPTER" peer none
+}
+
+# The GPU's loan began while the NTBs were narrow.
+narrow_neighbour()
+{
+	load_card "$BORROWER"
+	take_card "$H200"
+	GPU=$SHADOW
+	capable_ntbs "$CONNECTX"
+	take_card "$CONNECTX"
+	mark_logs
+	not card "$SHADOW" peer "$GPU 2 1 rw"
+	borrower_logs "payloads of 256 bytes, and the way to the target takes 128"
+}
+
 shadow_is_gone()
 {
 	not on "$BORROWER" test -e "$PCI/devices/$1" 2>/dev/null
@@ -195,6 +233,10 @@ scenario "an H200's BARs of 16 MiB, 256 GiB and 32 MiB take no more than that" w
 scenario "pieces of a GPU lie among pieces of memory" among_memory node0
 scenario "and those of another lender's" among_memory node2
 scenario "the other lender reaches only what is mapped" only_the_pieces
+scenario "a route is refused whose payloads would be malformed" \
+	too_narrow 0 0x10380 "payloads of 256 bytes, and the way to the target takes 128"
+scenario "or whose tags would be cut" too_narrow 1 0 "it uses 10-bit tags"
+scenario "or whose target takes less than its source sends" narrow_neighbour
 scenario "8192 pieces outlast a cut" many_outlast_a_cut
 scenario "they do not count as a flood" no_flood
 if [[ $(kernel_of "$BORROWER") != stock ]]; then

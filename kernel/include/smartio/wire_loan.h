@@ -287,6 +287,7 @@ struct wire_exported {
 	__le64 probe_offset;
 	u8 flags;
 	u8 reserved[7];
+	struct wire_path path;	/* from the cable to the target */
 };
 
 struct wire_vector {

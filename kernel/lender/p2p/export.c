@@ -68,6 +68,8 @@ static void announce(struct lender_export *export, u8 type, u8 flags, u64 probe_
 		.flags = flags,
 	};
 
+	if (type == WIRE_EXPORTED)
+		body.path = lender_target_path(export->function, export->range.peer);
 	ntb_map_send(export->range.peer, WIRE_SERVICE_LENDER, type, &body, sizeof(body));
 }
 

@@ -18,7 +18,7 @@ int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *bod
 	struct lender_import *import;
 	int err;
 
-	if (lender_import_find(le64_to_cpu(body->key)) ||
+	if (lender_import_find(le64_to_cpu(body->key)) || !wire_path_is_valid(&body->path) ||
 	    !PAGE_ALIGNED(le64_to_cpu(body->window_offset)))
 		return -EINVAL;
 
@@ -28,6 +28,9 @@ int lender_import_add(struct ntb_map_peer *peer, const struct wire_exported *bod
 	import->key = le64_to_cpu(body->key);
 	import->probe_offset = le64_to_cpu(body->probe_offset);
 	import->can_probe = body->flags & WIRE_EXPORTED_PROBE;
+	import->path = body->path;
+	ntb_map_path_add_ntb(&import->path, peer, false);
+	import->path.largest_payload = min_t(u8, body->path.largest_payload, WIRE_PATH_PAYLOAD_MAX);
 	err = ntb_map_range_import(peer, &import->range, le64_to_cpu(body->window_offset),
 				   le64_to_cpu(body->size), error);
 	if (err)

@@ -27,12 +27,16 @@ struct lender_import {
 	u64 key;
 	bool can_probe;
 	u64 probe_offset;
+	struct wire_path path;		/* from this node's root complex to the target */
 	struct ntb_map_range range;
 };
 
 /* target.c */
 int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire,
 		       struct lender_target *target, struct smartio_error *error);
+struct wire_path lender_target_path(struct lender_function *function, struct ntb_map_peer *via);
+int lender_target_fits(struct lender_loan *source, struct wire_path path,
+		       struct smartio_error *error);
 extern struct list_head lender_imports;
 struct lender_import *lender_import_find(u64 key);
 

@@ -38,6 +38,17 @@ static struct lender_aim *aim_find(struct lender_loan *loan, const void *target,
 	return NULL;
 }
 
+static int aim_open(struct lender_loan *loan, const struct lender_aim *aim,
+		    struct smartio_error *error)
+{
+	const struct lender_import *import = aim->target;
+
+	if (!aim->via)
+		return lender_target_fits(loan, lender_target_path(aim->function, NULL), error);
+	return lender_target_fits(loan, import->path, error) ?:
+	       lender_path_open(loan, aim->via, error);
+}
+
 static int aim_get(struct lender_loan *loan, struct lender_route *route,
 		   const struct lender_aim *wanted, struct smartio_error *error)
 {
@@ -48,7 +59,7 @@ static int aim_get(struct lender_loan *loan, struct lender_route *route,
 		aim = kmemdup(wanted, sizeof(*aim), GFP_KERNEL);
 		if (!aim)
 			return -ENOMEM;
-		err = aim->via ? lender_path_open(loan, aim->via, error) : 0;
+		err = aim_open(loan, aim, error);
 		if (err) {
 			kfree(aim);
 			return err;

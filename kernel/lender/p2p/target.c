@@ -48,3 +48,47 @@ struct lender_import *lender_import_find(u64 key)
 			return import;
 	return NULL;
 }
+
+/* The way to a target from this node's root complex or, with @via, from that peer's cable. */
+struct wire_path lender_target_path(struct lender_function *function, struct ntb_map_peer *via)
+{
+	struct pci_dev *pdev = pci_physfn(function->pdev);
+	struct wire_path path = WIRE_PATH_EMPTY;
+	u32 abilities;
+
+	ntb_map_path_add_device(&path, pdev);
+	if (via)
+		ntb_map_path_add_ntb(&path, via, false);
+
+	/* It answers the reads itself. */
+	path.largest_payload = ilog2(pcie_get_mps(pdev) / 128);
+	pcie_capability_read_dword(pdev, PCI_EXP_DEVCAP2, &abilities);
+	if (!(abilities & WIRE_DEVCAP2_TAGS_10_COMPLETER))
+		path.features &= ~WIRE_PATH_TAGS_10;
+	return path;
+}
+
+/* A source is set up for the path to its borrower, and that cannot change under its driver. */
+int lender_target_fits(struct lender_loan *source, struct wire_path path,
+		       struct smartio_error *error)
+{
+	int completion = 128 << path.largest_payload, payload;
+	struct lender_function *function;
+	struct pci_dev *pdev;
+	u16 control;
+
+	for_each_function(function, source->offer) {
+		pdev = function->pdev;
+		ntb_map_path_add_device(&path, pdev);
+		payload = max(pcie_get_mps(pci_physfn(pdev)),
+			      min(pcie_get_readrq(pdev), completion));
+		if (payload > 128 << path.payload)
+			return smartio_fail(error, -EOPNOTSUPP, ROUTE_PAYLOAD, payload,
+					    128 << path.payload);
+
+		pcie_capability_read_word(pci_physfn(pdev), PCI_EXP_DEVCTL2, &control);
+		if (control & WIRE_DEVCTL2_TAGS_10 && !(path.features & WIRE_PATH_TAGS_10))
+			return smartio_fail(error, -EOPNOTSUPP, ROUTE_TAGS);
+	}
+	return 0;
+}

@@ -2,12 +2,14 @@
 """The hosts under test, reached as lib.sh reaches them."""
 
 import dataclasses
+import functools
 import io
 import json
 import os
 import select
 import subprocess
 import tarfile
+import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -40,10 +42,15 @@ def library(name: str, line: str) -> list[str]:
     return ["bash", "-ec", f'. "$0"; {line}', str(HERE.parent / "lib" / name)]
 
 
-def _payload() -> bytes:
+@functools.cache
+def payload() -> bytes:
+    """What a host needs of ours, as a tar file."""
     archive = io.BytesIO()
-    with tarfile.open(fileobj=archive, mode="w") as tar:
-        for path in (HERE / "agent.py", BUILD / "load",
+    with tempfile.TemporaryDirectory() as folder, \
+            tarfile.open(fileobj=archive, mode="w") as tar:
+        load = Path(folder, "load")
+        output("cc", "-O2", "-static", "-s", "-o", load, HERE / "load.c")
+        for path in (HERE / "agent.py", load,
                      HERE.parent / "helpers/node_agent.py"):
             tar.add(path, path.name)
     return archive.getvalue()
@@ -53,8 +60,7 @@ class Host:
     """host("f", ...) calls the function f of agent.py there."""
 
     def __init__(self, login: str) -> None:
-        payload = _payload()
-        line = (f"d=$(mktemp -d) && head -c {len(payload)} | tar -xmC $d && "
+        line = (f"d=$(mktemp -d) && head -c {len(payload())} | tar -xmC $d && "
                 "python3 -BS $d/agent.py; rm -r $d")
         self.login = login
         # In a session of its own, so that it can clean up after Ctrl-C.
@@ -63,7 +69,7 @@ class Host:
             stdin=subprocess.PIPE, stdout=subprocess.PIPE,
             start_new_session=True)
         self._owed = 0
-        self._send(payload)
+        self._send(payload())
         self.name: str = self("shell", "uname -n")
 
     def _send(self, data: bytes) -> None:

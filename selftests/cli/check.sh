@@ -28,7 +28,7 @@ sound_lender()
 	done
 	found ok interrupt-remapping host
 	found ok protocol "$NTB" "this host and $BORROWER_NAME speak version [0-9]"
-	found unknown peer-to-peer "$DEVICE" "through pci0000:00.*; borrow the device"
+	found unknown peer-to-peer "$DEVICE" "through pci0000:00.*; offer .* qualify"
 	assert_match "$(tail -n 1 "$SCRATCH/findings")" "^ok dry-run $DEVICE"
 
 	table=$(on "$LENDER" smartio-lend check "$DEVICE")

@@ -165,6 +165,8 @@ resets()
 	load_card "$BORROWER"
 	take_card "${@:2}"
 	before=$(described "$LENDER" "$HOME_ADDRESS")
+	# A driver polls the BAR of a card that resets itself.
+	[[ $1 != self ]] || provokes unanswered-reads
 	card "$SHADOW" card_reset "$1"
 	card "$SHADOW" works
 	diff -u <(tr ' ' '\n' <<<"$before") <(described "$LENDER" "$HOME_ADDRESS" | tr ' ' '\n'; echo)

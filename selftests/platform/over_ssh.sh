@@ -11,7 +11,7 @@ require_emulated
 
 declare -A IP=([$LENDER]=192.0.2.1 [$BORROWER]=192.0.2.2)
 
-# The nodes' files are in memory, so no key leaves them. The server finds its tools as we do.
+# No key leaves the nodes, whose files are in memory. The tools go where packages put them.
 start_servers()
 {
 	local node key
@@ -22,7 +22,8 @@ start_servers()
 	on "$BORROWER" "mount -t tmpfs -o mode=700 none /root/.ssh 2>/dev/null || mkdir -m 700 /root/.ssh"
 	for node in "$LENDER" "$BORROWER"; do
 		feed "$node" "cat >/root/.ssh/authorized_keys &&
-			ln -sf \$(dirname \$(readlink -f \$(command -v smartio-lend)))/* /usr/bin/ &&
+			built=\$(dirname \$(command -v smartio-lend)) && ln -sf \$built/* /usr/bin/ &&
+			ln -sf \$built/../lib/libsmartio.so.* /usr/lib/ &&
 			ip link set lo up && ip link set eth0 up && ip address add ${IP[$node]}/24 dev eth0 &&
 			dropbearkey -t ed25519 -f /tmp/host.key | grep ^ssh- >/tmp/host.pub &&
 			dropbear -s -r /tmp/host.key -p ${IP[$node]}:22" <<<"$key"

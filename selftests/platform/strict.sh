@@ -15,6 +15,8 @@ CAPABLE=$(find_device 1b36:0010 2)
 DATA_BAR=4
 # In the control area
 PRODUCED=8 QUESTION=48 RING=0x2000
+# In a message: the word that surely differs from what its slot held before
+SUM=16
 TIMEOUT_IS_FATAL=ECAP_AER+c.l=4000:4000
 
 # slow_writes MICROSECONDS: each of both nodes' writes takes half as long or more.
@@ -199,7 +201,7 @@ shared_drive_narrows()
 main scenario "every doorbell overtakes its data" doorbells_overtake
 scenario "by a second" very_late_writes
 scenario "writes in flight die with the link" writes_die_with_the_link
-main scenario "a message with a hole is not believed" loses "RING + sent % 128 * 256"
+main scenario "a message with a hole is not believed" loses "RING + sent % 128 * 256 + SUM"
 scenario "a last message that is lost is missed" loses "$PRODUCED"
 scenario "a question with a hole is not answered" torn_question
 main scenario "a read that nothing claims is reported, and fails its case" unclaimed_read

@@ -151,7 +151,7 @@ stale_writes()
 reload_lender()
 {
 	on "$LENDER" "smartio-lend stop $FIRST --force --now &&
-		rmmod smartio_lender smartio_borrower ntb_map &&
+		rmmod \$(grep -o '^smartio_[a-z_]*' /proc/modules) ntb_map &&
 		modprobe -a smartio_lender smartio_borrower"
 }
 

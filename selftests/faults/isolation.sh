@@ -62,10 +62,19 @@ unmapped_in_its_slice()
 	blocked_by "$BORROWER" $((device_addr - (1 << 20)))
 }
 
-# aperture NODE PEER: the address of its NTB's large window.
+# data_bar NODE PEER: the file of its NTB's largest BAR.
+data_bar()
+{
+	on "$1" "ls -S $PCI/devices/$(link_of "$1" "$2" .ntb)/resource[0-5] | head -n 1"
+}
+
+# aperture NODE PEER: the address of that.
 aperture()
 {
-	on "$1" "sed -n 3p $PCI/devices/$(link_of "$1" "$2" .ntb)/resource" | cut -d' ' -f1
+	local file
+
+	file=$(data_bar "$@")
+	on "$1" "sed -n $((${file: -1} + 1))p ${file%?}" | cut -d' ' -f1
 }
 
 other_slice()
@@ -111,6 +120,7 @@ lenders_interrupts()
 	table=0x$(on "$BORROWER" setpci -s "$SHADOW" CAP_MSIX+4.l)
 	table=$((table & ~7))
 
+	provokes unanswered-reads
 	undo "$LENDER" "smartio-lend reclaim $DEVICE --now"
 	peek "$BORROWER" "$SHADOW" 0 $((table + 12))=1 "$table"="$message" $((table + 8))=0 \
 		$((table + 12))=0 "$table"
@@ -124,8 +134,8 @@ lenders_interrupts()
 # window OFFSET...: read the lender's window directly. edu's register 0 identifies it.
 window()
 {
-	feed "$BORROWER" "python3 -S - $PCI/devices/$(link_of "$BORROWER" "$LENDER" .ntb)/resource2 \
-		$*" <"$HELPERS/peek.py" | xargs
+	feed "$BORROWER" "python3 -S - $(data_bar "$BORROWER" "$LENDER") $*" <"$HELPERS/peek.py" |
+		xargs
 }
 
 only_borrowed_bars()

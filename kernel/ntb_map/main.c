@@ -7,6 +7,7 @@
 
 #include "link/life.h"
 #include "link/node.h"
+#include "netlink.h"
 #include "netlink_gen.h"
 #include "trial/trial.h"
 #include "window/window.h"
@@ -126,6 +127,7 @@ static int __init ntb_map_init(void)
 	if (err)
 		goto err_wq;
 
+	ntb_map_listen(ntb_map_netlink_notify);
 	ntb_map_register(&ntb_map_trial_client);
 	err = ntb_register_client(&ntb_map_ntb_client);
 	if (err)

@@ -44,7 +44,7 @@ static int fill_link(struct sk_buff *skb, void *object)
 	       fill_window(skb, link) || fill_counters(skb, link);
 }
 
-void ntb_map_notify(struct ntb_map_link *link, u8 cmd)
+void ntb_map_netlink_notify(struct ntb_map_link *link, u8 cmd)
 {
 	smartio_genl_notify(&ntb_map_nl_family, cmd, fill_link, link);
 }

@@ -6,6 +6,6 @@
 #include "link/link.h"
 
 /* netlink.c */
-void ntb_map_notify(struct ntb_map_link *link, u8 cmd);
+void ntb_map_netlink_notify(struct ntb_map_link *link, u8 cmd);
 
 #endif /* NTB_MAP_NETLINK_H */

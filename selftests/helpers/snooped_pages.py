@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0
-"""Count the pages that VT-d maps for a function, and whether it forces snooping.
+"""Count the pages that VT-d maps for a function, and those that it snoops.
 
 usage: snooped_pages.py NODE ADDRESS
 

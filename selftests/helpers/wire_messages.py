@@ -62,7 +62,8 @@ def read_types():
     types = {}
     for number, service in enumerate(SERVICES):
         body = re.search(rf"enum wire_{service}_type {{(.*?)}}", TEXT, re.S)
-        lines = re.findall(r"^\tWIRE_(?:LINK_|NVME_|TRIAL_)?(\w+)(.*)", body[1], re.M)
+        lines = re.findall(r"^\tWIRE_(?:LINK_|NVME_|TRIAL_)?(\w+)(.*)",
+                           body[1], re.M)
         for code, (name, rest) in enumerate(lines, 1):
             layout = re.search(r"struct (\w+)", rest)
             if service != "link" or name in LINK_TYPES:

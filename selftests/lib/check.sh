@@ -24,6 +24,7 @@ examine()
 }
 
 # lend_check [DEVICE [PREFIX]], borrow_check [NODE/ADDRESS [PREFIX]]
+# shellcheck disable=SC2120
 lend_check()
 {
 	examine "$LENDER" "${2:-} smartio-lend check ${1:-}"

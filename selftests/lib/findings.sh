@@ -33,6 +33,7 @@ found()
 }
 
 # failures [NAME...]: these checks have failed, and no others.
+# shellcheck disable=SC2120
 failures()
 {
 	assert_eq "$(awk '$1 == "failed" { print $2 }' "$SCRATCH/findings" | xargs)" "$*"

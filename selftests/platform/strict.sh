@@ -15,8 +15,6 @@ CAPABLE=$(find_device 1b36:0010 2)
 DATA_BAR=4
 # In the control area
 PRODUCED=8 QUESTION=48 RING=0x2000
-# In a message: the word that surely differs from what its slot held before
-SUM=16
 TIMEOUT_IS_FATAL=ECAP_AER+c.l=4000:4000
 
 # slow_writes MICROSECONDS: each of both nodes' writes takes half as long or more.
@@ -80,17 +78,22 @@ writes_die_with_the_link()
 	stop_io "$BORROWER"
 }
 
-# loses OFFSET: those writes of a withdrawal, in an outage that no driver reports.
-loses()
+# Of the next message. Other words may equal what its slot holds already.
+place_of_sum()
 {
 	local sent
 
+	sent=0x$(peek "$LENDER" "$(link_of "$LENDER" "$BORROWER" .ntb)" "$DATA_BAR" "$PRODUCED")
+	echo $((RING + sent % 128 * 256 + 16))
+}
+
+# loses COMMAND...: a withdrawal's write to the offset that it prints, unseen by any driver.
+loses()
+{
 	lend "$DEVICE"
 	wait_for 10 available
-	# shellcheck disable=SC2034
-	sent=0x$(peek "$LENDER" "$(link_of "$LENDER" "$BORROWER" .ntb)" "$DATA_BAR" "$PRODUCED")
 	mark_logs
-	flaw "$LENDER" "$BORROWER" lose-writes $(($1)) 0
+	flaw "$LENDER" "$BORROWER" lose-writes "$("$@")" 0
 	on "$LENDER" smartio-lend stop "$DEVICE"
 	wait_for 10 logged "$BORROWER" "$BORROWER_MARK" "some of the peer's writes were lost"
 	ntb_fault "$LENDER" "$BORROWER" lose-writes 0
@@ -201,8 +204,8 @@ shared_drive_narrows()
 main scenario "every doorbell overtakes its data" doorbells_overtake
 scenario "by a second" very_late_writes
 scenario "writes in flight die with the link" writes_die_with_the_link
-main scenario "a message with a hole is not believed" loses "RING + sent % 128 * 256 + SUM"
-scenario "a last message that is lost is missed" loses "$PRODUCED"
+main scenario "a message with a hole is not believed" loses place_of_sum
+scenario "a last message that is lost is missed" loses echo "$PRODUCED"
 scenario "a question with a hole is not answered" torn_question
 main scenario "a read that nothing claims is reported, and fails its case" unclaimed_read
 scenario "one that dies with the link times out, and the loan goes on" time_out_is_reported

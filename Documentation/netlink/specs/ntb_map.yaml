@@ -176,7 +176,7 @@ attribute-sets:
         type: uint
       -
         name: kernel
-        doc: The tester's LINUX_VERSION_CODE.
+        doc: The tester's major version << 16 | its minor << 8.
         type: uint
 
 operations:

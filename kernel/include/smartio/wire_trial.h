@@ -45,7 +45,7 @@ struct wire_trial_result {
 	__le64 read_rate;	/* in bytes a second */
 	__le64 write_rate;
 	__le32 root_id;		/* vendor << 16 | device, of the tester's root complex */
-	__le32 kernel;		/* its LINUX_VERSION_CODE */
+	__le32 kernel;		/* its series, as KERNEL_VERSION() packs it */
 };
 
 /* No two words of any two patterns are alike, and none is all-ones. */

@@ -34,7 +34,7 @@ static void amd_set_up(struct ntb_map_link *link)
 	if (PCI_POSSIBLE_ERROR(side))
 		return;
 	writel(readl(regs + REG_CONTROL) | CONTROL_OPEN, regs + REG_CONTROL);
-	writew((u16)~(NTB_MAP_DOORBELLS | DOORBELL_OF_DRIVER), regs + REG_DOORBELL_MASK);
+	writew(U16_MAX & ~(NTB_MAP_DOORBELLS | DOORBELL_OF_DRIVER), regs + REG_DOORBELL_MASK);
 	ntb_link_enable(link->ntb, NTB_SPEED_AUTO, NTB_WIDTH_AUTO);
 	writel(side | SIDE_READY, regs + REG_SIDE);
 }

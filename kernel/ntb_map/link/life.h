@@ -8,6 +8,8 @@
 #include "link/link.h"
 
 /* state.c */
+void ntb_map_listen(void (*notify)(struct ntb_map_link *link, u8 cmd));
+void ntb_map_notify(struct ntb_map_link *link, u8 cmd);
 void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state state,
 			    const struct smartio_error *reason);
 void ntb_map_link_set_silent(struct ntb_map_link *link, bool silent);

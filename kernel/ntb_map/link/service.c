@@ -4,7 +4,6 @@
 #include <linux/rculist.h>
 
 #include "link/life.h"
-#include "netlink.h"
 #include "window/window.h"
 
 static const struct ntb_map_client *client_of(unsigned int service)

@@ -1,10 +1,22 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A link's state as the operator sees it. */
 #include "link/life.h"
-#include "netlink.h"
 #include "trace.h"
 
 #define REFUSED_RETRY	(5 * HZ)
+
+static void (*listener)(struct ntb_map_link *link, u8 cmd);
+
+/* For the layer that tells user space, before there is a link. */
+void ntb_map_listen(void (*notify)(struct ntb_map_link *link, u8 cmd))
+{
+	listener = notify;
+}
+
+void ntb_map_notify(struct ntb_map_link *link, u8 cmd)
+{
+	listener(link, cmd);
+}
 
 void ntb_map_link_set_state(struct ntb_map_link *link, enum ntb_map_link_state state,
 			    const struct smartio_error *reason)

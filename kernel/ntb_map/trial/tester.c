@@ -246,7 +246,7 @@ int trial_run(struct ntb_map_peer *peer, struct wire_trial_result *result,
 	*result = (struct wire_trial_result) {
 		.window_size = cpu_to_le64(ntb_map_private(peer)->link->out.size),
 		.root_id = cpu_to_le32(root_id(peer->ntb)),
-		.kernel = cpu_to_le32(LINUX_VERSION_CODE),
+		.kernel = cpu_to_le32(LINUX_VERSION_MAJOR << 16 | LINUX_VERSION_PATCHLEVEL << 8),
 	};
 
 	err = ntb_map_call(peer, WIRE_SERVICE_TRIAL, WIRE_TRIAL_OPEN, NULL, 0, error);

@@ -4,7 +4,7 @@
 
 #include "hw/pci/pci_device.h"
 
-void pcie_error_raise(PCIDevice *detector, uint32_t error, bool advisory);
-void pcie_port_set_link(PCIDevice *port, bool up);
+void pcie_error_raise(struct PCIDevice *detector, uint32_t error, bool advisory);
+void pcie_port_set_link(struct PCIDevice *port, bool up);
 
 #endif

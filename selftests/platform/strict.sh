@@ -15,6 +15,8 @@ CAPABLE=$(find_device 1b36:0010 2)
 DATA_BAR=4
 # In the control area
 PRODUCED=8 QUESTION=48 RING=0x2000
+# In a message
+SUM=16
 TIMEOUT_IS_FATAL=ECAP_AER+c.l=4000:4000
 
 # slow_writes MICROSECONDS: each of both nodes' writes takes half as long or more.
@@ -84,7 +86,7 @@ place_of_sum()
 	local sent
 
 	sent=0x$(peek "$LENDER" "$(link_of "$LENDER" "$BORROWER" .ntb)" "$DATA_BAR" "$PRODUCED")
-	echo $((RING + sent % 128 * 256 + 16))
+	echo $((RING + sent % 128 * 256 + SUM))
 }
 
 # loses COMMAND...: a withdrawal's write to the offset that it prints, unseen by any driver.
@@ -99,6 +101,29 @@ loses()
 	ntb_fault "$LENDER" "$BORROWER" lose-writes 0
 	wait_for 30 link_is up
 	holds devices 'length == 0'
+}
+
+connected_since()
+{
+	(($(connections) >= $1 + $2))
+}
+
+# The first message after each greeting has a hole.
+keeps_losing()
+{
+	local connected began
+
+	lend "$DEVICE"
+	flaw "$LENDER" "$BORROWER" lose-writes $((RING + 256 + SUM)) 0
+	cut_link
+	connected=$(connections)
+	mend_link
+	wait_for 30 connected_since "$connected" 1
+	began=$SECONDS
+	wait_for 30 connected_since "$connected" 8
+	((SECONDS - began >= 4))
+	ntb_fault "$LENDER" "$BORROWER" lose-writes 0
+	wait_for 30 available
 }
 
 # The lender must not answer the last question again.
@@ -152,7 +177,9 @@ contained()
 	found warning pcie-errors "$NTB" "$PORT takes an unanswered read for fatal"
 
 	read_dies_with_the_link
-	borrower_logs "DPC: containment event"
+	# The debug kernel has no DPC, and recovers by AER.
+	borrower_logs "$([[ $(kernel_of "$BORROWER") = debug ]] && echo Root Port link has been reset ||
+		echo DPC: containment event)"
 	borrower_logs "no longer fatal"
 	mend_link
 	works_again
@@ -206,6 +233,7 @@ scenario "by a second" very_late_writes
 scenario "writes in flight die with the link" writes_die_with_the_link
 main scenario "a message with a hole is not believed" loses place_of_sum
 scenario "a last message that is lost is missed" loses echo "$PRODUCED"
+scenario "a link that keeps losing writes reconnects once a second" keeps_losing
 scenario "a question with a hole is not answered" torn_question
 main scenario "a read that nothing claims is reported, and fails its case" unclaimed_read
 scenario "one that dies with the link times out, and the loan goes on" time_out_is_reported

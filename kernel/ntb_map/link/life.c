@@ -28,6 +28,17 @@ static bool ends_for_good(struct ntb_map_link *link)
 	}
 }
 
+/* A link that keeps losing writes would reconnect as fast as the CPUs can. */
+static void pause_if_garbled(struct ntb_map_link *link)
+{
+	if (READ_ONCE(link->failure) != SMARTIO_REASON_WRITES_LOST &&
+	    READ_ONCE(link->failure) != SMARTIO_REASON_PEER_OUT_OF_SEQUENCE)
+		return;
+	if (time_in_range(jiffies, link->garbled_at, link->garbled_at + 2 * DOWN_RETRY))
+		link->retry_at = jiffies + DOWN_RETRY;
+	link->garbled_at = jiffies;
+}
+
 static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state state)
 {
 	/* Let whoever saw the old epoch finish with the apertures. */
@@ -46,6 +57,7 @@ static void link_end_epoch(struct ntb_map_link *link, enum ntb_map_link_state st
 	ntb_map_gate_open(link);
 	ntb_map_msi_close(link);
 	ntb_map_requesters_sync(link);
+	pause_if_garbled(link);
 
 	/* Only now, with the clients fenced, may the peer see a new nonce. */
 	link->started = false;

@@ -127,6 +127,7 @@ struct ntb_map_link {
 	u32 peer_nonce;
 	bool started;			/* an epoch began and is not cleaned up */
 	unsigned long retry_at;
+	unsigned long garbled_at;	/* when lost writes last ended an epoch */
 	bool silence_told;		/* to the clients */
 	/* These two are changed under ntb_map_nodes_lock too */
 	struct ntb_map_peer *known;	/* from its first HELLO until it is gone */

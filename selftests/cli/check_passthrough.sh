@@ -37,6 +37,8 @@ unsafe_interrupts()
 # Switchtec's driver keeps the default domain in use, so ntb_map cannot replace it.
 translation_restored()
 {
+	# Either driver reads the other's page, which goes as this one is bound again.
+	provokes unanswered-reads
 	borrow_check
 	obey "$BORROWER" iommu
 	borrow_check

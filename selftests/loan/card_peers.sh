@@ -75,6 +75,7 @@ too_narrow()
 	mark_logs
 	not card "$ADAPTER" peer "$GPU 2 1 rw"
 	borrower_logs "$3"
+	card "$ADAPTER" peer none
 
 	on "$BORROWER" smartio-borrow return "$GPU"
 	ntb_carries node2 node0 1 0x10380

@@ -108,13 +108,13 @@ connected_since()
 	(($(connections) >= $1 + $2))
 }
 
-# The first message after each greeting has a hole.
+# The first message after each handshake's two has a hole.
 keeps_losing()
 {
 	local connected began
 
 	lend "$DEVICE"
-	flaw "$LENDER" "$BORROWER" lose-writes $((RING + 256 + SUM)) 0
+	flaw "$LENDER" "$BORROWER" lose-writes $((RING + 2 * 256 + SUM)) 0
 	cut_link
 	connected=$(connections)
 	mend_link

@@ -100,6 +100,7 @@ unplugged_under_io()
 	wait_for 60 below "$LENDER" "$DEVICE" block
 	borrow_drive
 	start_io "$BORROWER" "$DISK"
+	provokes unanswered-reads
 	monitor_command "device_del visitor"
 	wait_for 60 io_has_ended "$BORROWER"
 	wait_for 30 holds devices 'length == 0'

@@ -114,6 +114,7 @@ vf_survives()
 	take "$DEVICE"
 	stream_through "$SHADOW"
 	mark_logs
+	provokes unanswered-reads
 	"$@"
 	borrower_logs "suspended: its physical function was reset or taken down"
 	borrower_logs "loan of .* resumed"

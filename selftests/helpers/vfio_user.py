@@ -145,6 +145,8 @@ class Queues:
         at = self.offset + 64 * self.count
         self.memory[at:at + 64] = struct.pack(
             "<II16xQQ3I12x", opcode, namespace, iova, iova + 0x1000, *dwords)
+        # The doorbell may take another way than the entry, so that must land.
+        assert self.memory[at] == opcode
         at = self.offset + 0x1000 + 16 * self.count + 14
         self.count += 1
         self.device.write(0x1000 + 8 * self.number, self.count)
@@ -172,6 +174,7 @@ def nvme(device, target, queues_in_target=False, after_outage=False):
 
     pattern = os.urandom(size)
     bar[:2 * size] = pattern + bytes(size)
+    assert bar[2 * size - 1] == 0  # the read makes the writes land
     for opcode, start in (1, 0), (2, size):
         for at in range(0, size, 0x2000):
             io.run(opcode, 1, PEER_IOVA + start + at, at // 512, 0, 15)

@@ -104,7 +104,8 @@ user_space_dma()
 	take "$address" "" "--driver none"
 	on "$BORROWER" "modprobe vfio-pci && echo vfio-pci >$PCI/devices/$SHADOW/driver_override &&
 		echo $SHADOW >$PCI/drivers_probe"
-	assert_error 1 "not permitted" vfio_user "$BORROWER" edu "$SHADOW"
+	vfio_user "$BORROWER" edu "$SHADOW"
+	(($(offers '.[0].relayed_interrupts') > 0))
 	on "$BORROWER" smartio-borrow return "$SHADOW"
 
 	SHADOW=$(borrow "$address" "--driver vfio-pci")
@@ -125,5 +126,5 @@ scenario "INTx on a line that is shared with the lender" shared_intx
 scenario "INTx that the borrower does not serve" unserved_intx
 scenario "each vector of a multi-message MSI" multi_message_msi direct 0
 scenario "and relayed" multi_message_msi relayed 16
-scenario "VFIO works, but not with direct interrupts that nobody chose" user_space_dma
+scenario "VFIO works, and never with direct interrupts that nobody chose" user_space_dma
 finish

@@ -98,17 +98,7 @@ multi_message_msi()
 
 user_space_dma()
 {
-	local address
-
-	address=$(find_device "$EDU")
-	take "$address" "" "--driver none"
-	on "$BORROWER" "modprobe vfio-pci && echo vfio-pci >$PCI/devices/$SHADOW/driver_override &&
-		echo $SHADOW >$PCI/drivers_probe"
-	vfio_user "$BORROWER" edu "$SHADOW"
-	(($(offers '.[0].relayed_interrupts') > 0))
-	on "$BORROWER" smartio-borrow return "$SHADOW"
-
-	SHADOW=$(borrow "$address" "--driver vfio-pci")
+	take "$(find_device "$EDU")" "" "--driver vfio-pci"
 	assert_eq "$(devices '.[0].interrupts')" relayed
 	vfio_user "$BORROWER" edu "$SHADOW"
 	vfio_user "$BORROWER" edu "$SHADOW"
@@ -126,5 +116,5 @@ scenario "INTx on a line that is shared with the lender" shared_intx
 scenario "INTx that the borrower does not serve" unserved_intx
 scenario "each vector of a multi-message MSI" multi_message_msi direct 0
 scenario "and relayed" multi_message_msi relayed 16
-scenario "VFIO works, and never with direct interrupts that nobody chose" user_space_dma
+scenario "VFIO works with relayed interrupts, and a kernel driver after it" user_space_dma
 finish

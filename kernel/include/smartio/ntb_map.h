@@ -148,6 +148,7 @@ struct ntb_map_signal {
 int ntb_map_signal_alloc(struct ntb_map_peer *peer, struct ntb_map_signal *signal);
 void ntb_map_signal_free(struct ntb_map_signal *signal);
 void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number);
+void ntb_map_signal_relay(struct ntb_map_peer *peer, u32 number, struct pci_dev *source);
 
 int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error);
 bool ntb_map_peer_is_readable(struct ntb_map_peer *peer);

@@ -22,12 +22,9 @@ struct lender_vector {
 static irqreturn_t vector_interrupt(int irq, void *data)
 {
 	struct lender_vector *vector = data;
-	u16 status;
 
-	/* The read pushes the function's earlier writes ahead of the signal. */
-	pci_read_config_word(vector->function->pdev, PCI_STATUS, &status);
 	atomic_long_inc(&vector->function->relayed_interrupts);
-	ntb_map_signal_raise(vector->peer, vector->signal);
+	ntb_map_signal_relay(vector->peer, vector->signal, vector->function->pdev);
 	return IRQ_HANDLED;
 }
 

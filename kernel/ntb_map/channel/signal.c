@@ -45,6 +45,16 @@ void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number)
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_signal_raise, SMARTIO_NS);
 
+/* Pass on an MSI of @source. The read pushes its earlier writes ahead of the signal. */
+void ntb_map_signal_relay(struct ntb_map_peer *peer, u32 number, struct pci_dev *source)
+{
+	u16 status;
+
+	pci_read_config_word(source, PCI_STATUS, &status);
+	ntb_map_signal_raise(peer, number);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_signal_relay, SMARTIO_NS);
+
 void ntb_map_signals_dispatch(struct ntb_map_link *link)
 {
 	struct ntb_map_signal *signal;

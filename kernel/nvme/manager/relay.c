@@ -15,11 +15,8 @@ struct relay {
 static irqreturn_t relay_interrupt(int irq, void *data)
 {
 	struct relay *relay = data;
-	u16 status;
 
-	/* The read pushes the drive's earlier writes ahead of the signal. */
-	pci_read_config_word(relay->pdev, PCI_STATUS, &status);
-	ntb_map_signal_raise(relay->peer, relay->signal);
+	ntb_map_signal_relay(relay->peer, relay->signal, relay->pdev);
 	return IRQ_HANDLED;
 }
 

@@ -29,7 +29,6 @@ static const struct {
 	{ "proc", "proc", NULL },
 	{ "sysfs", "sys", NULL },
 	{ "debugfs", "sys/kernel/debug", NULL },
-	{ "tracefs", "sys/kernel/tracing", NULL },
 	{ "devtmpfs", "dev", NULL },
 	{ "devpts", "dev/pts", "ptmxmode=666" },
 	{ "tmpfs", "dev/shm", NULL },
@@ -90,21 +89,26 @@ static void load_early_modules(void)
 	globfree(&found);
 }
 
-static void make_root(void)
+static void make_root(const char *host_path)
 {
+	char options[PATH_MAX + 64];
+
+	snprintf(options, sizeof(options),
+		 "lowerdir=/host%s,upperdir=/memory/upper,workdir=/memory/work", host_path);
 	mount_at("host", "/host", "9p", MS_RDONLY,
 		 "trans=virtio,msize=512000,cache=loose");
 	mount_at("memory", "/memory", "tmpfs", 0, NULL);
 	make_folders("/memory/upper");
 	make_folders("/memory/work");
-	mount_at("root", "/new", "overlay", 0,
-		 "lowerdir=/host,upperdir=/memory/upper,workdir=/memory/work");
+	mount_at("root", "/new", "overlay", 0, options);
 	if (chdir("/new"))
 		err(1, "/new");
 
 	for (size_t i = 0; i < ARRAY_SIZE(file_systems); i++)
 		mount_at(file_systems[i].type, file_systems[i].where,
 			 file_systems[i].type, 0, file_systems[i].options);
+	if (!access("sys/kernel/tracing", F_OK))
+		mount_at("tracefs", "sys/kernel/tracing", "tracefs", 0, NULL);
 	for (size_t i = 0; i < ARRAY_SIZE(links); i++)
 		if (symlink(links[i][0], links[i][1]))
 			err(1, "%s", links[i][1]);
@@ -143,20 +147,20 @@ static void set_identity(const char *path)
 }
 
 /*
- * /settings holds PATH, the boot script, the host's folder for /lib/modules
- * and any host folders that our mounts would hide.  Return the boot script.
+ * /settings holds the host's folder that is the root, PATH, the boot script, the host's folder
+ * for /lib/modules and any host folders that would be hidden.  Return the boot script.
  */
 char *root_enter(void)
 {
 	FILE *settings = fopen("/settings", "r");
-	char *path = setting(settings), *script = setting(settings);
-	char *modules = setting(settings);
+	char *root = setting(settings), *path = setting(settings);
+	char *script = setting(settings), *modules = setting(settings);
 
-	if (!path || !script || !modules)
+	if (!root || !path || !script || !modules)
 		errx(1, "/settings is incomplete");
 
 	load_early_modules();
-	make_root();
+	make_root(root);
 	bind_from_host(modules, "usr/lib/modules");
 	for (char *folder; (folder = setting(settings)); free(folder))
 		bind_from_host(folder, folder + 1);
@@ -168,5 +172,6 @@ char *root_enter(void)
 	fclose(settings);
 	free(modules);
 	free(path);
+	free(root);
 	return script;
 }

@@ -7,11 +7,11 @@ import signal
 import sys
 from typing import Callable
 
-from . import devices, machine, ntbs, remote, state
+from . import archs, devices, machine, ntbs, remote, state
 from .errors import Failure, Misuse
 
-KERNELS = ["stock", "debug", "latest"]
-IOMMUS = ["intel", "legacy", "amd", "none"]
+KERNELS = list(dict.fromkeys(archs.X86.kernels + archs.ARM64.kernels))
+IOMMUS = list(dict.fromkeys(archs.X86.iommus + archs.ARM64.iommus))
 ROOTS = ["host", "debian", "installed"]
 
 
@@ -73,9 +73,12 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
         help="per node (default 1G)")
     add("--window", type=_size("1M", "512G"), default="16G", metavar="SIZE",
         help="of each NTB's large window (default 16G)")
+    add("--arch", type=_per_node(list(archs.ALL)), action="append", default=[],
+        dest="archs", metavar="[NODE:]ARCH", help=", ".join(archs.ALL))
     add("--kernel", type=_per_node(KERNELS), action="append", default=[],
         dest="kernels", metavar="[NODE:]KERNEL", help=", ".join(KERNELS))
-    add("--ntb", choices=list(ntbs.KINDS), default="intel")
+    add("--ntb", choices=list(ntbs.KINDS),
+        help="default intel, or switchtec if a node is arm64")
     add("--single-window", action="store_true",
         help="give each Switchtec one window, of 32 MiB")
     add("--seed", type=_count(0, 2**31 - 1), default=1, metavar="N",
@@ -131,7 +134,9 @@ def _parser() -> argparse.ArgumentParser:
     verb("freeze", "stop a node's CPUs, but not its devices", node=True)
     verb("thaw", "resume them", node=True)
     verb("kill", "cut a node's power", node=True)
-    verb("reboot", "reset a node, or start it after kill", node=True)
+    sub = verb("reboot", "reset a node, or start it after kill", node=True)
+    sub.add_argument("--qemu-args", metavar="ARGS", help="cut its power, and "
+                     "start it with these too; its links are not waited for")
     verb("stats", "count each link's traffic").add_argument(
         "--json", action="store_true")
     verb("console", "print a node's console log", node=True)
@@ -139,13 +144,16 @@ def _parser() -> argparse.ArgumentParser:
         "json", metavar="JSON")
     sub = verb("build", "build QEMU and a kernel, and boot nothing")
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
+    sub.add_argument("--arch", choices=list(archs.ALL), default="x86")
     sub.add_argument("--root", choices=ROOTS, default="host")
     sub.add_argument("--update", action="store_true",
                      help="look for newer Debian versions first")
     sub = verb("path", "print where something is, building it if need be")
     sub.add_argument("what", choices=["source", "kdir", "symvers", "image",
-                                      "qemu", "qemu-headers", "root", "exec"])
+                                      "qemu", "qemu-headers", "root", "exec",
+                                      "herd"])
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
+    sub.add_argument("--arch", choices=list(archs.ALL), default="x86")
     return parser
 
 

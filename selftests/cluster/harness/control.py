@@ -74,15 +74,17 @@ def kill(args: Namespace) -> None:
 def reboot(args: Namespace) -> None:
     node, old_boot = state.check_node(args.node), 0
     console_start = state.file(node, "console").stat().st_size
+    if args.qemu_args is not None:
+        power.stop(node)
     if state.is_running(node):
         old_boot = remote.boot_state(node)[0]
         qmp.request(node, {"execute": "system_reset"})
         state.file(node, "frozen").unlink(missing_ok=True)
     else:
-        power.start(node)
+        power.start(node, args.qemu_args or "")
     power.wait_for_boot(node, old_boot, console_start)
 
-    if not state.config()["bare"]:
+    if not state.config()["bare"] and args.qemu_args is None:
         peers = [peer for peer in state.nodes() if peer != node
                  and _whole_links(node, peer) and _answers(peer)]
         for peer in peers:

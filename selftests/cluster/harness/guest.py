@@ -6,7 +6,8 @@ import shutil
 import stat
 from pathlib import Path
 
-from . import cache, progress
+from . import cache, foreign, product, progress
+from .archs import X86, Arch
 from .kernels import Kernel
 
 SOURCE = cache.HERE / "guest"
@@ -17,13 +18,14 @@ EARLY_MODULES = ["virtio_pci", "virtio_console", "9pnet_virtio", "9p",
 COVERED = ["/tmp", "/run", "/dev"]
 
 
-def agent() -> Path:
+def agent(arch: Arch = X86) -> Path:
     def build(into: Path) -> None:
-        progress.run(["gcc", "-O2", "-Wall", "-Wextra", "-static", "-s", "-o",
-                      into / "agent", *SOURCE.glob("*.c")])
+        compiler = ["gcc"] if arch == X86 else foreign.compiler(arch)
+        progress.run([*compiler, "-O2", "-Wall", "-Wextra", "-static", "-s",
+                      "-o", into / "agent", *SOURCE.glob("*.c")])
 
     key = cache.digest(*sorted(SOURCE.glob("*.[ch]")))
-    return cache.entry(f"agent-{key}", build) / "agent"
+    return cache.entry(f"{arch.qualify('agent')}-{key}", build) / "agent"
 
 
 def _populate(tree: Path, kernel: Kernel, extra: list[Path]) -> None:
@@ -71,13 +73,15 @@ def _cpio_member(name: str, mode: int, data: bytes = b"") -> bytes:
     return head + bytes(-len(head) % 4) + data + bytes(-len(data) % 4)
 
 
-def _settings(folder: Path, load: list[str]) -> bytes:
+def _settings(folder: Path, arch: Arch, load: list[str]) -> bytes:
     """Return what root_enter() in guest/root.c reads."""
+    root, covered = ("/", COVERED) if arch == X86 else (foreign.root(arch),
+                                                        ["/"])
     keep = sorted(str(path) for path in (cache.REPO, cache.root(), folder)
-                  if any(path.is_relative_to(top) for top in COVERED))
+                  if any(path.is_relative_to(top) for top in covered))
     script = f"load='{' '.join(load)}'\n{(SOURCE / 'boot').read_text()}"
     return "".join(f"{value}\0" for value in (
-        f"{cache.REPO}/build/bin:{PATH}", script, folder / "modules",
+        root, f"{product.tools(arch)}/bin:{PATH}", script, folder / "modules",
         *keep)).encode()
 
 
@@ -91,8 +95,8 @@ def prepare(folder: Path, kernel: Kernel, ours: list[Path],
     for table in (index / "lib/modules" / kernel.release).glob("modules.*"):
         (tree / table.name).symlink_to(table)
 
-    files = {"init": agent().read_bytes(),
-             "settings": _settings(folder, load),
+    files = {"init": agent(kernel.arch).read_bytes(),
+             "settings": _settings(folder, kernel.arch, load),
              **_early_modules(index, kernel.release)}
     (folder / f"initramfs-{kernel.name}").write_bytes(b"".join([
         _cpio_member("modules", stat.S_IFDIR | 0o755),

@@ -1,42 +1,30 @@
 # SPDX-License-Identifier: GPL-2.0
-"""The kernels that nodes boot: two of Debian's, and one with checkers on."""
+"""The kernels that nodes boot: Debian's, and those that we build."""
 
 import dataclasses
 import os
 import shutil
 from pathlib import Path
 
-from . import cache, debian, progress
-from .errors import Failure
+from . import cache, debian, kernel_build, progress
+from .archs import X86, Arch
 
 SERIES = "6.12"
 LATEST_SERIES = "7.3"
-# Debian 13's compiler, and all that it and the kernel's own tools load
-LATEST_TOOLS = ["gcc-14-x86-64-linux-gnu", "cpp-14-x86-64-linux-gnu", "libc6",
-                "libisl23", "libmpc3", "libmpfr6", "libgmp10", "libzstd1",
-                "zlib1g", "libelf1t64", "libssl3t64"]
-DEBUG_CONFIG = cache.HERE / "kernel/debug.config"
+BUILT = {"debug", "64k"}
+# All that Debian 13's compiler and the kernel's own tools load
+LATEST_LIBRARIES = ["libc6", "libisl23", "libmpc3", "libmpfr6", "libgmp10",
+                    "libzstd1", "zlib1g", "libelf1t64", "libssl3t64"]
 NTB_KBUILD = cache.HERE / "kernel/Kbuild.ntb"
+SWITCHTEC_IO = cache.REPO / "kernel/arch/arm64/switchtec_io.h"
 DEBUG_NTB_PATCH = cache.HERE / "kernel/switchtec-lock.patch"
 DEBUG_NVME_PATCH = cache.HERE / "kernel/nvme-freeze.patch"
-# The other checkers run at every lock and allocation, and under emulation
-# having KASAN check them in turn is a large share of all the time spent.
-WITHOUT_KASAN = [f"KASAN_SANITIZE_{name}.o=n" for name in (
-    "unwind_frame", "stacktrace", "extable", "lockdep", "trace_preemptirq",
-    "kmemleak", "debugobjects")]
-# These take as long to build as all the rest of the debug kernel.
-CARD_DRIVERS = {
-    "CONFIG_DRM_AMDGPU": ["gpu/drm/amd/amdgpu/amdgpu.ko",
-                          "gpu/drm/amd/amdxcp/amdxcp.ko"],
-    "CONFIG_DRM_I915": ["gpu/drm/i915/i915.ko"],
-    "CONFIG_DRM_NOUVEAU": ["gpu/drm/nouveau/nouveau.ko"],
-    "CONFIG_MLX5_CORE": ["net/ethernet/mellanox/mlx5/core/mlx5_core.ko"],
-}
 
 
 @dataclasses.dataclass(frozen=True)
 class Kernel:
-    name: str
+    name: str       # as arch.qualify() has it
+    arch: Arch
     release: str    # as uname -r prints it
     image: Path
     kdir: Path      # to build external modules against
@@ -50,7 +38,8 @@ def version() -> str:
 
 
 def _latest_version() -> str:
-    return debian.field(f"linux-source-{LATEST_SERIES}", "Version", newer=True)
+    return debian.field(f"linux-source-{LATEST_SERIES}", "Version",
+                        suite=debian.TRIXIE)
 
 
 def source(kernel: str = "stock") -> Path:
@@ -61,7 +50,8 @@ def source(kernel: str = "stock") -> Path:
 
     def unpack(into: Path) -> None:
         progress.say(f"downloading the source of Linux {wanted}")
-        debian.unpack([f"{package}={wanted}"], into / ".package", latest)
+        debian.unpack([f"{package}={wanted}"], into / ".package",
+                      debian.TRIXIE if latest else debian.BOOKWORM)
         progress.run(["tar", "-x", "-I", "xz -T0", "--strip-components=1",
                       "--no-same-owner", "-C", into,
                       "-f", into / f".package/usr/src/{package}.tar.xz"])
@@ -80,11 +70,12 @@ def _ntb_modules(name: str, tree: Path, kdir: Path) -> Path:
         for patch in patches:
             progress.run(["patch", "-p1", "-i", patch], cwd=into)
         progress.say("building the kernel's NTB modules")
+        shutil.copy(SWITCHTEC_IO, into)
         shutil.copy(NTB_KBUILD, into / "Kbuild")
         progress.run(["make", progress.JOBS, "-C", kdir, f"M={into}",
                       "modules"])
 
-    key = cache.digest(NTB_KBUILD, *patches)
+    key = cache.digest(NTB_KBUILD, SWITCHTEC_IO, *patches)
     return cache.entry(f"{tree.name}/ntb-{key}", build)
 
 
@@ -100,48 +91,46 @@ def _patched_nvme(tree: Path) -> Path:
     return cache.entry(f"{tree.name}/nvme-{key}", build) / "nvme-core.ko"
 
 
-def _relocate_headers(root: Path, kdir: Path) -> None:
+def _relocate_headers(root: Path, kdir: Path, arch: Arch,
+                      compiler: str) -> None:
     """They expect to be installed under /usr/src."""
     makefile = kdir / "Makefile"
     makefile.write_text(
         makefile.read_text().replace("/usr/src/", f"{root}/usr/src/"))
     # With this stub, every module build would need pahole, for BTF.
     (kdir / "vmlinux").unlink(missing_ok=True)
+    with open(kdir / ".kernelvariables", "a") as variables:
+        variables.write(f"override CROSS_COMPILE = {arch.triplet}-\n"
+                        f"override CC = {compiler}\n")
 
 
-def _debian_kernel(name: str, tree: Path, release: str) -> Kernel:
+def _debian_kernel(name: str, arch: Arch, tree: Path, release: str) -> Kernel:
     kdir = tree / f"usr/src/linux-headers-{release}"
     modules = next(path for top in ("lib", "usr/lib")
                    if (path := tree / top / "modules" / release).exists())
     image = next(path for path in (tree / f"boot/vmlinuz-{release}",
                                    *modules.glob("vmlinuz*")) if path.exists())
-    return Kernel(name, release, image, kdir, modules,
+    return Kernel(arch.qualify(name), arch, release, image, kdir, modules,
                   _ntb_modules(name, tree, kdir))
 
 
-def _stock() -> Kernel:
+def _stock(name: str, arch: Arch) -> Kernel:
     image = debian.field(f"linux-image-{SERIES}-amd64", "Depends").split()[0]
-    release = image.removeprefix("linux-image-")
-    abi = release.removesuffix("-amd64")
+    abi = image.removeprefix("linux-image-").removesuffix("-amd64")
+    release = f"{abi}-{arch.debian}" + ("-16k" if name == "16k" else "")
 
     def unpack(into: Path) -> None:
         progress.say(f"downloading Debian's kernel {release}")
-        debian.unpack([image, f"linux-headers-{release}",
-                       f"linux-headers-{abi}-common", f"linux-kbuild-{abi}"],
+        debian.unpack([f"linux-image-{release}", f"linux-headers-{release}"],
+                      into, arch=arch)
+        debian.unpack([f"linux-headers-{abi}-common", f"linux-kbuild-{abi}"],
                       into)
-        _relocate_headers(into, into / f"usr/src/linux-headers-{release}")
+        _relocate_headers(into, into / f"usr/src/linux-headers-{release}",
+                          arch, f"{arch.triplet}-gcc-12")
 
-    tree = cache.entry(f"linux-stock-{debian.label(version())}", unpack)
-    return _debian_kernel("stock", tree, release)
-
-
-def _run_with_own_libraries(root: Path, program: Path) -> None:
-    libraries = root / "usr/lib/x86_64-linux-gnu"
-    program.rename(f"{program}.elf")
-    program.write_text(
-        f"#!/bin/sh\nexec '{libraries}/ld-linux-x86-64.so.2' --argv0 \"$0\" "
-        f"--library-path '{libraries}' '{program}.elf' \"$@\"\n")
-    program.chmod(0o755)
+    tree = cache.entry(
+        f"linux-{arch.qualify(name)}-{debian.label(version())}", unpack)
+    return _debian_kernel(name, arch, tree, release)
 
 
 def _is_program(path: Path) -> bool:
@@ -151,89 +140,52 @@ def _is_program(path: Path) -> bool:
         return file.read(4) == b"\x7fELF" and os.access(path, os.X_OK)
 
 
-def _latest() -> Kernel:
+def _latest(arch: Arch) -> Kernel:
     wanted = _latest_version()
     abi = f"{wanted.partition('-')[0]}+deb13"
-    release = f"{abi}-amd64"
+    release = f"{abi}-{arch.debian}"
+    target = arch.triplet.replace("_", "-")
+
+    def pinned(*parts: str) -> list[str]:
+        return [f"linux-{part}={wanted}" for part in parts]
 
     def unpack(into: Path) -> None:
         progress.say(f"downloading Debian's kernel {release} and its compiler")
-        debian.unpack([*LATEST_TOOLS, *(f"linux-{part}={wanted}" for part in (
-            f"binary-unsigned-{release}", f"base-{release}",
-            f"modules-{release}", f"headers-{release}",
-            f"headers-{abi}-common", f"kbuild-{abi}"))], into, newer=True)
-        kdir = into / f"usr/src/linux-headers-{release}"
-        _relocate_headers(into, kdir)
+        debian.unpack([*LATEST_LIBRARIES, f"gcc-14-{target}",
+                       f"cpp-14-{target}",
+                       *pinned(f"headers-{abi}-common", f"kbuild-{abi}")],
+                      into, suite=debian.TRIXIE)
         for folder in ("bin", "libexec", f"lib/linux-kbuild-{abi}"):
             for path in filter(_is_program,
                                list((into / "usr" / folder).rglob("*"))):
-                _run_with_own_libraries(into, path)
-        with open(kdir / ".kernelvariables", "a") as variables:
-            variables.write(
-                f"override CC = {into}/usr/bin/x86_64-linux-gnu-gcc-14\n")
+                debian.run_with_own_libraries(into, path)
+        debian.unpack(pinned(*(f"{part}-{release}" for part in (
+            "binary-unsigned", "base", "modules", "headers"))), into,
+            debian.TRIXIE, arch)
+        # A cross compiler finds the host's assembler only with -B.
+        _relocate_headers(into, into / f"usr/src/linux-headers-{release}",
+                          arch, f"{into}/usr/bin/{arch.triplet}-gcc-14 "
+                          f"-B/usr/{arch.triplet}/bin")
 
-    tree = cache.entry(f"linux-latest-{debian.label(wanted)}", unpack)
-    return _debian_kernel("latest", tree, release)
-
-
-def _debug_options() -> list[str]:
-    return [line for line in DEBUG_CONFIG.read_text().splitlines()
-            if line.startswith(("CONFIG_", "# CONFIG_"))]
-
-
-def _configure_debug(make: list[str | Path], config: Path) -> None:
-    progress.run([*make, "tinyconfig"])
-    with open(config, "a") as file:
-        file.write("\n".join(_debug_options()) + "\n")
-    progress.run([*make, "olddefconfig"])
-    # Kconfig silently drops an option whose dependencies are not met.
-    result = config.read_text().splitlines()
-    lost = [line for line in _debug_options()
-            if line.startswith("CONFIG_") and line not in result]
-    if lost:
-        raise Failure(f"the debug kernel did not take {', '.join(lost)}")
+    tree = cache.entry(
+        f"linux-{arch.qualify('latest')}-{debian.label(wanted)}", unpack)
+    return _debian_kernel("latest", arch, tree, release)
 
 
-def _make_debug(tree: Path) -> list[str | Path]:
-    return ["make", progress.JOBS, "-C", source(), f"O={tree}", *WITHOUT_KASAN]
-
-
-def _card_drivers(tree: Path) -> list[Path]:
-    def build(into: Path) -> None:
-        progress.say("building the GPU and RDMA drivers for the debug kernel "
-                     "(about 12 minutes on two cores)")
-        progress.run([*_make_debug(tree), "modules"])
-        for paths in CARD_DRIVERS.values():
-            for path in paths:
-                shutil.copy(tree / "drivers" / path, into)
-
-    return sorted(cache.entry(f"{tree.name}/cards", build).glob("*.ko"))
-
-
-def _build_debug(into: Path) -> None:
-    make = _make_debug(into)
-    progress.say("building the debug kernel (about 15 minutes on two cores)")
-    _configure_debug(make, into / ".config")
-    make += [f"{option}=" for option in CARD_DRIVERS]
-    progress.run([*make, "bzImage", "modules"])
-    progress.run([*make, f"INSTALL_MOD_PATH={into}/installed", "DEPMOD=true",
-                  "modules_install"])
-
-
-def _debug(cards: bool) -> Kernel:
-    key = cache.digest(*_debug_options(), *WITHOUT_KASAN)
-    tree = cache.entry(f"linux-debug-{debian.label(version())}-{key}",
-                       _build_debug, resume=True)
+def _built(name: str, arch: Arch, cards: bool) -> Kernel:
+    tree = kernel_build.ensure(name, arch, source(), debian.label(version()))
     release = (tree / "include/config/kernel.release").read_text().strip()
-    return Kernel("debug", release, tree / "arch/x86/boot/bzImage", tree,
+    updates = [_patched_nvme(tree)] if name == "debug" else []
+    if cards and arch == X86:
+        updates += kernel_build.card_drivers(source(), tree)
+    return Kernel(arch.qualify(name), arch, release,
+                  tree / "arch" / arch.name / "boot" / arch.image, tree,
                   tree / "installed/lib/modules" / release,
-                  _ntb_modules("debug", tree, tree),
-                  (_patched_nvme(tree),
-                   *(_card_drivers(tree) if cards else ())))
+                  _ntb_modules(name, tree, tree), tuple(updates))
 
 
-def ensure(name: str, cards: bool = False) -> Kernel:
+def ensure(name: str, arch: Arch = X86, cards: bool = False) -> Kernel:
     """With cards, the kernel must have the described cards' drivers."""
-    if name == "debug":
-        return _debug(cards)
-    return {"stock": _stock, "latest": _latest}[name]()
+    if name in BUILT:
+        return _built(name, arch, cards)
+    return _latest(arch) if name == "latest" else _stock(name, arch)

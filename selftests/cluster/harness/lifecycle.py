@@ -11,8 +11,10 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from . import (cache, debian, devices, guest, kernels, machine, ntbs, power,
-               product, progress, qemu_build, remote, roots, state)
+from . import (archs, cache, debian, devices, foreign, guest, herd, kernels,
+               machine, ntbs, power, product, progress, qemu_build, remote,
+               roots, state)
+from .archs import X86, Arch
 from .errors import Failure, Misuse
 
 # Only these are ever deleted, since the folder is the user's choice.
@@ -26,10 +28,11 @@ def _own_root(args: Namespace) -> bool:
     return getattr(args, "root", "host") != "host"
 
 
-def _kernels(args: Namespace) -> list[str]:
+def _kernels(args: Namespace) -> list[tuple[str, Arch]]:
     if args.verb == "up":
-        return sorted(set(args.kernels.values()))
-    return [args.kernel]
+        return sorted({(name, archs.ALL[args.archs[node]])
+                       for node, name in args.kernels.items()})
+    return [(args.kernel, archs.ALL[args.arch])]
 
 
 def _by_node(args: Namespace, choices: list[tuple[str, str]],
@@ -42,12 +45,22 @@ def _by_node(args: Namespace, choices: list[tuple[str, str]],
 
 
 def _check_supported(args: Namespace) -> None:
-    if _own_root(args) and _kernels(args) != ["stock"]:
-        raise Misuse("a Debian root boots Debian's kernel; leave out --kernel")
+    for name, arch in _kernels(args):
+        if name not in arch.kernels:
+            raise Misuse(f"{arch.name} has no kernel '{name}'; its kernels "
+                         f"are {', '.join(arch.kernels)}")
+        if _own_root(args) and arch != X86:
+            raise Misuse("a Debian root is x86's; leave out --arch or --root")
+        if _own_root(args) and name != "stock":
+            raise Misuse("a Debian root boots Debian's kernel; leave out "
+                         "--kernel")
 
 
 def _install_packages(args: Namespace) -> None:
-    groups = ["cluster", *(["debug"] if "debug" in _kernels(args) else [])]
+    groups = ["cluster"]
+    for name, arch in _kernels(args):
+        groups += ["debug"] if name in kernels.BUILT else []
+        groups += [] if arch == X86 else [arch.name]
     if not getattr(args, "bare", True):
         groups.append("build")
     if _own_root(args) or getattr(args, "what", None) == "root":
@@ -62,29 +75,35 @@ def build(args: Namespace) -> None:
     _install_packages(args)
     if args.update:
         debian.forget_versions()
-    qemu_build.ensure()
+    arch = archs.ALL[args.arch]
+    qemu_build.ensure(arch)
     qemu_build.firmware()
+    if arch != X86:
+        foreign.root(arch)
     if _own_root(args):
         roots.image(args.root)
     else:
-        kernels.ensure(args.kernel)
+        kernels.ensure(args.kernel, arch)
 
 
 def path(args: Namespace) -> None:
     _check_supported(args)
     _install_packages(args)
+    arch = archs.ALL[args.arch]
     if args.what == "source":
         print(kernels.source(args.kernel))
     elif args.what == "root":
-        print(roots.archive())
+        print(roots.archive() if arch == X86 else foreign.root(arch))
+    elif args.what == "herd":
+        print(herd.ensure())
     elif args.what == "exec":
         print(remote.program())
     elif args.what == "qemu":
-        print(qemu_build.ensure())
+        print(qemu_build.ensure(arch))
     elif args.what == "qemu-headers":
         print(qemu_build.headers())
     else:
-        kernel = kernels.ensure(args.kernel)
+        kernel = kernels.ensure(args.kernel, arch)
         print({"kdir": kernel.kdir, "image": kernel.image,
                "symvers": kernel.ntb / "Module.symvers"}[args.what])
 
@@ -99,9 +118,26 @@ def _remove(patterns: list[str]) -> None:
             updates.parent.parent.rmdir()
 
 
+def _choose_hardware(args: Namespace) -> None:
+    args.archs = _by_node(args, args.archs, X86.name)
+    others = [node for node, name in args.archs.items() if name != X86.name]
+    args.ntb = args.ntb or ("switchtec" if others else "intel")
+    if others and not ntbs.KINDS[args.ntb].adapter:
+        raise Misuse(f"--ntb {args.ntb} is part of an x86 CPU, and "
+                     f"{others[0]} has none; choose switchtec or crosslink")
+    args.iommus = _by_node(args, args.iommus, "")
+    for node, name in args.archs.items():
+        iommus = archs.ALL[name].iommus
+        default = iommus[0] if node in others else ntbs.KINDS[args.ntb].iommu
+        if (iommu := args.iommus[node] or default) not in iommus:
+            raise Misuse(f"{node} is {name}, which has no IOMMU '{iommu}'; "
+                         f"its IOMMUs are {', '.join(iommus)}")
+        args.iommus[node] = iommu
+
+
 def _check_options(args: Namespace) -> None:
+    _choose_hardware(args)
     args.kernels = _by_node(args, args.kernels, "stock")
-    args.iommus = _by_node(args, args.iommus, ntbs.KINDS[args.ntb].iommu)
     _check_supported(args)
     for node in args.switch + [n for n, _ in args.devices + args.qemu_args]:
         state.check_node(node, state.names(args.nodes))
@@ -131,9 +167,9 @@ def _make_disks(args: Namespace) -> None:
         counts[node] += 1
 
 
-def _prepare_host_root(args: Namespace, name: str) -> str:
+def _prepare_host_root(args: Namespace, name: str, arch: Arch) -> str:
     """Return the kernel's image."""
-    kernel = kernels.ensure(name, args.card_drivers)
+    kernel = kernels.ensure(name, arch, args.card_drivers)
     ours = [] if args.bare else product.build(kernel)
     guest.prepare(state.folder(), kernel, ours,
                   [ntbs.KINDS[args.ntb].module,
@@ -143,23 +179,26 @@ def _prepare_host_root(args: Namespace, name: str) -> str:
 
 def _prepare(args: Namespace) -> None:
     _install_packages(args)
-    config: dict[str, Any] = {**vars(args), "qemu": str(qemu_build.ensure()),
-                              "firmware": str(qemu_build.firmware()),
-                              "cwd": os.getcwd()}
+    config: dict[str, Any] = {
+        **vars(args), "firmware": str(qemu_build.firmware()),
+        "qemus": {arch.name: str(qemu_build.ensure(arch))
+                  for _, arch in _kernels(args)}, "cwd": os.getcwd()}
     _remove(RUNTIME_FILES + LOG_FILES)
     if _own_root(args):
         roots.prepare(config)
     else:
-        config["images"] = {name: _prepare_host_root(args, name)
-                            for name in _kernels(args)}
+        config["images"] = {
+            arch.qualify(name): _prepare_host_root(args, name, arch)
+            for name, arch in _kernels(args)}
     _make_disks(args)
     (state.folder() / "config.json").write_text(json.dumps(config, indent=2))
 
 
 def _boot(args: Namespace) -> None:
     nodes = state.nodes()
+    names = [arch.qualify(name) for name, arch in _kernels(args)]
     progress.say(f"booting {len(nodes)} emulated nodes on the "
-                 f"{' and '.join(_kernels(args))} kernel")
+                 f"{' and '.join(names)} kernel")
     for node in nodes:
         power.start(node)
     for node in nodes:

@@ -4,7 +4,7 @@
 import itertools
 from typing import Any
 
-from . import cache, devices, ntbs, state
+from . import archs, cache, devices, ntbs, state
 
 MAX_NODES = 8
 MAX_DEVICES = 14
@@ -18,11 +18,13 @@ ROMS = ["/usr/share/qemu", "/usr/lib/ipxe/qemu", str(cache.HERE / "cards")]
 VTD_MODES = {"intel": ",x-scalable-mode=on,x-flts=on", "legacy": ""}
 CARD_PORT = "capable-root-port,x-speed=16,x-width=16"
 
-KERNEL_ARGS = [
-    "console=ttyS0", "loglevel=7", "log_buf_len=4M", "printk.devkmsg=on",
+ARCH_KERNEL_ARGS = {
     # Emulated time is too uneven for the kernel's checks of its clocks.
-    "no_timer_check", "tsc=reliable",
-    "mitigations=off",
+    archs.X86: ["console=ttyS0", "no_timer_check", "tsc=reliable"],
+    archs.ARM64: ["console=ttyAMA0"],
+}
+KERNEL_ARGS = [
+    "loglevel=7", "log_buf_len=4M", "printk.devkmsg=on", "mitigations=off",
     # TCG does not see a peer's DMA overwrite code that it has translated,
     # but it does see the page being cleared beforehand.
     "init_on_alloc=1",
@@ -33,22 +35,24 @@ def ntb_path(peer: str, link: int) -> str:
     return state.numbered(f"/machine/peripheral/ntb-{peer}", link)
 
 
-def _board(node: str, config: dict[str, Any]) -> list[str]:
+def arch_of(node: str, config: dict[str, Any]) -> archs.Arch:
+    return archs.ALL[config["archs"][node]]
+
+
+def _virt(node: str, config: dict[str, Any]) -> list[str]:
+    iommu = "smmuv3" if config["iommus"][node] == "smmu" else "none"
+    # It has all three page sizes, and nothing that is slow to emulate.
+    return ["-cpu", "neoverse-n1", "-machine",
+            f"virt,gic-version=3,its=on,iommu={iommu},highmem-mmio-size=4T"]
+
+
+def _q35(node: str, config: dict[str, Any]) -> list[str]:
     words = [
-        "-nodefaults", "-no-user-config", "-display", "none", "-accel", "tcg",
-        "-machine", "q35,kernel-irqchip=split,memory-backend=ram,"
-        "sata=off,smbus=off,i8042=off",
-        "-object",
-        f"memory-backend-memfd,id=ram,share=on,size={config['memory']}",
-        "-m", f"{config['memory']}B", "-smp", str(config["cpus"]),
+        "-machine", "q35,kernel-irqchip=split,sata=off,smbus=off,i8042=off",
         # With ERMS the kernel copies by the byte, which TCG does literally.
         "-cpu", "max,la57=off,erms=off,fsrm=off,phys-bits=46",
         # Hot-plug as servers do it, by PCIe's own means.
-        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off",
-        # DMA to a far BAR is bounced, and by default only a page at a time.
-        "-global", "pci-device.x-max-bounce-buffer-size=64M"]
-    for path in (config["firmware"], *ROMS):
-        words += ["-L", path]
+        "-global", "ICH9-LPC.acpi-pci-hotplug-with-bridge-support=off"]
     x2apic = "on" if config["x2apic"] else "off"
     if config["iommus"][node] in VTD_MODES:
         words += ["-device",
@@ -61,10 +65,28 @@ def _board(node: str, config: dict[str, Any]) -> list[str]:
     return words
 
 
+def _board(node: str, config: dict[str, Any]) -> list[str]:
+    machine = _q35 if arch_of(node, config) == archs.X86 else _virt
+    words = [
+        "-nodefaults", "-no-user-config", "-display", "none", "-accel", "tcg",
+        *machine(node, config), "-machine", "memory-backend=ram", "-object",
+        f"memory-backend-memfd,id=ram,share=on,size={config['memory']}",
+        "-m", f"{config['memory']}B", "-smp", str(config["cpus"]),
+        # DMA to a far BAR is bounced, and by default only a page at a time.
+        "-global", "pci-device.x-max-bounce-buffer-size=64M"]
+    for path in (config["firmware"], *ROMS):
+        words += ["-L", path]
+    return words
+
+
 def kernel_args(node: str, config: dict[str, Any]) -> list[str]:
-    args = [*KERNEL_ARGS, f"node={node}"]
+    args = [*ARCH_KERNEL_ARGS[arch_of(node, config)], *KERNEL_ARGS,
+            f"node={node}"]
     if config["iommus"][node] in VTD_MODES:
         args.append("intel_iommu=on")
+    if config["iommus"][node] == "smmu":
+        # With a device tree, Linux finds the SMMU too late to turn ACS on.
+        args.append("pci=config_acs=111x1@pci:0:0")
     if config["kernels"][node] == "debug":
         args += ["kasan_multi_shot", "nokaslr"]
     return [*args, *config["append"]]
@@ -77,7 +99,7 @@ def _system(node: str, config: dict[str, Any], folder: str) -> list[str]:
             "-drive", "id=root,if=none,format=raw,cache=unsafe,"
             f"file={folder}{node}.root.img",
             "-device", "virtio-blk-pci,drive=root,bootindex=1,addr=0x06"]
-    kernel = config["kernels"][node]
+    kernel = arch_of(node, config).qualify(config["kernels"][node])
     return [
         "-kernel", config["images"][kernel],
         "-initrd", f"{folder}initramfs-{kernel}",
@@ -173,8 +195,8 @@ def command(node: str, folder_fd: int, agent_fd: int) -> list[str]:
     config, folder = state.config(), state.short_path(folder_fd, "")
     extra = [word for owner, args in config["qemu_args"] if owner == node
              for word in args.split()]
-    return [config["qemu"], "-name", node, *_board(node, config),
-            *_system(node, config, folder),
+    return [config["qemus"][config["archs"][node]], "-name", node,
+            *_board(node, config), *_system(node, config, folder),
             *_host_access(node, folder, agent_fd),
             *_ntbs(node, config, folder), *_devices(node, config, folder),
             *extra]

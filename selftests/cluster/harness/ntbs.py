@@ -6,8 +6,9 @@ from typing import NamedTuple
 
 class Kind(NamedTuple):
     module: str         # Linux's driver
-    iommu: str          # that hosts with it have
+    iommu: str          # that x86 hosts with it have
     integrated: bool    # in the root complex
+    adapter: bool = False       # that a host of any architecture can have
 
 
 KINDS = {
@@ -15,8 +16,8 @@ KINDS = {
     "icelake": Kind("ntb_hw_intel", "legacy", True),
     "skylake": Kind("ntb_hw_intel", "legacy", True),
     "amd": Kind("ntb_hw_amd", "amd", False),
-    "switchtec": Kind("ntb_hw_switchtec", "intel", False),
-    "crosslink": Kind("ntb_hw_switchtec", "intel", False),
+    "switchtec": Kind("ntb_hw_switchtec", "intel", False, adapter=True),
+    "crosslink": Kind("ntb_hw_switchtec", "intel", False, adapter=True),
 }
 # A Switchtec with one BAR has a window as large as its look-up table.
 SINGLE_WINDOW = "window=0,slots=512"

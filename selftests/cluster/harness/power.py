@@ -30,7 +30,7 @@ def _wait(done: Callable[[], bool], seconds: float) -> bool:
     return True
 
 
-def start(node: str) -> None:
+def start(node: str, qemu_args: str = "") -> None:
     """Start a supervisor, which inherits a held lock and a ready socket."""
     folder_fd = os.open(state.folder(), os.O_PATH)
     for kind in ("exec", "frozen"):
@@ -43,7 +43,8 @@ def start(node: str) -> None:
         listener.listen(128)
         fds = (lock.fileno(), listener.fileno())
         supervisor = subprocess.Popen(
-            [sys.executable, "-m", "harness.supervisor", node, *map(str, fds)],
+            [sys.executable, "-m", "harness.supervisor", node, *map(str, fds),
+             *qemu_args.split()],
             env={**os.environ, "PYTHONPATH": str(cache.HERE),
                  "SMARTIO_CLUSTER": str(state.folder())},
             cwd=state.config()["cwd"], pass_fds=fds, start_new_session=True,

@@ -121,14 +121,15 @@ def _die_with_parent() -> None:
     ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
-async def _supervise(node: str, lock_fd: int, listen_fd: int) -> None:
+async def _supervise(node: str, lock_fd: int, listen_fd: int,
+                     qemu_args: list[str]) -> None:
     stop = asyncio.Event()
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stop.set)
     folder_fd = os.open(state.folder(), os.O_PATH)
     ours, theirs = socket.socketpair()
     with theirs:
         qemu = await asyncio.create_subprocess_exec(
-            *machine.command(node, folder_fd, theirs.fileno()),
+            *machine.command(node, folder_fd, theirs.fileno()), *qemu_args,
             pass_fds=(folder_fd, lock_fd, theirs.fileno()),
             preexec_fn=_die_with_parent)
 
@@ -146,4 +147,5 @@ async def _supervise(node: str, lock_fd: int, listen_fd: int) -> None:
 
 
 if __name__ == "__main__":
-    asyncio.run(_supervise(sys.argv[1], int(sys.argv[2]), int(sys.argv[3])))
+    asyncio.run(_supervise(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]),
+                           sys.argv[4:]))

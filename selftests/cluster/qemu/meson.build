@@ -9,14 +9,17 @@ system_ss.add(files(
   'ntb-amd.c',
   'ntb-cable.c',
   'ntb-errors.c',
+  'ntb-host.c',
   'ntb-inbound.c',
   'ntb-intel.c',
   'ntb-link.c',
   'ntb-outbound.c',
   'ntb-posted.c',
+  'ntb-smmu.c',
   'ntb-switchtec-crosslink.c',
   'ntb-switchtec-shared.c',
   'ntb-switchtec.c',
+  'ntb-vtd.c',
   'ntb-window.c',
   'nvme-cached.c',
   'nvme-capable.c',
@@ -24,4 +27,4 @@ system_ss.add(files(
   'nvme-unlisted.c',
   'routing-switch.c',
 ))
-specific_ss.add(files('ntb-host.c'))
+specific_ss.add(files('ntb-board.c'))

@@ -219,6 +219,13 @@ static bool walk(struct ntb_link *link, uint8_t proxy, uint64_t bus_addr, bool i
 			     bus_addr, is_write, ram_offset);
 }
 
+static bool is_interrupt(struct ntb_link *link, const struct ntb_packet *packet, uint64_t bus_addr)
+{
+	return packet->target < NTB_WINDOWS &&
+	       ntb_host_is_interrupt(&ntb_far(link)->host, link->cable.far_ram, packet->proxy,
+				     bus_addr);
+}
+
 /* Return the far RAM behind a CPU's access, if it may go there at once. */
 static void *cpu_short_cut(struct ntb_link *link, uint8_t proxy, uint64_t bus_addr,
 			   unsigned int size, bool is_write)
@@ -292,7 +299,7 @@ void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 					  ntb_send(link, packet, from_cpu);
 		return;
 	}
-	if (ntb_host_is_interrupt(bus_addr)) {
+	if (is_interrupt(link, &packet, bus_addr)) {
 		ntb_posted_flush(link);
 		link->stats->msis += !link->flaws.drop_interrupts &&
 				     (from_cpu || !link->flaws.drop_device_interrupts) &&
@@ -439,7 +446,7 @@ enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
 	}
 	/* A limit within the page has to be checked access by access. */
 	if (packet.target >= NTB_WINDOWS || !translate(link, &packet, rest, &bus_addr) ||
-	    ntb_host_is_interrupt(bus_addr))
+	    is_interrupt(link, &packet, bus_addr))
 		return NTB_ROUTE_RING;
 
 	ntb_posted_flush(link);

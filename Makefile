@@ -17,7 +17,7 @@ help:
 	@echo 'make lint       run the linters and type checkers'
 	@echo 'make modules    build the modules against KDIR, into BUILD'
 	@echo 'make tools      build libsmartio and the tools, into BUILD'
-	@echo 'make deb        build the Debian packages, into BUILD/deb'
+	@echo 'make deb        build the Debian packages, for DEB_ARCH, into BUILD/deb'
 	@echo 'make install    install the library and the tools, under DESTDIR and PREFIX'
 	@echo 'make install-modules'
 	@echo '                install the modules with DKMS (both have an uninstall)'

@@ -58,6 +58,7 @@ $(call each,$(1),644,$(UDEVDIR),$(wildcard utils/udev/*.rules.in))
 $(foreach path,$(INITRAMFS_FILES), \
 	$(call $(1),755,$(path),$(DESTDIR)$(INITRAMFSDIR)/$(patsubst utils/initramfs/%,%,$(path:.in=))))
 $(call each,$(1),644,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/,kernel.sh ntb/Kbuild ntb/dkms.conf))
+$(call each,$(1),644,$(DATADIR)/smartio/ntb,kernel/arch/arm64/switchtec_io.h)
 $(call each,$(1),755,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/ntb/,unpack keep-symbols))
 endef
 
@@ -106,4 +107,4 @@ uninstall-modules:
 
 deb:
 	@scripts/install-deps deb
-	@scripts/build-deb '$(BUILD)/deb' $(VERSION)
+	@scripts/build-deb '$(BUILD)/deb' $(VERSION) $(DEB_ARCH)

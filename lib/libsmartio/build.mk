@@ -9,7 +9,8 @@ LIB_DIR := lib/libsmartio
 LIB_PACKAGES := libnl-genl-3.0 libkmod mount blkid devmapper libudev inih
 LIB_CFLAGS = $(USER_CFLAGS) -I$(LIB_DIR) -I$(LIB_DIR)/include -Ikernel/include/uapi \
 	$(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
-LIB_SOURCES := $(wildcard $(LIB_DIR)/*/*.c)
+LIB_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)
+LIB_SOURCES := $(wildcard $(LIB_DIR)/*/*.c $(LIB_DIR)/arch/$(LIB_ARCH)/*.c)
 LIB_HEADERS := $(wildcard $(LIB_DIR)/include/*.h)
 LIB_OBJECTS := $(LIB_SOURCES:%.c=$(BUILD)/obj/%.o)
 LIB_SONAME := libsmartio.so.1
@@ -46,6 +47,6 @@ $(BUILD)/lib/pkgconfig/libsmartio.pc: $(LIB_DIR)/libsmartio.pc.in Makefile
 # One file a run: clang-tidy 14 misjudges va_list in every file after the first.
 CLANG_TIDY ?= clang-tidy --quiet
 .PHONY: tidy
-tidy: $(LIB_SOURCES:%=tidy/%)
+tidy: $(addprefix tidy/,$(sort $(LIB_SOURCES) $(wildcard $(LIB_DIR)/arch/*/*.c)))
 tidy/$(LIB_DIR)/%.c:
 	@$(CLANG_TIDY) $(@:tidy/%=%) -- $(LIB_CFLAGS)

@@ -24,8 +24,10 @@ kernel_has()
 kernel_lacks()
 {
 	kernel_has "$1" NTB || echo ntb/ntb ntb/hw/idt/ntb_hw_idt
-	kernel_has "$1" NTB_INTEL || echo ntb/hw/intel/ntb_hw_intel
-	kernel_has "$1" NTB_AMD || echo ntb/hw/amd/ntb_hw_amd
+	if ! kernel_has "$1" ARM64; then
+		kernel_has "$1" NTB_INTEL || echo ntb/hw/intel/ntb_hw_intel
+		kernel_has "$1" NTB_AMD || echo ntb/hw/amd/ntb_hw_amd
+	fi
 	if ! kernel_has "$1" NTB_SWITCHTEC; then
 		echo ntb/hw/mscc/ntb_hw_switchtec
 		kernel_has "$1" PCI_SW_SWITCHTEC || echo pci/switch/switchtec

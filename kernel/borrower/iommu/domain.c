@@ -43,7 +43,7 @@ static __always_inline int backing_map(struct shadow_domain *shadow, unsigned lo
 	dma_addr_t iova;
 	int err;
 
-	if ((!plain || unlikely(device_addr < READ_ONCE(shadow->covered))) &&
+	if ((!plain || unlikely(device_addr < table_covered(shadow))) &&
 	    table_cover(shadow, device_addr, size))
 		return -ENOMEM;
 

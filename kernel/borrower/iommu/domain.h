@@ -114,6 +114,11 @@ static inline bool domain_has_routes(const struct shadow_domain *shadow)
 	return !RB_EMPTY_ROOT(&shadow->routes);
 }
 
+static inline unsigned long table_covered(const struct shadow_domain *shadow)
+{
+	return smp_load_acquire(&shadow->covered); /* pairs with table_cover() */
+}
+
 /* Where a device address lies in the NTB's domain, or zero if nowhere. */
 static inline dma_addr_t domain_iova(struct shadow_domain *shadow, unsigned long device_addr)
 {

@@ -86,17 +86,25 @@ static void aim_put(struct shadow_domain *shadow, struct aim *aim)
 	kfree(aim);
 }
 
-/* Its mappings are not told from others, so it stays for as long as the domain is attached. */
-static void take_detour(struct shadow_domain *shadow, struct aim *aim, bool parked)
+/*
+ * Its mappings are not told from others, so it stays for as long as the domain is attached.
+ * The requests would come to the target's link under an ID that is in no table.
+ */
+static int take_detour(struct shadow_domain *shadow, struct borrower_loan *target, struct aim *aim,
+		       bool parked, struct smartio_error *error)
 {
+	if (target->core.peer->admits_by_id)
+		return smartio_fail(error, -EHOSTUNREACH, NO_DETOUR, target->core.name);
+
 	guard(spinlock_irqsave)(&shadow->route_lock);
 	if (aim->detour || aim->live || aim->due)
-		return;
+		return 0;
 	aim->detour = true;
 	aim->key = 0;
 	aim->users++;
 	aim->live = !parked;
 	aim->due = parked;
+	return 0;
 }
 
 static void route_add(struct shadow_domain *shadow, struct route *route, bool live)
@@ -116,8 +124,16 @@ static void choose_section(struct borrower_loan *target, struct section *section
 
 	section->size = min_t(u64, section->size, BIT_ULL(chunk_shift_for(target)));
 	section->aperture += ALIGN_DOWN(offset, section->size);
-	*size = min_t(u64, *size, section->size - offset % section->size);
-	section->whole = *size == section->size;
+	*size = min_t(u64, *size, PAGE_ALIGN(section->size - offset % section->size));
+	section->whole = *size >= section->size;
+}
+
+static int refuse(struct borrower_loan *loan, struct borrower_loan *target,
+		  struct smartio_error *error, int err)
+{
+	loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s", target->domain_nr,
+		      smartio_why(error, err));
+	return err;
 }
 
 static int make_route(struct shadow_domain *shadow, struct borrower_loan *loan,
@@ -127,6 +143,10 @@ static int make_route(struct shadow_domain *shadow, struct borrower_loan *loan,
 	struct route *route;
 	int err;
 
+	/* A lender with fixed addresses has no IOMMU to make a route in. */
+	err = shadow->fixed ? take_detour(shadow, target, wanted->aim, parked, &error) : 0;
+	if (err)
+		return refuse(loan, target, &error, err);
 	if (READ_ONCE(wanted->aim->detour))
 		return ROUTE_DETOUR;
 	route = kmemdup(wanted, sizeof(*route), GFP_ATOMIC);
@@ -141,13 +161,24 @@ static int make_route(struct shadow_domain *shadow, struct borrower_loan *loan,
 
 	kfree(route);
 	if (smartio_reason(&error) == SMARTIO_REASON_LENDERS_UNLINKED)
-		take_detour(shadow, wanted->aim, parked);
+		err = take_detour(shadow, target, wanted->aim, parked, &error) ?: err;
 	if (READ_ONCE(wanted->aim->detour))
 		return ROUTE_DETOUR;
-	if (err != -EDEADLK)
-		loan_complain(loan, "no DMA to a BAR in PCI domain %04x: %s", target->domain_nr,
-			      smartio_why(&error, err));
-	return err;
+	return err == -EDEADLK ? err : refuse(loan, target, &error, err);
+}
+
+/* A lender can only map whole pages, and the rest of one may be another mapping's. */
+static int check_granule(struct borrower_loan *loan, struct borrower_loan *target, u64 edges)
+{
+	u32 granule = max(loan->core.peer ? loan->core.peer->page_size : 0,
+			  target->core.peer->page_size);
+	struct smartio_error error = {};
+	int err;
+
+	if (loan->description.fixed || IS_ALIGNED(edges, granule))
+		return 0;
+	err = smartio_fail(&error, -EINVAL, TARGET_UNALIGNED, smartio_size(granule));
+	return refuse(loan, target, &error, err);
 }
 
 /*
@@ -167,8 +198,11 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 	target = loan ? target_at(phys, &section) : NULL;
 	if (!target)
 		return ROUTE_NONE;
-	if (*size > section.size - (phys - section.aperture))
+	if (*size > PAGE_ALIGN(section.size - (phys - section.aperture)))
 		return -EINVAL;
+	ret = check_granule(loan, target, device_addr | phys | min_t(u64, *size, section.size));
+	if (ret)
+		return ret;
 
 	exported = !smartio_loan_is_with(&target->core, loan->core.peer);
 	if (exported)
@@ -180,9 +214,6 @@ int route_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr
 	if (!route.aim)
 		return -ENOMEM;
 
-	/* A lender with fixed addresses has no IOMMU to make a route in. */
-	if (shadow->fixed)
-		take_detour(shadow, route.aim, parked);
 	ret = make_route(shadow, loan, target, &route, parked);
 	if (ret != ROUTE_MADE)
 		aim_put(shadow, route.aim);

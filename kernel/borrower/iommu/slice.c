@@ -83,7 +83,7 @@ static int relay_for_user(struct borrower_loan *loan, bool user)
 	struct smartio_error error = {};
 	int err;
 
-	if (!loan->msi.relay || user == loan->msi.relayed)
+	if (!loan->msi.changes_over || user == loan->msi.relayed)
 		return 0;
 	err = READ_ONCE(loan->slice.suspended) || READ_ONCE(loan->slice.fenced) ? -ENOLINK :
 	      loan_tell_relay(loan, user, &error);

@@ -9,10 +9,11 @@
 
 int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t size)
 {
-	unsigned long index, flags, covered = READ_ONCE(shadow->covered);
+	unsigned long index, flags, covered;
 	void *leaf;
 	int err;
 
+	covered = table_covered(shadow);
 	for (index = device_addr / TABLE_LEAF_SPAN;
 	     index * TABLE_LEAF_SPAN < device_addr + size; index++) {
 		if (xa_load(&shadow->table, index))
@@ -31,8 +32,10 @@ int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t 
 	}
 
 	/* The slice's addresses are handed out from the top. Of two that race, either is right. */
-	if (covered == index * TABLE_LEAF_SPAN)
-		WRITE_ONCE(shadow->covered, ALIGN_DOWN(device_addr, TABLE_LEAF_SPAN));
+	if (covered != index * TABLE_LEAF_SPAN)
+		return 0;
+	/* After the leaves, which others now take for granted. */
+	smp_store_release(&shadow->covered, ALIGN_DOWN(device_addr, TABLE_LEAF_SPAN));
 	return 0;
 }
 

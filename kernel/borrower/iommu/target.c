@@ -74,6 +74,7 @@ struct borrower_loan *target_of(const struct aim *aim)
 	return NULL;
 }
 
+/* A small BAR ends within a page of this node's. */
 static struct wire_target piece_of(const struct route *route)
 {
 	const struct section *section = &route->aim->section;
@@ -81,7 +82,7 @@ static struct wire_target piece_of(const struct route *route)
 	return (struct wire_target) {
 		.loan = cpu_to_le64(section->loan),
 		.offset = cpu_to_le64(route->phys - section->bar_aperture),
-		.size = cpu_to_le64(route->size),
+		.size = cpu_to_le64(min_t(u64, route->size, section->size)),
 		.devfn = section->devfn,
 		.bar = section->bar,
 		.access = section->access,

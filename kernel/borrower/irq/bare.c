@@ -51,11 +51,33 @@ static int alloc_relayed(struct ntb_map_peer *peer, struct msi_msg *msg)
 	return irq;
 }
 
+/* For a drive that this node shares, @own, or else for the link that the loan has now. */
+int shadow_bare_prepare(struct borrower_loan *loan, struct pci_dev *own,
+			struct smartio_error *error)
+{
+	struct ntb_map_peer *peer = loan->core.peer;
+
+	WRITE_ONCE(loan->msi.relayed, !own && !peer->takes_msis);
+	if (loan->msi.relayed)
+		return 0;
+	if (!ntb_map_vectors_are_constant(own ?: peer->ntb))
+		return smartio_fail(error, -EOPNOTSUPP, SHARED_UNREMAPPED);
+	return own ? ntb_map_vectors_of_device(own, &loan->msi.shared) :
+		     ntb_map_msi_open(peer, error);
+}
+
 /* Return an IRQ, and in @msg the message that raises it. A relayed one has its signal as data. */
 int shadow_bare_alloc(struct borrower_loan *loan, struct msi_msg *msg)
 {
-	return loan->msi.relayed ? alloc_relayed(loan->core.peer, msg) :
-				   shadow_msi_alloc_bare(loan, msg);
+	int err;
+
+	if (loan->msi.relayed)
+		return alloc_relayed(loan->core.peer, msg);
+	if (READ_ONCE(loan->dead))
+		return -ENODEV;
+	err = loan->msi.shared ? 0 :
+	      ntb_map_vectors_of_peer(loan->core.peer, loan->shared.entry, &loan->msi.shared);
+	return err ?: ntb_map_vector_alloc(loan->msi.shared, msg);
 }
 
 void shadow_bare_free(int irq)

@@ -16,15 +16,15 @@ int shadow_relay_restate(struct borrower_loan *loan, struct smartio_error *error
 struct irq_domain *shadow_relay_create(struct borrower_loan *loan, struct fwnode_handle *fwnode);
 
 /* bare.c */
+int shadow_bare_prepare(struct borrower_loan *loan, struct pci_dev *own,
+			struct smartio_error *error);
 int shadow_bare_alloc(struct borrower_loan *loan, struct msi_msg *msg);
 void shadow_bare_free(int irq);
 
 /* msi.c */
 int shadow_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
-int shadow_msi_create(struct borrower_loan *loan, struct pci_dev *requester,
-		      struct smartio_error *error);
-void shadow_msi_choose(struct borrower_loan *loan, struct device *dev, bool for_kernel);
-int shadow_msi_alloc_bare(struct borrower_loan *loan, struct msi_msg *msg);
+int shadow_msi_create(struct borrower_loan *loan, struct smartio_error *error);
+struct irq_domain *shadow_msi_domain(struct shadow_function *function, bool for_kernel);
 void shadow_msi_destroy(struct borrower_loan *loan);
 
 #endif /* BORROWER_IRQ_IRQ_H */

@@ -59,6 +59,7 @@ static bool parse_function(struct described_function *function, const struct wir
 	unsigned int i;
 
 	function->devfn = wire->devfn;
+	function->entry = wire->entry;
 	function->probe_bar = wire->probe_bar;
 	function->probe_offset = le32_to_cpu(wire->probe_offset);
 	function->unmask_signal = le16_to_cpu(wire->unmask_signal);

@@ -14,6 +14,7 @@ struct described_bar {
 
 struct described_function {
 	u8 devfn;
+	u8 entry;		/* the NTB checks it */
 	u8 probe_bar;
 	u16 unmask_signal;
 	u32 probe_offset;

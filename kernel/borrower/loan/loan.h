@@ -69,6 +69,8 @@ struct shadow_function {
 	struct borrower_loan *loan;
 	struct described_function *described;	/* its image is under the loan's lock */
 	struct ntb_map_range bars[WIRE_BARS];
+	struct ntb_map_vectors *vectors;	/* for direct MSIs, with their domain */
+	struct irq_domain *msi_domain;
 	struct ntb_map_signal intx_signal;
 	int irq;
 	struct work_struct error_work;
@@ -119,15 +121,11 @@ struct slice {
 };
 
 struct shadow_msi {
-	struct irq_domain *domain;
-	struct irq_domain *relay;	/* beside that, if the loan changes over for user space */
+	struct irq_domain *relay;
+	bool changes_over;		/* to that for user space, from direct MSIs */
 	bool relayed;			/* for now; changed under the call lock */
 	struct list_head vectors;	/* that are relayed */
-
-	/* For direct MSIs */
-	struct msi_parent_ops parent_ops;
-	struct msi_desc requester;
-	void (*write_msg)(struct irq_data *data, struct msi_msg *msg);
+	struct ntb_map_vectors *shared;	/* a shared loan's direct ones */
 };
 
 /* Those of a shadow that have no time-outs. */
@@ -184,8 +182,9 @@ struct loan_ops {
  *	    loan.call_lock
  *	      borrower_lock
  *	        slice.lock, ntb_map's locks
- *	          pci_lock, interrupt descriptor locks
- *	            loan.lock
+ *	          interrupt descriptor locks
+ *	            pci_lock
+ *	              loan.lock
  *
  * Cutting off and suspending take borrower_lock and nothing above it, so no driver can
  * delay them. borrower_lock is never held across a wait for a peer or a driver.
@@ -265,7 +264,7 @@ static inline struct shadow_function *loan_function(struct borrower_loan *loan, 
 static inline phys_addr_t shadow_bar_aperture(const struct shadow_function *function, int bar)
 {
 	return function->bars[bar].aperture +
-	       function->described->bars[bar].window_offset % WIRE_PAGE_SIZE;
+	       function->described->bars[bar].window_offset % function->loan->core.peer->page_size;
 }
 
 /* The address on this node, given the one on the lender. */

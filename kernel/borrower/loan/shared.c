@@ -47,7 +47,7 @@ int smartio_shared_prepare(struct smartio_shared_loan *shared, u64 *window_offse
 		return smartio_fail(error, -EOPNOTSUPP, SHARED_NO_IOMMU);
 	err = slice_alloc(loan, shared->dma_window, error);
 	*window_offset = loan->slice.range.window_offset;
-	return err ?: shadow_msi_create(loan, loan->core.peer->ntb, error);
+	return err ?: shadow_bare_prepare(loan, NULL, error);
 }
 EXPORT_SYMBOL_NS_GPL(smartio_shared_prepare, SMARTIO_NS);
 
@@ -59,7 +59,7 @@ int smartio_shared_attach(struct smartio_shared_loan *shared, u64 device_addr, s
 			  struct iommu_domain *own_domain, struct smartio_error *error)
 {
 	struct borrower_loan *loan = loan_of(shared);
-	int err = own ? shadow_msi_create(loan, own, error) : 0;
+	int err = own ? shadow_bare_prepare(loan, own, error) : 0;
 	struct platform_device *pdev;
 
 	if (err)
@@ -76,6 +76,7 @@ int smartio_shared_attach(struct smartio_shared_loan *shared, u64 device_addr, s
 	pdev->platform_dma_mask = DMA_BIT_MASK(64);
 	pdev->dev.coherent_dma_mask = DMA_BIT_MASK(64);
 	dma_set_max_seg_size(&pdev->dev, UINT_MAX);
+	smartio_dma_set_coherent(&pdev->dev);
 	shadow_iommu_adopt(&pdev->dev, loan);
 	err = platform_device_add(pdev);
 	if (err) {
@@ -136,7 +137,7 @@ static int shared_open(struct borrower_loan *loan, struct smartio_error *error)
 static void shared_freeze(struct borrower_loan *loan)
 {
 	loan->client_ops->freeze(&loan->shared);
-	shadow_msi_destroy(loan);
+	ntb_map_vectors_free(&loan->msi.shared);
 }
 
 /* Take the loan to another link, if its own does not answer and that one does. */
@@ -167,7 +168,7 @@ static int rejoin(struct borrower_loan *loan, struct smartio_error *error)
 static int shared_resume(struct borrower_loan *loan, struct smartio_error *error)
 {
 	return loan_poll(loan, rejoin, error) ?:
-	       shadow_msi_create(loan, loan->core.peer->ntb, error) ?: slice_resume(loan) ?:
+	       shadow_bare_prepare(loan, NULL, error) ?: slice_resume(loan) ?:
 	       loan_come_alive(loan) ?: loan->client_ops->restart(&loan->shared, error);
 }
 
@@ -193,7 +194,7 @@ static void shared_close(struct borrower_loan *loan)
 	loan->client_ops->close(&loan->shared);
 	if (loan->shared.dma_dev)
 		platform_device_unregister(to_platform_device(loan->shared.dma_dev));
-	shadow_msi_destroy(loan);
+	ntb_map_vectors_free(&loan->msi.shared);
 	slice_free(loan);
 }
 

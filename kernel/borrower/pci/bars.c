@@ -21,6 +21,9 @@ static int add_window(struct pci_host_bridge *bridge, struct shadow_function *fu
 	/* Never prefetchable: only a plain window may hold both kinds of BAR. */
 	*window = DEFINE_RES_MEM_NAMED(shadow_bar_aperture(function, bar), described->size,
 				       SMARTIO_SHADOW_RESOURCE);
+	/* The PCI core would merge neighbours whose flags are the same. */
+	if (list_count_nodes(&bridge->windows) % 2)
+		window->flags |= IORESOURCE_WINDOW;
 	if (request_resource(function->bars[bar].bar, window))
 		return -EBUSY;
 
@@ -47,7 +50,6 @@ int shadow_windows_add(struct borrower_loan *loan, struct smartio_error *error)
 	return err == -EBUSY ? smartio_fail(error, err, APERTURE_IN_USE) : err;
 }
 
-/* The PCI core has released those that it merged with a neighbour. */
 void shadow_windows_release(struct borrower_loan *loan)
 {
 	struct shadow_bus *shadow = pci_host_bridge_priv(loan->bridge);
@@ -75,18 +77,27 @@ void shadow_bars_claim(struct shadow_function *function, struct pci_dev *pdev)
 	}
 }
 
-/* The PCI core has just assigned it. A window of the same size will have done as well. */
+/*
+ * The PCI core has just assigned it, and a window of the same size will have done as well. This
+ * may run under pci_lock, which interrupts take, so the resource tree's lock is out of reach. But
+ * only this loan's BARs come and go in these windows, and each step leaves a tree to walk.
+ */
 static void put_back(struct shadow_function *function, struct pci_dev *pdev, int bar)
 {
-	struct resource *res = &pdev->resource[bar];
-	resource_size_t size = resource_size(res);
+	struct resource *home = window_of(shadow_bus_of(pdev->bus), function, bar);
+	struct resource *res = &pdev->resource[bar], *window = res->parent;
 
-	if (!res->parent || res->child || res->start == shadow_bar_aperture(function, bar))
+	if (!window || window == home || res->child)
 		return;
-	release_resource(res);
-	res->start = shadow_bar_aperture(function, bar);
-	res->end = res->start + size - 1;
-	pci_claim_resource(pdev, bar);
+	if (home->child || window->child != res || res->sibling) {
+		res->flags |= IORESOURCE_UNSET;
+		return;
+	}
+	WRITE_ONCE(window->child, NULL);
+	res->start = home->start;
+	res->end = home->end;
+	WRITE_ONCE(res->parent, home);
+	smp_store_release(&home->child, res); /* last, for those who walk the tree */
 }
 
 /* Under RCU. Return what a write leaves in a register: a BAR can be sized, but not moved. */

@@ -36,7 +36,8 @@ static void shadow_added(struct shadow_function *function, struct pci_dev *pdev)
 	struct borrower_loan *loan = function->loan;
 
 	shadow_bars_claim(function, pdev);
-	shadow_msi_choose(loan, &pdev->dev, false);
+	dev_set_msi_domain(&pdev->dev, shadow_msi_domain(function, false));
+	smartio_dma_set_coherent(&pdev->dev);	/* as the NTB is */
 	if (loan->description.no_reset)
 		pdev->dev_flags |= PCI_DEV_FLAGS_NO_BUS_RESET;
 
@@ -72,6 +73,11 @@ static void chip_added(struct borrower_loan *loan, struct pci_dev *pdev)
 		pdev->dev_flags |= PCI_DEV_FLAGS_NO_RELAXED_ORDERING;
 }
 
+static bool leaves_dma_to_kernel(struct device *dev)
+{
+	return !to_pci_driver(dev->driver)->driver_managed_dma;
+}
+
 static int shadow_notify(struct notifier_block *nb, unsigned long action, void *data)
 {
 	struct device *dev = data;
@@ -88,10 +94,9 @@ static int shadow_notify(struct notifier_block *nb, unsigned long action, void *
 	if (action == BUS_NOTIFY_BIND_DRIVER && function->loan->core.peer->physical)
 		physical_dma_configure(function->loan, dev);
 	if (action == BUS_NOTIFY_BIND_DRIVER)
-		shadow_msi_choose(function->loan, dev,
-				  !to_pci_driver(dev->driver)->driver_managed_dma);
+		dev_set_msi_domain(dev, shadow_msi_domain(function, leaves_dma_to_kernel(dev)));
 	if (action == BUS_NOTIFY_UNBOUND_DRIVER || action == BUS_NOTIFY_DRIVER_NOT_BOUND)
-		shadow_msi_choose(function->loan, dev, false);
+		dev_set_msi_domain(dev, shadow_msi_domain(function, false));
 
 	/* These come under the device lock. A probe that an outage has spoilt is repeated. */
 	if (action == BUS_NOTIFY_UNBOUND_DRIVER)
@@ -151,7 +156,7 @@ static int create_bridge(struct borrower_loan *loan, struct smartio_error *error
 	rcu_assign_pointer(shadow->loan, loan);
 	bridge->sysdata = &shadow->sysdata;
 	bridge->ops = &shadow_config_ops;
-	dev_set_msi_domain(&bridge->dev, loan->msi.domain);
+	dev_set_msi_domain(&bridge->dev, shadow_msi_domain(loan->functions, false));
 
 	shadow_chips_build(shadow, loan);
 	shadow->bus_numbers = DEFINE_RES_NAMED(0, shadow->bus_number + 1, SMARTIO_SHADOW_RESOURCE,

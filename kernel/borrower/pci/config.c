@@ -54,8 +54,8 @@ static int forward(struct shadow_function *function, u64 access, int size, u32 *
 	/* A driver that is starting its device cannot be suspended, so it sits out a stall. */
 	bool patient = may_sleep && (READ_ONCE(loan->reviving) || READ_ONCE(function->probing));
 
-	err = ntb_map_ask(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
-			  patient ? PATIENT_MS : READ_ONCE(config_timeout_ms), &answer);
+	err = ntb_map_ask_for_config(loan->core.peer, WIRE_SERVICE_LENDER, loan->core.id, access,
+				     patient ? PATIENT_MS : READ_ONCE(config_timeout_ms), &answer);
 	if (err == -ETIMEDOUT && patient)
 		return -EAGAIN;
 
@@ -139,7 +139,7 @@ static int try_access(struct pci_bus *bus, u8 devfn, int offset, int size, bool 
 static int access_config(struct pci_bus *bus, u8 devfn, int offset, int size, bool write,
 			 u32 *value)
 {
-	/* Never, on a kernel that does not count preemption. */
+	/* Never under pci_lock, nor on a kernel that does not count preemption. */
 	bool may_sleep = preemptible() && !rcu_preempt_depth() && task_is_running(current);
 	int ret;
 
@@ -162,8 +162,10 @@ static int shadow_write(struct pci_bus *bus, unsigned int devfn, int offset, int
 /* The bus below the port gets the windows now, or its devices could not claim their BARs. */
 static int shadow_add_bus(struct pci_bus *bus)
 {
-	if (!bus->self)
+	if (!bus->self) {
+		smartio_root_bus_added(bus);
 		return 0;
+	}
 	bus->busn_res.flags = IORESOURCE_BUS;	/* or the log has no name for it yet */
 	pci_bus_claim_resources(bus);
 	return 0;

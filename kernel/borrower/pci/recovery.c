@@ -33,6 +33,12 @@ static bool recover(struct pci_dev *pdev, pci_ers_result_t vote)
 	return true;
 }
 
+/* Never out of the disconnected state, which can be entered at any time. */
+static void change_channel(struct pci_dev *pdev, pci_channel_state_t from, pci_channel_state_t to)
+{
+	cmpxchg((__force u32 *)&pdev->error_state, (__force u32)from, (__force u32)to);
+}
+
 /*
  * The channel is frozen only with the device lock held. A driver that is in its probe or in
  * these handlers then gives up by its own time-outs, and does not wait for a recovery.
@@ -43,8 +49,7 @@ static void freeze(struct shadow_function *function, struct pci_dev *pdev)
 	if (!pdev->driver || function->vote)
 		return;
 
-	/* Never out of the disconnected state, which can be entered at any time. */
-	cmpxchg(&pdev->error_state, pci_channel_io_normal, pci_channel_io_frozen);
+	change_channel(pdev, pci_channel_io_normal, pci_channel_io_frozen);
 	function->vote = !handlers_of(pdev) ? PCI_ERS_RESULT_DISCONNECT :
 			 handlers_of(pdev)->error_detected(pdev, pci_channel_io_frozen);
 	if (function->vote == PCI_ERS_RESULT_DISCONNECT)
@@ -66,8 +71,8 @@ static bool thaw(struct shadow_function *function, struct pci_dev *pdev)
 	pci_ers_result_t vote;
 
 	guard(device)(&pdev->dev);
-	vote = xchg(&function->vote, 0);
-	cmpxchg(&pdev->error_state, pci_channel_io_frozen, pci_channel_io_normal);
+	vote = (__force pci_ers_result_t)xchg((__force u32 *)&function->vote, 0);
+	change_channel(pdev, pci_channel_io_frozen, pci_channel_io_normal);
 	if (!vote || pci_dev_is_disconnected(pdev))
 		return true;
 

@@ -46,7 +46,7 @@ static int restate(struct borrower_loan *loan, struct smartio_error *error)
 	int err = loan->terms.relayed ? 0 : ntb_map_msi_open(loan->core.peer, error);
 
 	guard(mutex)(&loan->call_lock);
-	if (!err && loan->msi.relay)
+	if (!err && loan->msi.changes_over)
 		err = loan_tell_relay(loan, loan->msi.relayed, error);
 	for_each_shadow(function, loan)
 		err = err ?: shadow_intx_restate(function, error);

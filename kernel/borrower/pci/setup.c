@@ -150,16 +150,18 @@ static int request(struct borrower_loan *loan, struct smartio_error *error)
 	return adopt_entries(loan, error);
 }
 
+/* Each slot is made of the lender's pages. */
 static int import_bars(struct shadow_function *function, struct smartio_error *error)
 {
 	const struct described_bar *bar = function->described->bars;
+	struct ntb_map_peer *peer = function->loan->core.peer;
 	int i, err = 0;
 
 	for (i = 0; !err && i < WIRE_BARS; i++, bar++)
 		if (bar->size)
-			err = ntb_map_range_import(function->loan->core.peer, &function->bars[i],
-						   ALIGN_DOWN(bar->window_offset, WIRE_PAGE_SIZE),
-						   ALIGN(bar->size, WIRE_PAGE_SIZE), error);
+			err = ntb_map_range_import(peer, &function->bars[i],
+						   ALIGN_DOWN(bar->window_offset, peer->page_size),
+						   ALIGN(bar->size, peer->page_size), error);
 	return err;
 }
 
@@ -241,8 +243,7 @@ static int shadow_open(struct borrower_loan *loan, struct smartio_error *error)
 	for_each_shadow(function, loan)
 		err = err ?: check_path(function, error) ?: shadow_intx_create(function, error);
 
-	err = err ?: shadow_msi_create(loan, loan->core.peer->ntb, error) ?:
-	      shadow_bus_add(loan, error);
+	err = err ?: shadow_msi_create(loan, error) ?: shadow_bus_add(loan, error);
 	if (err)
 		return err;
 

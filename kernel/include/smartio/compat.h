@@ -33,6 +33,11 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 }
 #endif
 
+#ifndef HAVE_DEV_DMA_COHERENT
+#define dev_dma_coherent(dev)		((dev)->dma_coherent)
+#define dev_set_dma_coherent(dev)	((dev)->dma_coherent = true)
+#endif
+
 #ifndef HAVE_NTB_GET_DMA_DEV
 #define ntb_get_dma_dev(ntb) (&(ntb)->pdev->dev)
 #endif
@@ -55,6 +60,15 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 #define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg(rq, sgl)
 #else
 #define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg((rq)->q, rq, sgl)
+#endif
+
+/* Without this, the ITS frees a device's table along with its last vector. */
+#ifdef HAVE_MSI_TEARDOWN
+#define smartio_msi_ops_teardown(ops, domain, info)	((ops)->msi_teardown(domain, info))
+#define smartio_msi_ops_clear_teardown(ops)		((ops)->msi_teardown = NULL)
+#else
+#define smartio_msi_ops_teardown(ops, domain, info)	((void)(ops), (void)(domain), (void)(info))
+#define smartio_msi_ops_clear_teardown(ops)		((void)(ops))
 #endif
 
 /* Keep other drivers of emulated buses from a domain number, until the bridge is released. */

@@ -25,7 +25,10 @@
 #define NTB_MAP_UNCOUNTED	1
 
 struct iommu_domain;
+struct irq_domain;
+struct msi_msg;
 struct ntb_map_link;
+struct ntb_map_vectors;
 struct pci_dev;
 struct resource;
 
@@ -67,6 +70,8 @@ struct ntb_map_peer {
 	bool physical;			/* no IOMMU: its offsets are physical addresses */
 	bool lazy;			/* its IOMMU may defer invalidations */
 	bool takes_msis;		/* this node has a window for them */
+	bool admits_by_id;		/* it carries only the DMA of what ntb_map_admit() names */
+	u32 page_size;			/* the peer's: the least that it can show or map */
 	u64 aperture_bus_addr;		/* of offset 0 of the peer's window */
 	phys_addr_t msi_aperture;	/* leads to the peer's interrupt range; or zero */
 	u64 msi_bus_addr;		/* the same, as a device on this node's bus names it */
@@ -85,7 +90,7 @@ struct ntb_map_peer {
  * @receive: handles a private copy of a message, WIRE_BODY_SIZE bytes long. The
  *	result and @error go back if the sender waits for them. -EPROTO, for a
  *	message that no correct peer sends, drops the peer.
- * @serve: optional; answers ntb_map_ask() with interrupts off, under raw locks
+ * @serve: optional; answers ntb_map_ask() under raw locks, as a job of ntb_map_with_pci_lock()
  *
  * All but @serve and @peer_cut may sleep and are called in order for each link.
  * Replies queue behind them, so they must not wait for anything that waits for a peer.
@@ -137,6 +142,13 @@ int ntb_map_call_atomic(struct ntb_map_peer *peer, u8 service, u8 type,
 void ntb_map_flush(struct ntb_map_peer *peer);
 int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 		unsigned int timeout_ms, u64 *answer);
+int ntb_map_ask_for_config(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
+			   unsigned int timeout_ms, u64 *answer);
+
+/* A lock that @serve takes may be held across a config access only within such a job. */
+void ntb_map_with_pci_lock(void (*job)(void *arg), void *arg);
+u32 ntb_map_config_read(struct pci_dev *pdev, unsigned int offset, unsigned int size);
+void ntb_map_config_write(struct pci_dev *pdev, unsigned int offset, unsigned int size, u32 value);
 
 /* A numbered interrupt that the peer's software can raise. */
 struct ntb_map_signal {
@@ -150,12 +162,24 @@ void ntb_map_signal_free(struct ntb_map_signal *signal);
 void ntb_map_signal_raise(struct ntb_map_peer *peer, u32 number);
 void ntb_map_signal_relay(struct ntb_map_peer *peer, u32 number, struct pci_dev *source);
 
+/* Direct interrupts. All of these may sleep. */
+int ntb_map_msi_check(struct ntb_map_peer *peer, struct smartio_error *error);
 int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error);
+bool ntb_map_vectors_are_possible(struct pci_dev *pdev);
+bool ntb_map_vectors_are_constant(struct pci_dev *pdev);
+int ntb_map_vectors_of_device(struct pci_dev *pdev, struct ntb_map_vectors **vectors);
+int ntb_map_vectors_of_peer(struct ntb_map_peer *peer, u8 entry, struct ntb_map_vectors **vectors);
+void ntb_map_vectors_free(struct ntb_map_vectors **vectors);
+int ntb_map_vector_alloc(struct ntb_map_vectors *vectors, struct msi_msg *msg);
+struct irq_domain *ntb_map_vectors_for_shadow(struct ntb_map_vectors *vectors, u64 msi_device_addr,
+					      const bool *closed);
+
 bool ntb_map_peer_is_readable(struct ntb_map_peer *peer);
 
-/* Some NTBs pass only the DMA of devices that they have been told of. Both may sleep. */
+/* Some NTBs pass only the DMA of devices that they have been told of. These may sleep. */
 int ntb_map_admit(struct ntb_map_peer *peer, struct pci_dev *pdev, struct smartio_error *error);
 void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev);
+u8 ntb_map_entry_of(struct ntb_map_peer *peer, struct pci_dev *pdev);
 
 void ntb_map_path_add_device(struct wire_path *path, struct pci_dev *pdev);
 void ntb_map_path_add_ntb(struct wire_path *path, struct ntb_map_peer *peer, bool as_borrower);

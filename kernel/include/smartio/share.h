@@ -77,6 +77,7 @@ struct smartio_shared_loan {
 	u64 dma_window;
 	unsigned int queues;
 
+	u8 entry;			/* ntb_map_entry_of() the drive, for the IRQs */
 	unsigned int disk_count;
 	char disks[SMARTIO_DISKS_MAX][SMARTIO_DISK_PATH_SIZE];
 };

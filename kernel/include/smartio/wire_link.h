@@ -13,7 +13,7 @@
 #include <uapi/linux/smartio_error.h>
 #include <uapi/linux/smartio_sizes.h>
 
-#define WIRE_VERSION		5
+#define WIRE_VERSION		6
 
 #define WIRE_MAGIC		0x4f49544e
 #define WIRE_NAME_SIZE		64
@@ -21,9 +21,8 @@
 #define WIRE_MSI_WINDOW_SIZE	SZ_1M
 
 /*
- * Nothing on the wire depends on either node's page size. Ranges are counted in
- * small pages, and those that a node hands out begin on a granule, so that no two
- * share a page of its peer's.
+ * A node's pages are from the smallest size up to a granule. Ranges are counted in the smallest
+ * pages, and those that a node hands out begin on a granule, so that no two share a page.
  */
 #define WIRE_PAGE_SIZE		SZ_4K
 #define WIRE_GRANULE		SZ_64K
@@ -124,7 +123,8 @@ struct wire_hello {
 	__le64 boot_id;
 	u8 reserved[8];
 	u8 version[2];		/* twice */
-	u8 reserved2[6];
+	u8 page_order;		/* of the sender's pages, in the smallest */
+	u8 reserved2[5];
 	char name[WIRE_NAME_SIZE];
 };
 

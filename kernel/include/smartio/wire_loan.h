@@ -194,6 +194,8 @@ struct wire_function {
 	__le16 unmask_signal;	/* or WIRE_NO_SIGNAL, if INTx is not relayed */
 	__le32 probe_offset;
 	struct wire_bar bars[WIRE_BARS];
+	u8 entry;		/* in the NTB's table of requesters, if it has one */
+	u8 reserved[7];
 };
 
 #define WIRE_DWORD_LIVE		0x0001	/* accesses go to the lender */

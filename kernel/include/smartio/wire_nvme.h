@@ -74,7 +74,8 @@ struct wire_nvme_welcome {
 	char serial[20];
 	char model[40];
 	u8 flags;
-	u8 reserved[3];
+	u8 entry;			/* the drive's, in the NTB's table of requesters */
+	__le16 doorbell_signal;		/* to raise after a doorbell, or WIRE_NO_SIGNAL */
 };
 
 #define WIRE_NVME_READ_ONLY	0x01

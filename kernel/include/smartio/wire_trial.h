@@ -9,6 +9,7 @@
 #include <smartio/wire_link.h>
 
 #define WIRE_TRIAL_WORDS	8192	/* of 64 bits, in those pages */
+#define WIRE_TRIAL_VECTORS	2	/* a Switchtec has two entries for a host's CPUs */
 
 enum wire_trial_type {
 	WIRE_TRIAL_OPEN = 1,	/* the pages then hold pattern 0 */
@@ -21,8 +22,8 @@ enum wire_trial_type {
 /* The first argument of a question in the mailbox */
 enum wire_trial_question {
 	WIRE_TRIAL_PLACE,	/* the pages' window offset */
-	WIRE_TRIAL_MESSAGE,	/* offset in the interrupt range << 32 | data, of a spare vector */
-	WIRE_TRIAL_INTERRUPTS,	/* how often that has been raised */
+	WIRE_TRIAL_MESSAGE,	/* the second's vector: its offset in the range << 32 | data */
+	WIRE_TRIAL_INTERRUPTS,	/* how often those have been raised */
 	WIRE_TRIAL_DOORBELLS,	/* how many the link has heard */
 	WIRE_TRIAL_WRONG,	/* how many words differ; the second is pattern << 32 | words */
 };

@@ -2,7 +2,7 @@
 /*
  * The filter's connection to the mailbox and to the real config space. This runs
  * with interrupts off, perhaps on a CPU that holds pci_lock for an access of its
- * own, so it uses only the accessors that do not take that lock.
+ * own, so it uses only ntb_map's accessors, which know that.
  */
 #include <linux/bitfield.h>
 
@@ -16,43 +16,50 @@ static struct pci_dev *pdev_of(struct filter *filter)
 
 static u32 hw_read(struct filter *filter, unsigned int offset, unsigned int size)
 {
-	u32 dword;
-	u16 word;
-	u8 byte;
-
-	switch (size) {
-	case 1:
-		pci_read_config_byte(pdev_of(filter), offset, &byte);
-		return byte;
-	case 2:
-		pci_read_config_word(pdev_of(filter), offset, &word);
-		return word;
-	default:
-		pci_read_config_dword(pdev_of(filter), offset, &dword);
-		return dword;
-	}
+	return ntb_map_config_read(pdev_of(filter), offset, size);
 }
 
 static void hw_write(struct filter *filter, unsigned int offset, unsigned int size, u32 value)
 {
-	if (size == 1)
-		pci_write_config_byte(pdev_of(filter), offset, value);
-	else if (size == 2)
-		pci_write_config_word(pdev_of(filter), offset, value);
-	else
-		pci_write_config_dword(pdev_of(filter), offset, value);
+	ntb_map_config_write(pdev_of(filter), offset, size, value);
 }
 
 void lender_config_init(struct lender_function *function)
 {
 	raw_spin_lock_init(&function->lock);
+	function->relay_device_addr = LENDER_RELAY_DEVICE_ADDR;
 	function->filter.hw_read = hw_read;
 	function->filter.hw_write = hw_write;
 }
 
-static u64 msi_target(const struct lender_loan *loan)
+struct job {
+	struct lender_function *function;
+	bool (*run)(struct lender_function *function, u64 arg);
+	u64 arg;
+	bool result;
+};
+
+static void run_job(void *arg)
 {
-	return loan->relayed ? SMARTIO_INTERRUPT_PHYS : loan->msi_device_addr;
+	struct job *job = arg;
+
+	guard(raw_spinlock)(&job->function->lock);
+	job->result = job->run(job->function, job->arg);
+}
+
+/* The only way to reach config space under the function's lock. Works in any context. */
+bool lender_config_run(struct lender_function *function,
+		       bool (*run)(struct lender_function *function, u64 arg), u64 arg)
+{
+	struct job job = { function, run, arg };
+
+	ntb_map_with_pci_lock(run_job, &job);
+	return job.result;
+}
+
+static u64 msi_target(const struct lender_function *function, const struct lender_loan *loan)
+{
+	return loan->relayed ? function->relay_device_addr : loan->msi_device_addr;
 }
 
 /* After the loan's domain has been attached, which may turn ATS on. */
@@ -62,38 +69,47 @@ void lender_config_open(struct lender_function *function, struct lender_loan *lo
 	lender_settings_choose(function, &loan->path);
 	lender_settings_apply(function);
 	function->filter.setup.path = loan->path;
-	function->filter.setup.msi_device_addr = msi_target(loan);
+	function->filter.setup.msi_device_addr = msi_target(function, loan);
 	filter_build(&function->filter);
 
 	guard(raw_spinlock_irqsave)(&function->lock);
-	function->loan = loan;
+	smp_store_release(&function->loan, loan); /* lender_config_cut() takes no lock */
 }
 
-/* The loan has changed over between direct and relayed MSIs. */
-void lender_config_follow_relay(struct lender_function *function)
+static bool follow_relay(struct lender_function *function, u64 relay_device_addr)
 {
-	guard(raw_spinlock_irqsave)(&function->lock);
-	if (!function->loan)
-		return;
-	function->filter.setup.msi_device_addr = msi_target(function->loan);
+	struct filter *filter = &function->filter;
+
+	function->relay_device_addr = relay_device_addr;
+	if (!function->loan ||
+	    filter->setup.msi_device_addr == msi_target(function, function->loan))
+		return false;
+	filter->setup.msi_device_addr = msi_target(function, function->loan);
 	if (!function->resetting)
-		filter_restore_interrupts(&function->filter);
+		filter_restore_interrupts(filter);
+	return true;
 }
 
-static void close_locked(struct lender_function *function)
+/* The loan has changed over between direct and relayed MSIs, or has been given a relayed one. */
+void lender_config_follow_relay(struct lender_function *function, u64 relay_device_addr)
+{
+	lender_config_run(function, follow_relay, relay_device_addr);
+}
+
+static bool close_locked(struct lender_function *function, u64 unused)
 {
 	lockdep_assert_held(&function->lock);
 	if (function->loan && !function->resetting)
 		filter_quiesce(&function->filter);
-	function->loan = NULL;
+	WRITE_ONCE(function->loan, NULL);
 	function->mastering = false;
 	WRITE_ONCE(function->resetting, 0);
+	return true;
 }
 
 void lender_config_close(struct lender_function *function)
 {
-	guard(raw_spinlock_irqsave)(&function->lock);
-	close_locked(function);
+	lender_config_run(function, close_locked, 0);
 }
 
 /* Close it at once if its DMA crosses to @peer. Works in any context, under RCU. */
@@ -105,26 +121,35 @@ void lender_config_cut(struct lender_function *function, struct ntb_map_peer *pe
 		lender_config_close(function);
 }
 
-/* Whether something other than its borrower has stopped it. */
-bool lender_config_was_cleared(struct lender_function *function)
+static bool was_cleared(struct lender_function *function, u64 unused)
 {
 	u16 command;
 
-	guard(raw_spinlock_irqsave)(&function->lock);
 	if (!function->mastering)
 		return false;
-	pci_read_config_word(function->pdev, PCI_COMMAND, &command);
+	command = hw_read(&function->filter, PCI_COMMAND, 2);
 	return PCI_POSSIBLE_ERROR(command) || !(command & PCI_COMMAND_MASTER);
 }
 
-void lender_config_reset_done(struct lender_function *function, u8 request)
+/* Whether something other than its borrower has stopped it. */
+bool lender_config_was_cleared(struct lender_function *function)
 {
-	guard(raw_spinlock_irqsave)(&function->lock);
+	return lender_config_run(function, was_cleared, 0);
+}
+
+static bool reset_done(struct lender_function *function, u64 request)
+{
 	if (function->loan) {
 		lender_settings_apply(function);
 		filter_reset(&function->filter);
 	}
 	WRITE_ONCE(function->resetting, function->resetting & ~request);
+	return true;
+}
+
+void lender_config_reset_done(struct lender_function *function, u8 request)
+{
+	lender_config_run(function, reset_done, request);
 }
 
 static void request_reset(struct lender_function *function, enum lender_request request)
@@ -140,12 +165,8 @@ static void request_reset(struct lender_function *function, enum lender_request 
  */
 static bool has_reset_itself(struct lender_function *function)
 {
-	u16 command;
-
-	if (function->pdev->is_virtfn || lender_is_storage(function))
-		return false;
-	pci_read_config_word(function->pdev, PCI_COMMAND, &command);
-	return !(command & PCI_COMMAND_MEMORY);
+	return !function->pdev->is_virtfn && !lender_is_storage(function) &&
+	       !(hw_read(&function->filter, PCI_COMMAND, 2) & PCI_COMMAND_MEMORY);
 }
 
 static u32 serve_read(struct lender_function *function, unsigned int offset, unsigned int size)
@@ -189,7 +210,7 @@ static u64 serve_for_all(struct lender_loan *loan, u64 access)
 		if (function->loan != loan)
 			continue;
 		if (access == WIRE_ACCESS_STOP)
-			close_locked(function);
+			close_locked(function, 0);
 		else
 			request_reset(function, RESET_BUS);
 	}

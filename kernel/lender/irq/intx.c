@@ -7,6 +7,7 @@
  */
 #include <linux/interrupt.h>
 
+#include "config/config.h"
 #include "irq/irq.h"
 
 bool lender_intx_can_relay(struct pci_dev *pdev)
@@ -15,46 +16,52 @@ bool lender_intx_can_relay(struct pci_dev *pdev)
 	       !pdev->broken_intx_masking;
 }
 
-static irqreturn_t intx_interrupt(int irq, void *data)
+static bool relay(struct lender_function *function, u64 unused)
 {
-	struct lender_function *function = data;
 	u16 status;
 
-	guard(raw_spinlock_irqsave)(&function->lock);
 	if (!function->loan || function->resetting || !filter_intx_is_enabled(&function->filter))
-		return IRQ_NONE;
+		return false;
 
 	/* The read also pushes the function's earlier writes ahead of the signal. */
-	pci_read_config_word(function->pdev, PCI_STATUS, &status);
+	status = ntb_map_config_read(function->pdev, PCI_STATUS, sizeof(status));
 	if (PCI_POSSIBLE_ERROR(status) || !(status & PCI_STATUS_INTERRUPT))
-		return IRQ_NONE;
+		return false;
 
 	filter_hold_intx(&function->filter, true);
 	atomic_long_inc(&function->relayed_interrupts);
 	ntb_map_signal_raise(function->loan->core.peer, function->intx_signal);
-	return IRQ_HANDLED;
+	return true;
 }
 
-static void unmask(struct lender_function *function)
+static irqreturn_t intx_interrupt(int irq, void *data)
+{
+	return IRQ_RETVAL(lender_config_run(data, relay, 0));
+}
+
+static bool unmask(struct lender_function *function, u64 unused)
 {
 	lockdep_assert_held(&function->lock);
 	if (!function->loan || function->intx_signal == WIRE_NO_SIGNAL)
-		return;
+		return false;
 
 	/* The end of the reset applies it. */
 	if (function->resetting)
 		function->filter.intx_held = false;
 	else
 		filter_hold_intx(&function->filter, false);
+	return true;
 }
 
 static void unmask_signal(struct ntb_map_signal *signal)
 {
-	struct lender_function *function =
-		container_of(signal, struct lender_function, unmask_signal);
+	lender_config_run(container_of(signal, struct lender_function, unmask_signal), unmask, 0);
+}
 
-	guard(raw_spinlock_irqsave)(&function->lock);
-	unmask(function);
+static bool start(struct lender_function *function, u64 signal)
+{
+	function->intx_signal = signal;
+	return unmask(function, 0);
 }
 
 int lender_intx_prepare(struct lender_function *function, struct ntb_map_peer *peer)
@@ -80,9 +87,7 @@ int lender_intx_start(struct lender_function *function, u16 signal,
 	if (err)
 		return smartio_fail(error, err, LENDER_IRQ_BUSY, function->intx_irq, -err);
 
-	guard(raw_spinlock_irqsave)(&function->lock);
-	function->intx_signal = signal;
-	unmask(function);
+	lender_config_run(function, start, signal);
 	return 0;
 }
 

@@ -9,6 +9,7 @@
 #include <linux/msi.h>
 #include <linux/slab.h>
 
+#include "config/config.h"
 #include "irq/irq.h"
 
 struct lender_vector {
@@ -47,14 +48,19 @@ static struct lender_vector *vector_find(struct lender_function *function, int i
 	return NULL;
 }
 
-/* Enabling MSI-X allocates entry 0, which then stays for as long as any other. */
+/*
+ * Enabling MSI-X allocates entry 0, which then stays for as long as any other. Where entries
+ * cannot be added later, as on the ITS of older kernels, it allocates them all.
+ */
 static int vector_alloc(struct lender_function *function, const struct wire_vector *body,
 			struct msi_map *map)
 {
 	struct pci_dev *pdev = function->pdev;
-	int count = body->msi_count ?: 1, err;
+	bool one_by_one = !body->msi_count && pci_msix_can_alloc_dyn(pdev);
+	int count, err;
 
 	if (list_empty(&function->vectors)) {
+		count = body->msi_count ?: one_by_one ? 1 : max(pci_msix_vec_count(pdev), 1);
 		err = pci_alloc_irq_vectors(pdev, count, count,
 					    body->msi_count ? PCI_IRQ_MSI : PCI_IRQ_MSIX);
 		if (err < 0)
@@ -64,7 +70,7 @@ static int vector_alloc(struct lender_function *function, const struct wire_vect
 		return -EINVAL;
 
 	map->index = le16_to_cpu(body->index);
-	if (body->msi_count || !map->index) {
+	if (!one_by_one || !map->index) {
 		map->virq = pci_irq_vector(pdev, map->index);
 		return min(map->virq, 0);
 	}
@@ -74,18 +80,24 @@ static int vector_alloc(struct lender_function *function, const struct wire_vect
 	return min(map->index, 0);
 }
 
+static bool restore_intx(struct lender_function *function, u64 unused)
+{
+	if (!function->resetting)
+		filter_hold_intx(&function->filter, function->filter.intx_held);
+	return true;
+}
+
 static void vector_free(struct lender_function *function, struct msi_map map)
 {
-	if (function->pdev->msix_enabled && map.index > 0 && map.virq > 0)
+	if (function->pdev->msix_enabled && map.index > 0 && map.virq > 0 &&
+	    pci_msix_can_alloc_dyn(function->pdev))
 		pci_msix_free_irq(function->pdev, map);
 	if (!list_empty(&function->vectors))
 		return;
 
 	/* This enables INTx, whatever the borrower wants. */
 	pci_free_irq_vectors(function->pdev);
-	guard(raw_spinlock_irqsave)(&function->lock);
-	if (!function->resetting)
-		filter_hold_intx(&function->filter, function->filter.intx_held);
+	lender_config_run(function, restore_intx, 0);
 }
 
 static void tell_message(struct lender_loan *loan, const struct lender_vector *vector)
@@ -95,9 +107,12 @@ static void tell_message(struct lender_loan *loan, const struct lender_vector *v
 		.signal = cpu_to_le16(vector->signal),
 	};
 	struct msi_msg msg;
+	u64 device_addr;
 
 	get_cached_msi_msg(vector->map.virq, &msg);
-	body.device_addr = cpu_to_le64((u64)msg.address_hi << 32 | msg.address_lo);
+	device_addr = (u64)msg.address_hi << 32 | msg.address_lo;
+	lender_config_follow_relay(vector->function, ALIGN_DOWN(device_addr, WIRE_MSI_WINDOW_SIZE));
+	body.device_addr = cpu_to_le64(device_addr);
 	body.data = cpu_to_le32(msg.data);
 	ntb_map_send(loan->core.peer, WIRE_SERVICE_BORROWER, WIRE_MESSAGE, &body, sizeof(body));
 }

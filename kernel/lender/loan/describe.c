@@ -49,6 +49,7 @@ static int describe_function(struct lender_loan *loan, struct lender_function *f
 	struct wire_function body = {
 		.loan = cpu_to_le64(loan->core.id),
 		.devfn = function->pdev->devfn,
+		.entry = ntb_map_entry_of(loan->core.peer, function->pdev),
 		.unmask_signal = cpu_to_le16(function->unmask_signal.peer ?
 					     function->unmask_signal.number : WIRE_NO_SIGNAL),
 	};
@@ -56,13 +57,15 @@ static int describe_function(struct lender_loan *loan, struct lender_function *f
 
 	for (i = 0; i < WIRE_BARS; i++) {
 		const struct filter_bar *bar = &function->filter.setup.bars[i];
+		/* The ROM's copy begins with its slot. */
+		size_t in_slot = i == WIRE_ROM ? 0 : offset_in_page(bar->bus_addr);
 
 		if (!bar->size)
 			continue;
 		body.bars[i].bus_addr = cpu_to_le64(bar->bus_addr);
 		body.bars[i].size = cpu_to_le64(bar->size);
 		body.bars[i].window_offset = cpu_to_le64(function->slots[i].window_offset +
-							 offset_in_page(bar->bus_addr));
+							 in_slot);
 	}
 
 	err = choose_probe(function, &body);

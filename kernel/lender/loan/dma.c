@@ -29,7 +29,8 @@ static int add_hole(struct lender_loan *loan, u64 device_addr, u64 size, bool so
 	return 0;
 }
 
-static int collect_holes(struct lender_loan *loan)
+/* An IOMMU that translates MSIs only suggests a place for them. */
+static int collect_holes(struct lender_loan *loan, bool *maps_msis)
 {
 	struct pci_host_bridge *bridge = pci_find_host_bridge(loan->offer->functions[0]->pdev->bus);
 	struct iommu_resv_region *region, *next;
@@ -42,10 +43,14 @@ static int collect_holes(struct lender_loan *loan)
 		if (function->group)
 			err = err ?: iommu_get_group_resv_regions(function->group, &regions);
 	list_for_each_entry_safe(region, next, &regions, list) {
-		if (region->type != IOMMU_RESV_DIRECT_RELAXABLE)
+		if (region->type == IOMMU_RESV_SW_MSI)
+			*maps_msis = true;
+		else if (region->type != IOMMU_RESV_DIRECT_RELAXABLE)
 			err = err ?: add_hole(loan, region->start, region->length, false);
 		kfree(region);
 	}
+	if (*maps_msis)
+		err = err ?: add_hole(loan, LENDER_RELAY_DEVICE_ADDR, WIRE_MSI_WINDOW_SIZE, false);
 	if (loan->fixed)
 		return err;
 
@@ -95,13 +100,14 @@ int lender_dma_show_msi_window(struct lender_loan *loan, bool shown)
 int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 {
 	struct iommu_domain *domain;
+	bool maps_msis = false;
 	int err;
 
 	if (!lender_has_group(loan->offer))
 		return 0;
 
 	loan->hole_count = 0;
-	err = collect_holes(loan);
+	err = collect_holes(loan, &maps_msis);
 	if (err)
 		return err;
 
@@ -110,7 +116,7 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 		return PTR_ERR(domain);
 
 	/* AMD-Vi has pages of every size, which routes could not replace. */
-	domain->pgsize_bitmap &= PAGE_SIZE | WIRE_LARGE_PAGE | SZ_1G;
+	domain->pgsize_bitmap &= GENMASK(PAGE_SHIFT, 0) | WIRE_LARGE_PAGE | SZ_1G;
 
 	err = attach_groups(loan->offer, domain);
 	if (err) {
@@ -118,7 +124,8 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 		return smartio_fail(error, err, IOMMU_REJECTS, -err);
 	}
 	loan->domain = domain;
-	return loan->relayed ? 0 : lender_dma_show_msi_window(loan, true);
+	err = maps_msis ? iommu_get_msi_cookie(domain, LENDER_RELAY_DEVICE_ADDR) : 0;
+	return err || loan->relayed ? err : lender_dma_show_msi_window(loan, true);
 }
 
 /* If @hole covers @at, move that past it. If it comes later, stop there. */
@@ -315,7 +322,7 @@ int lender_probe_path(phys_addr_t phys)
 /* The borrower has mapped a BAR of its own there, and asks whether it can be read. */
 int lender_dma_probe(struct lender_loan *loan, const struct wire_map *map)
 {
-	struct lender_span page = { le64_to_cpu(map->device_addr) & PAGE_MASK, PAGE_SIZE };
+	struct lender_span page = { ALIGN_DOWN(le64_to_cpu(map->device_addr), WIRE_PAGE_SIZE), 1 };
 	struct lender_mapping *mapping = lender_mapping_find(loan, &page);
 
 	if (!mapping)

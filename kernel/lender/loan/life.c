@@ -9,7 +9,10 @@
 #include "offer/state.h"
 #include "p2p/p2p.h"
 
-/* Cut every path between the device and the borrower. This needs no memory. */
+/*
+ * Cut every path between the device and the borrower. This needs no memory. The functions stay
+ * admitted, since the borrower's vectors may be tied to their entries in the NTB's table.
+ */
 void lender_loan_close_paths(struct lender_loan *loan)
 {
 	struct lender_function *function;
@@ -23,9 +26,6 @@ void lender_loan_close_paths(struct lender_loan *loan)
 		lender_intx_stop(function);
 		lender_function_suspend_bars(function);
 	}
-	if (loan->admitted)
-		lender_path_close(loan, loan->core.peer);
-	loan->admitted = false;
 }
 
 /* The loan has its BAR slots. After a failure the caller closes what was opened. */
@@ -39,6 +39,8 @@ int lender_loan_open_paths(struct lender_loan *loan, struct smartio_error *error
 	      lender_path_open(loan, loan->core.peer, error);
 	if (err)
 		return err;
+	if (loan->admitted)
+		lender_path_close(loan, loan->core.peer);
 	loan->admitted = true;
 
 	err = lender_dma_attach(loan, error);
@@ -75,7 +77,7 @@ int lender_loan_relay(struct lender_loan *loan, const struct wire_relay *body,
 	loan->relayed = relayed;
 	for_each_function(function, loan->offer) {
 		lender_msi_stop(function);
-		lender_config_follow_relay(function);
+		lender_config_follow_relay(function, LENDER_RELAY_DEVICE_ADDR);
 	}
 	return 0;
 }
@@ -86,6 +88,9 @@ static void fence(struct lender_loan *loan)
 	struct lender_function *function;
 
 	lender_loan_close_paths(loan);
+	if (loan->admitted)
+		lender_path_close(loan, loan->core.peer);
+	loan->admitted = false;
 	lender_block_translated(loan->offer, false);
 	lender_routes_revoke(loan);
 	lender_exports_revoke(loan);

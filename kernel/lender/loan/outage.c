@@ -2,7 +2,7 @@
 /*
  * Suspending and resuming loans, and the time that they get for it.
  *
- * A suspended loan keeps its offer and its BAR slots, and nothing else. Its borrower
+ * A suspended loan keeps its offer, its BAR slots and its admission to the NTB. Its borrower
  * asks for a reset, and then states again its mappings, vectors and routes. So it does not
  * matter which messages an outage has swallowed.
  */

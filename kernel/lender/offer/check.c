@@ -59,6 +59,11 @@ static int collect_member(struct device *dev, void *data)
 	if (!dev_is_pci(dev))
 		return smartio_fail(members->error, -EINVAL, GROUP_NOT_PCI, dev_name(dev));
 
+	/* Its MSIs would be translated as the borrower's device addresses are. */
+	if (SMARTIO_MSI_IS_DMA && pci_is_bridge(to_pci_dev(dev)) &&
+	    pci_dev_msi_enabled(to_pci_dev(dev)))
+		return smartio_fail(members->error, -EBUSY, PORT_IN_GROUP, dev_name(dev));
+
 	/* A port without ACS shares its devices' group, and stays where it is. */
 	if (pci_is_bridge(to_pci_dev(dev)))
 		return 0;
@@ -78,6 +83,8 @@ static int check_isolation(struct pci_dev *pdev, struct iommu_group *group,
 	LIST_HEAD(regions);
 	int err;
 
+	if (!smartio_dma_is_coherent(&pdev->dev))
+		return smartio_fail(error, -EOPNOTSUPP, NOT_COHERENT);
 	if (!device_iommu_mapped(&pdev->dev))
 		return ntb_map_allows_unsafe_dma() ? 0 :
 		       smartio_fail(error, -ENODEV, NO_IOMMU);
@@ -165,6 +172,27 @@ static int collect_card(struct pci_dev *pdev, bool direct_path, struct members *
 	return err;
 }
 
+static struct device_driver *lender_driver(void)
+{
+	return driver_find(KBUILD_MODNAME, &pci_bus_type);
+}
+
+/*
+ * Some kernels ask the firmware about a function's DMA only ahead of its first probe, and until
+ * then it is in no IOMMU group. A probe for a driver that does not match gets just that far.
+ */
+static void configure_dma(struct pci_dev *pdev)
+{
+	struct pci_dev *other = NULL;
+
+	if (device_iommu_mapped(&pdev->dev) && smartio_dma_is_coherent(&pdev->dev))
+		return;
+	for_each_pci_dev(other)
+		if (other->bus == pdev->bus && PCI_SLOT(other->devfn) == PCI_SLOT(pdev->devfn) &&
+		    !other->dev.driver && !device_driver_attach(lender_driver(), &other->dev))
+			device_release_driver(&other->dev);
+}
+
 /*
  * Check @pdev's IOMMU group, or its card, without disturbing the drivers. Return how many
  * functions it has, with a reference to each in @pdevs.
@@ -176,10 +204,10 @@ int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 	unsigned int i;
 	int err;
 
-	if (!SMARTIO_ARCH_SUPPORTED)
-		return smartio_fail(error, -EOPNOTSUPP, ARCH);
 
 	err = check_kind(pdev, error) ?: check_bars(pdev, error);
+	if (!err)
+		configure_dma(pdev);
 	if (!err && terms->direct_path)
 		err = lender_check_direct_path(pdev, NULL, error);
 	err = err ?: collect_group(pdev, terms->direct_path, &members);

@@ -26,8 +26,12 @@
 
 #include "config/filter.h"
 
-/* Below 4 GiB for 32-bit MSI, and just past the lender's own interrupt span. */
-#define LENDER_MSI_DEVICE_ADDR	(SMARTIO_INTERRUPT_PHYS + WIRE_MSI_WINDOW_SIZE)
+/*
+ * Where a lent function finds its lender's interrupts, and its borrower's. x86 fixes the first.
+ * Both are below 4 GiB for 32-bit MSI, where a PC, and so a guest of one, has no RAM.
+ */
+#define LENDER_RELAY_DEVICE_ADDR	0xfee00000UL
+#define LENDER_MSI_DEVICE_ADDR	(LENDER_RELAY_DEVICE_ADDR + WIRE_MSI_WINDOW_SIZE)
 #define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
 
 /* What user space has left with a function. */
@@ -98,7 +102,9 @@ struct lender_function {
 
 	bool in_reset;			/* so its BARs may read as clear; under lender_lock */
 
-	raw_spinlock_t lock;		/* all below, and the real config space */
+	/* All below, and the real config space; for that, by lender_config_run() */
+	raw_spinlock_t lock;
+	u64 relay_device_addr;		/* of the range that has its relayed MSIs */
 	struct lender_loan *loan;
 	u8 resetting;			/* enum lender_request */
 	bool mastering;			/* as the borrower has last set it */

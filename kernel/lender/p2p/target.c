@@ -18,7 +18,7 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 	function = lender_function_by_devfn(target->loan->offer, wire->devfn);
 	if (!function || wire->bar >= PCI_STD_NUM_BARS)
 		return -EPROTO;
-	bar_size = ALIGN(function->filter.setup.bars[wire->bar].size, WIRE_PAGE_SIZE);
+	bar_size = PAGE_ALIGN(function->filter.setup.bars[wire->bar].size);
 	if (!size || !IS_ALIGNED(offset | size, WIRE_PAGE_SIZE) || offset >= bar_size ||
 	    size > bar_size - offset)
 		return -EPROTO;
@@ -28,8 +28,7 @@ int lender_target_find(struct ntb_map_peer *peer, const struct wire_target *wire
 		return smartio_fail(error, -EIO, TARGET_IN_RESET);
 
 	target->function = function;
-	target->phys = ALIGN_DOWN(pci_resource_start(function->pdev, wire->bar), WIRE_PAGE_SIZE) +
-		       offset;
+	target->phys = (pci_resource_start(function->pdev, wire->bar) & PAGE_MASK) + offset;
 	if (!PAGE_ALIGNED(target->phys | size))
 		return smartio_fail(error, -EINVAL, TARGET_UNALIGNED, smartio_size(PAGE_SIZE));
 	target->size = size;

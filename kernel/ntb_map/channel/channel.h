@@ -22,6 +22,9 @@ int ntb_map_spin_begin(struct ntb_map_peer *peer);
 void ntb_map_spin_once(void);
 void ntb_map_spin_end(void);
 
+/* pci_lock.c */
+void ntb_map_within_pci_lock(void (*job)(void *arg), void *arg);
+
 /* signal.c */
 void ntb_map_signals_dispatch(struct ntb_map_link *link);
 

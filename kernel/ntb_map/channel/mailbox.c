@@ -36,27 +36,23 @@ static u64 pending_request(struct ntb_map_link *link, u64 epoch)
 {
 	u64 stamp = ntb_map_read_control(&link->in.control->request_stamp);
 
-	if (!ntb_map_stamp_is_current(stamp, epoch) ||
+	if (!epoch || !ntb_map_stamp_is_current(stamp, epoch) ||
 	    stamp == READ_ONCE(link->mailbox.served_stamp))
 		return 0;
 	return stamp;
 }
 
-void ntb_map_mailbox_serve(struct ntb_map_link *link)
+static void serve(void *arg)
 {
+	struct ntb_map_link *link = arg;
 	struct wire_control *control = link->in.control;
 	const struct ntb_map_client *client = NULL;
 	u64 epoch, stamp, service, arg0, arg1;
 	u64 answer = WIRE_ANSWER_NONE;
 	struct ntb_map_peer *peer;
 
-	lockdep_assert_irqs_disabled();
-	guard(rcu)();
-	epoch = ntb_map_epoch(link);
-	if (!epoch || !pending_request(link, epoch))
-		return;
-
 	guard(raw_spinlock)(&link->mailbox.serve_lock);
+	epoch = ntb_map_epoch(link);
 	stamp = pending_request(link, epoch);
 	service = ntb_map_read_control(&control->request_service);
 	arg0 = ntb_map_read_control(&control->request_args[0]);
@@ -83,6 +79,13 @@ void ntb_map_mailbox_serve(struct ntb_map_link *link)
 	writeq(stamp, &link->out.control->answer_stamp);
 }
 
+void ntb_map_mailbox_serve(struct ntb_map_link *link)
+{
+	guard(rcu)();
+	if (pending_request(link, ntb_map_epoch(link)))
+		ntb_map_with_pci_lock(serve, link);
+}
+
 /* All links, because three nodes can wait for each other in a circle. */
 static void serve_everyone(void)
 {
@@ -92,8 +95,74 @@ static void serve_everyone(void)
 		ntb_map_mailbox_serve(link);
 }
 
+struct question {
+	struct ntb_map_peer *peer;
+	u8 service;
+	u64 arg0;
+	u64 arg1;
+	u64 deadline;
+	u64 *answer;
+	int result;
+};
+
+static int ask(const struct question *question)
+{
+	struct ntb_map_link *link = ntb_map_private(question->peer)->link;
+	u64 epoch = ntb_map_peer_epoch(question->peer);
+	struct wire_control __iomem *control;
+	u64 expected, stamp;
+	bool expired;
+
+	guard(rcu)();
+	guard(raw_spinlock)(&link->mailbox.ask_lock);
+	if (!epoch || ntb_map_epoch(link) != epoch)
+		return -ENOLINK;
+
+	control = link->out.control;
+	expected = (epoch & GENMASK_ULL(63, 32)) | ++link->mailbox.asked;
+	stamp = ntb_map_stamp_out(epoch, link->mailbox.asked);
+	writeq(0, &control->request_stamp);
+	writeq(question->service, &control->request_service);
+	writeq(question->arg0, &control->request_args[0]);
+	writeq(question->arg1, &control->request_args[1]);
+	writeq(sum_of(stamp, question->service, question->arg0, question->arg1),
+	       &control->request_sum);
+	writeq(stamp, &control->request_stamp);
+	ntb_map_doorbell(link, WIRE_DOORBELL_MAILBOX);
+	atomic64_inc(&link->messages_sent);
+
+	do {
+		/* The time first: this CPU may be held up between the two. */
+		expired = ktime_get_mono_fast_ns() > question->deadline;
+		if (ntb_map_read_control(&link->in.control->answer_stamp) == expected) {
+			*question->answer = ntb_map_read_control(&link->in.control->answer);
+			return ntb_map_read_control(&link->in.control->answer_sum) ==
+			       sum_of(expected, *question->answer, 0, 0) ? 0 : -ETIMEDOUT;
+		}
+		if (ntb_map_epoch(link) != epoch)
+			return -ENOLINK;
+		serve_everyone();
+		cpu_relax();
+	} while (!expired);
+
+	return -ETIMEDOUT;
+}
+
+static void ask_job(void *arg)
+{
+	struct question *question = arg;
+
+	question->result = ask(question);
+}
+
+/* Ahead of any lock, so that those who queue for a hung peer give up together. */
+static u64 deadline_in(unsigned int timeout_ms)
+{
+	return ktime_get_mono_fast_ns() + (u64)timeout_ms * NSEC_PER_MSEC;
+}
+
 /**
- * ntb_map_ask() - put a question to the peer's serve(), from any context
+ * ntb_map_ask() - put a question to the peer's serve(), from any context but a config access
  * @peer: whom to ask
  * @service: an enum wire_service
  * @arg0: passed on
@@ -106,49 +175,23 @@ static void serve_everyone(void)
 int ntb_map_ask(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
 		unsigned int timeout_ms, u64 *answer)
 {
-	struct ntb_map_link *link = ntb_map_private(peer)->link;
-	u64 epoch = ntb_map_peer_epoch(peer);
-	struct wire_control __iomem *control;
-	u64 deadline, expected, stamp;
-	bool expired;
+	struct question question = { peer, service, arg0, arg1, deadline_in(timeout_ms), answer };
 
-	/* From here, so that those who queue for a hung peer give up together. */
-	deadline = ktime_get_mono_fast_ns() + (u64)timeout_ms * NSEC_PER_MSEC;
-
-	guard(rcu)();
-	guard(raw_spinlock_irqsave)(&link->mailbox.ask_lock);
-	if (!epoch || ntb_map_epoch(link) != epoch)
-		return -ENOLINK;
-
-	control = link->out.control;
-	expected = (epoch & GENMASK_ULL(63, 32)) | ++link->mailbox.asked;
-	stamp = ntb_map_stamp_out(epoch, link->mailbox.asked);
-	writeq(0, &control->request_stamp);
-	writeq(service, &control->request_service);
-	writeq(arg0, &control->request_args[0]);
-	writeq(arg1, &control->request_args[1]);
-	writeq(sum_of(stamp, service, arg0, arg1), &control->request_sum);
-	writeq(stamp, &control->request_stamp);
-	ntb_map_doorbell(link, WIRE_DOORBELL_MAILBOX);
-	atomic64_inc(&link->messages_sent);
-
-	do {
-		/* The time first: this CPU may be held up between the two. */
-		expired = ktime_get_mono_fast_ns() > deadline;
-		if (ntb_map_read_control(&link->in.control->answer_stamp) == expected) {
-			*answer = ntb_map_read_control(&link->in.control->answer);
-			return ntb_map_read_control(&link->in.control->answer_sum) ==
-			       sum_of(expected, *answer, 0, 0) ? 0 : -ETIMEDOUT;
-		}
-		if (ntb_map_epoch(link) != epoch)
-			return -ENOLINK;
-		serve_everyone();
-		cpu_relax();
-	} while (!expired);
-
-	return -ETIMEDOUT;
+	ntb_map_with_pci_lock(ask_job, &question);
+	return question.result;
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_ask, SMARTIO_NS);
+
+/* The same from a bus's config accessor, whose caller has taken pci_lock if that is needed. */
+int ntb_map_ask_for_config(struct ntb_map_peer *peer, u8 service, u64 arg0, u64 arg1,
+			   unsigned int timeout_ms, u64 *answer)
+{
+	struct question question = { peer, service, arg0, arg1, deadline_in(timeout_ms), answer };
+
+	ntb_map_within_pci_lock(ask_job, &question);
+	return question.result;
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_ask_for_config, SMARTIO_NS);
 
 /*
  * Before this CPU spins for a peer's worker. Nodes can wait for each other in a
@@ -171,7 +214,6 @@ int ntb_map_spin_begin(struct ntb_map_peer *peer)
 void ntb_map_spin_once(void)
 {
 	guard(rcu)();
-	guard(irqsave)();
 	serve_everyone();
 }
 

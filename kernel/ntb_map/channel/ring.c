@@ -165,7 +165,7 @@ static bool ring_peek(struct ntb_map_link *link, u64 epoch, struct wire_message 
 		return false;
 
 	*message = link->in.control->ring[ring->consumed % WIRE_RING_SLOTS];
-	barrier();
+	dma_mb(); /* the copy ahead of its checks, and of the stamp that frees its slot */
 	if (waiting > WIRE_RING_SLOTS || le32_to_cpu(message->sequence) != ring->consumed) {
 		ntb_map_link_fail(link, epoch, SMARTIO_REASON_PEER_OUT_OF_SEQUENCE);
 		return false;

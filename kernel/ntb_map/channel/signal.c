@@ -68,8 +68,8 @@ void ntb_map_signals_dispatch(struct ntb_map_link *link)
 			continue;
 
 		/* Cleared before the handler looks, or a new cause could be missed. */
-		WRITE_ONCE(*word, 0);
-		mb(); /* pairs with the peer's posted write */
+		xchg((__force u32 *)word, 0);
+		dma_rmb(); /* the last raise that this has cleared, ahead of its cause */
 		signal->handler(signal);
 	}
 }

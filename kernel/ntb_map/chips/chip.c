@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
 /* Which NTBs can carry loans. Documentation/admin/support.rst goes through the drivers. */
-#include <smartio/arch.h>
 
 #include "link/link.h"
 
@@ -41,8 +40,6 @@ const struct ntb_map_chip *ntb_map_chip_of(struct ntb_dev *ntb)
 /* Why it cannot be used, as far as that shows before its link is up. */
 const char *ntb_map_shortcoming(struct ntb_dev *ntb)
 {
-	if (!SMARTIO_ARCH_SUPPORTED)
-		return smartio_cause(SMARTIO_REASON_ARCH);
 	if (!ntb->pdev)
 		return "it is not a PCI device";
 	if (ntb_map_chip_of(ntb)->shortcoming)

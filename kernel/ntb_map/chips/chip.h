@@ -8,12 +8,14 @@
 
 struct ntb_dev;
 struct ntb_map_link;
+struct ntb_map_peer;
 struct smartio_error;
 
 /* An ID under which some local device's requests must cross the link. */
 struct ntb_map_requester {
 	struct list_head node;
 	u16 id;
+	u8 entry;		/* in the chip's table; it stays, once that has set it */
 	unsigned int users;
 };
 
@@ -34,8 +36,9 @@ struct ntb_map_requester {
  * @windows_begin: the translations are in registers that the peer changes too
  * @windows_end: they have been changed
  * @set_requesters: make the chip pass the link's requesters, and no former ones
+ * @proxy_of: the devfn under which the requester in an entry of the peer's arrives, or an errno
  *
- * The last three are called under the link's chip_lock.
+ * The last four are called under the link's chip_lock.
  */
 struct ntb_map_chip {
 	const char *shortcoming;
@@ -53,10 +56,12 @@ struct ntb_map_chip {
 	void (*windows_begin)(struct ntb_map_link *link);
 	void (*windows_end)(struct ntb_map_link *link);
 	int (*set_requesters)(struct ntb_map_link *link, struct smartio_error *error);
+	int (*proxy_of)(struct ntb_map_link *link, u8 entry);
 };
 
 /* requester.c */
 bool ntb_map_is_admitted(struct ntb_map_link *link, u16 id);
+int ntb_map_proxy_of(struct ntb_map_peer *peer, u8 entry);
 void ntb_map_requesters_sync(struct ntb_map_link *link);
 void ntb_map_requesters_clear(struct ntb_map_link *link);
 

@@ -51,17 +51,24 @@ static void requesters_put(struct ntb_map_link *link, const u16 *ids, unsigned i
 	}
 }
 
-/* What pci_for_each_dma_alias() would find, if it were exported. */
-static unsigned int requester_ids(struct pci_dev *pdev, u16 ids[IDS_MAX])
+static unsigned int bridged_ids(struct pci_dev *pdev, u16 ids[IDS_MAX])
 {
 	struct pci_dev *bridge = pdev;
-	unsigned int count = 0, devfn;
+	unsigned int count = 0;
 
 	ids[count++] = pci_dev_id(pdev);
 	while ((bridge = pci_upstream_bridge(bridge)))
 		if (pci_is_pcie(bridge) && pci_pcie_type(bridge) == PCI_EXP_TYPE_PCI_BRIDGE &&
 		    count < IDS_MAX)
 			ids[count++] = PCI_DEVID(bridge->subordinate->number, 0);
+	return count;
+}
+
+/* What pci_for_each_dma_alias() would find, if it were exported. */
+static unsigned int requester_ids(struct pci_dev *pdev, u16 ids[IDS_MAX])
+{
+	unsigned int count = bridged_ids(pdev, ids), devfn;
+
 	for (devfn = 0; pdev->dma_alias_mask && devfn <= U8_MAX; devfn++)
 		if (test_bit(devfn, pdev->dma_alias_mask) && count < IDS_MAX)
 			ids[count++] = PCI_DEVID(pdev->bus->number, devfn);
@@ -124,6 +131,30 @@ void ntb_map_expel(struct ntb_map_peer *peer, struct pci_dev *pdev)
 		update_chip(link);
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_expel, SMARTIO_NS);
+
+/* For the peer to find the MSIs of @pdev, which is admitted. A bridge above may send them. */
+u8 ntb_map_entry_of(struct ntb_map_peer *peer, struct pci_dev *pdev)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+	struct ntb_map_requester *requester;
+	u16 ids[IDS_MAX];
+
+	guard(mutex)(&link->chip_lock);
+	requester = requester_find(link, ids[bridged_ids(pdev, ids) - 1]);
+	return requester ? requester->entry : 0;
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_entry_of, SMARTIO_NS);
+
+/* The other end of that: a devfn on the NTB's bus, or an errno. */
+int ntb_map_proxy_of(struct ntb_map_peer *peer, u8 entry)
+{
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
+
+	if (!link->chip->proxy_of)
+		return link->pdev->devfn;
+	guard(mutex)(&link->chip_lock);
+	return ntb_map_peer_is_up(peer) ? link->chip->proxy_of(link, entry) : -ENOLINK;
+}
 
 /* At each end of an epoch. Between them the chip is left alone, and may lose its table. */
 void ntb_map_requesters_sync(struct ntb_map_link *link)

@@ -207,13 +207,17 @@ static int plan_table(struct ntb_map_link *link, unsigned int size)
 	}
 
 	list_for_each_entry(requester, &link->requesters, node) {
-		if (table_find(chip->table, 0, size, entry_for(requester->id)) >= 0)
-			continue;
-		i = table_find(chip->table, DRIVER_ENTRIES, size, 0);
-		if (i < 0)
-			return -ENOSPC;
-		chip->table[i] = entry_for(requester->id);
-		__set_bit(i, chip->filled);
+		i = table_find(chip->table, 0, size, entry_for(requester->id));
+		if (i < 0) {
+			/* If the chip has lost its table, each gets its former entry. */
+			i = max_t(int, requester->entry, DRIVER_ENTRIES);
+			i = table_find(chip->table, i, size, 0);
+			if (i < 0)
+				return -ENOSPC;
+			chip->table[i] = entry_for(requester->id);
+			__set_bit(i, chip->filled);
+		}
+		requester->entry = i;
 	}
 	return 0;
 }
@@ -241,6 +245,16 @@ static int switchtec_set_requesters(struct ntb_map_link *link, struct smartio_er
 		return smartio_fail(error, err, REQUESTERS_REJECTED, ntb_map_node_name,
 				    pci_name(link->pdev), ioread32(&chip->own_block->req_id_error));
 	return 0;
+}
+
+/* Across a crosslink this is the second table, which open_crosslink() has filled in order. */
+static int switchtec_proxy_of(struct ntb_map_link *link, u8 entry)
+{
+	struct switchtec *chip = link->chip_data;
+
+	if (entry >= table_size(chip->peer_block))
+		return -EIO;
+	return FIELD_GET(ENTRY_PROXY, ioread32(&chip->peer_block->req_id_table[entry]));
 }
 
 /*
@@ -385,7 +399,8 @@ static int switchtec_attach(struct ntb_map_link *link)
 	.detach = switchtec_detach, \
 	.retry_link = switchtec_retry_link, \
 	.peer_spad_write = switchtec_peer_spad_write, \
-	.set_requesters = switchtec_set_requesters
+	.set_requesters = switchtec_set_requesters, \
+	.proxy_of = switchtec_proxy_of
 
 const struct ntb_map_chip ntb_map_switchtec = {
 	SWITCHTEC_QUIRKS,

@@ -74,6 +74,7 @@ static void begin_epoch(struct ntb_map_link *link)
 	struct wire_hello hello = {
 		.boot_id = cpu_to_le64(ntb_map_boot_id),
 		.version = { WIRE_VERSION, WIRE_VERSION },
+		.page_order = ilog2(PAGE_SIZE / WIRE_PAGE_SIZE),
 	};
 
 	link->started = true;
@@ -124,7 +125,11 @@ static int greet(struct ntb_map_link *link, u64 epoch, const struct wire_hello *
 	err = ntb_map_parse_hello(hello, ntb_map_node_name, name, error);
 	if (!ntb_map_node_is_known(link, name, boot_id))
 		ntb_map_peer_forget(link);
-	err = err ?: ntb_map_node_greet(link, name, boot_id, error);
+	if (err)
+		return err;
+
+	link->peer_page_size = WIRE_PAGE_SIZE << hello->page_order;
+	err = ntb_map_node_greet(link, name, boot_id, error);
 	if (err)
 		return err;
 

@@ -42,6 +42,7 @@ struct ntb_map_inbound {
 	int msi_index;
 	u32 msi_offset;			/* of the interrupt range in its window */
 	u64 msi_size;			/* zero without such a window */
+	phys_addr_t interrupt_phys;	/* see interrupt_page.c */
 	struct wire_control *control;
 	u32 control_offset;
 
@@ -102,10 +103,11 @@ struct ntb_map_doorbells {
  *	          the clients' spinlocks
  *	            ntb_map_ring.lock, or ntb_map_link.space_lock
  * and, with interrupts off:
- *	pci_lock, interrupt descriptor locks
- *	  ntb_map_mailbox.ask_lock
- *	    ntb_map_mailbox.serve_lock, of any link
- *	      the clients' raw locks
+ *	interrupt descriptor locks
+ *	  pci_lock; see pci_lock.c
+ *	    ntb_map_mailbox.ask_lock
+ *	      ntb_map_mailbox.serve_lock, of any link
+ *	        the clients' raw locks
  */
 struct ntb_map_link {
 	struct kref ref;
@@ -125,6 +127,7 @@ struct ntb_map_link {
 	u32 nonce;
 	u32 last_nonce;
 	u32 peer_nonce;
+	u32 peer_page_size;		/* from its last HELLO */
 	bool started;			/* an epoch began and is not cleaned up */
 	unsigned long retry_at;
 	unsigned long garbled_at;	/* when lost writes last ended an epoch */
@@ -169,6 +172,7 @@ struct ntb_map_link {
 	spinlock_t space_lock;
 	struct ntb_map_space space;
 	struct ntb_map_range control_range;
+	struct ntb_map_range msi_range;
 
 	struct ntb_map_inbound in;
 	struct ntb_map_outbound out;

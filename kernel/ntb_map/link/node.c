@@ -152,6 +152,8 @@ static int make_known(struct ntb_map_link *link, const char *name, u64 boot_id)
 		.physical = !link->in.domain,
 		.lazy = link->in.lazy,
 		.takes_msis = link->in.msi_size,
+		.admits_by_id = link->chip->set_requesters,
+		.page_size = link->peer_page_size,
 		.aperture_bus_addr = link->out.bus_addr,
 		.msi_aperture = link->out.msi_aperture,
 		.msi_bus_addr = link->out.msi_bus_addr,

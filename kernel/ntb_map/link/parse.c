@@ -39,6 +39,10 @@ int ntb_map_parse_hello(const struct wire_hello *hello, const char *own_name,
 		return smartio_fail(error, -EPROTONOSUPPORT, VERSIONS_DIFFER, name,
 				    hello->version[1], own_name, WIRE_VERSION);
 
+	if (hello->page_order > ilog2(WIRE_GRANULE / WIRE_PAGE_SIZE))
+		return smartio_fail(error, -EOPNOTSUPP, PAGES_TOO_LARGE, name,
+				    WIRE_GRANULE / SZ_1K);
+
 	/* NODE/ADDRESS could not tell the two apart. */
 	return strcmp(name, own_name) ? 0 : smartio_fail(error, -EEXIST, SAME_NAME, own_name);
 }

@@ -70,7 +70,8 @@ static bool restore(struct pci_dev *pdev)
 	pci_save_state(pdev);
 
 	/* Error recovery leaves it frozen, since no NTB driver takes part in that. */
-	cmpxchg(&pdev->error_state, pci_channel_io_frozen, pci_channel_io_normal);
+	cmpxchg((__force u32 *)&pdev->error_state, (__force u32)pci_channel_io_frozen,
+		(__force u32)pci_channel_io_normal);
 	return is_configured(pdev);
 }
 

@@ -4,15 +4,21 @@
 #include <linux/iommu.h>
 #include <linux/irq.h>
 #include <linux/slab.h>
-#include <smartio/arch.h>
+#include <linux/irqdomain.h>
+#include <linux/msi.h>
 
 #include "trial/trial.h"
+
+struct trial_vector {
+	struct ntb_map_vectors *vectors;
+	int irq;
+	u64 message;			/* as WIRE_TRIAL_MESSAGE is answered */
+};
 
 struct trial_target {
 	__le64 *words;
 	struct ntb_map_range range;
-	int irq;
-	u64 message;			/* as WIRE_TRIAL_MESSAGE is answered */
+	struct trial_vector vectors[WIRE_TRIAL_VECTORS];
 	atomic64_t interrupts;
 };
 
@@ -24,46 +30,42 @@ static irqreturn_t count_interrupt(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
-/* In the NTB's name, as a borrowed device's are. Without remapping the window stays closed. */
-static int open_vector(struct ntb_map_peer *peer, struct trial_target *target,
+/* As a borrowed device's are made. Without remapping the window stays closed. */
+static int open_vector(struct ntb_map_peer *peer, struct trial_target *target, u8 entry,
 		       struct smartio_error *error)
 {
-	struct irq_domain *parent = dev_get_msi_domain(&peer->ntb->dev);
-	struct msi_desc requester = { .dev = &peer->ntb->dev };
-	msi_alloc_info_t info = { .desc = &requester };
+	struct trial_vector *vector = &target->vectors[entry];
 	struct msi_msg msg;
 	int irq, err;
 
-	target->message = peer->takes_msis ? WIRE_TRIAL_UNREMAPPED : WIRE_TRIAL_NO_WINDOW;
-	if (!peer->takes_msis || !parent || !smartio_msi_parent_is_known(parent) ||
-	    !smartio_msi_parent_remaps(parent))
+	vector->message = peer->takes_msis ? WIRE_TRIAL_UNREMAPPED : WIRE_TRIAL_NO_WINDOW;
+	if (!peer->takes_msis || !ntb_map_vectors_are_constant(peer->ntb))
 		return 0;
-
-	err = ntb_map_msi_open(peer, error);
-	if (err)
-		return err;
-	smartio_msi_info_set_msix(&info);
-	irq = irq_domain_alloc_irqs(parent, 1, dev_to_node(&peer->ntb->dev), &info);
+	err = ntb_map_msi_open(peer, error) ?:
+	      ntb_map_vectors_of_peer(peer, entry, &vector->vectors);
+	irq = err ?: ntb_map_vector_alloc(vector->vectors, &msg);
 	if (irq < 0)
 		return irq;
-	irq_set_handler(irq, handle_edge_irq);
 	err = request_irq(irq, count_interrupt, 0, "ntb_map-trial", target);
 	if (err) {
 		irq_dispose_mapping(irq);
 		return err;
 	}
-
-	target->irq = irq;
-	irq_get_chip(irq)->irq_compose_msi_msg(irq_get_irq_data(irq), &msg);
-	target->message = (u64)(msg.address_lo % WIRE_MSI_WINDOW_SIZE) << 32 | msg.data;
+	vector->irq = irq;
+	vector->message = (u64)(msg.address_lo % WIRE_MSI_WINDOW_SIZE) << 32 | msg.data;
 	return 0;
 }
 
 static void target_free(struct trial_target *target)
 {
-	if (target->irq) {
-		free_irq(target->irq, target);
-		irq_dispose_mapping(target->irq);
+	struct trial_vector *vector;
+
+	for (vector = target->vectors; vector < target->vectors + WIRE_TRIAL_VECTORS; vector++) {
+		if (vector->irq) {
+			free_irq(vector->irq, target);
+			irq_dispose_mapping(vector->irq);
+		}
+		ntb_map_vectors_free(&vector->vectors);
 	}
 	if (target->range.peer)
 		ntb_map_conceal(&target->range);
@@ -101,8 +103,9 @@ int trial_target_open(struct ntb_map_peer *peer, struct smartio_error *error)
 
 	err = !target->words ? -ENOMEM :
 	      ntb_map_expose(peer, &target->range, virt_to_phys(target->words), TRIAL_SIZE,
-			     NTB_MAP_LAST, IOMMU_READ | IOMMU_WRITE | IOMMU_CACHE, error) ?:
-	      open_vector(peer, target, error);
+			     NTB_MAP_LAST, IOMMU_READ | IOMMU_WRITE | IOMMU_CACHE, error);
+	for (i = 0; !err && i < WIRE_TRIAL_VECTORS; i++)
+		err = open_vector(peer, target, i, error);
 	if (err)
 		target_free(target);
 	else
@@ -134,7 +137,7 @@ u64 trial_target_serve(struct ntb_map_peer *peer, u64 question, u64 argument)
 	case WIRE_TRIAL_PLACE:
 		return target->range.window_offset;
 	case WIRE_TRIAL_MESSAGE:
-		return target->message;
+		return target->vectors[argument % WIRE_TRIAL_VECTORS].message;
 	case WIRE_TRIAL_INTERRUPTS:
 		return atomic64_read(&target->interrupts);
 	case WIRE_TRIAL_DOORBELLS:

@@ -111,10 +111,9 @@ static enum ntb_map_outcome try_ordering(struct tester *tester)
 	return NTB_MAP_OUTCOME_PASSED;
 }
 
-static enum ntb_map_outcome try_interrupts(struct tester *tester)
+static enum ntb_map_outcome raise_vector(struct tester *tester, unsigned int number)
 {
-	u64 message = ask(tester, WIRE_TRIAL_MESSAGE, 0);
-	u64 before = ask(tester, WIRE_TRIAL_INTERRUPTS, 0);
+	u64 message = ask(tester, WIRE_TRIAL_MESSAGE, number);
 	u32 offset = upper_32_bits(message);
 	void __iomem *address;
 
@@ -131,6 +130,21 @@ static enum ntb_map_outcome try_interrupts(struct tester *tester)
 		return NTB_MAP_OUTCOME_UNTRIED;
 	writel(lower_32_bits(message), address);
 	iounmap(address);
+	return NTB_MAP_OUTCOME_PASSED;
+}
+
+/* The root complex chooses the ID of a CPU's write, so any one vector will do. */
+static enum ntb_map_outcome try_interrupts(struct tester *tester)
+{
+	u64 before = ask(tester, WIRE_TRIAL_INTERRUPTS, 0);
+	enum ntb_map_outcome outcome;
+	unsigned int number;
+
+	for (number = 0; number < WIRE_TRIAL_VECTORS; number++) {
+		outcome = raise_vector(tester, number);
+		if (outcome != NTB_MAP_OUTCOME_PASSED)
+			return outcome;
+	}
 	return await(tester, WIRE_TRIAL_INTERRUPTS, 0, before, true);
 }
 

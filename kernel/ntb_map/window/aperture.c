@@ -60,8 +60,9 @@ int ntb_map_aperture_select(struct ntb_map_link *link, struct smartio_error *err
 				    &size);
 	if (msi_index != WIRE_NO_WINDOW)
 		msi_bar = ntb_map_aperture_find(link, msi_index, &msi_aperture, &msi_size);
-	if (bar < 0 || msi_bar < 0 || aperture == msi_aperture || order > NTB_MAP_ORDER_MAX ||
+	if (bar < 0 || msi_bar < 0 || order > NTB_MAP_ORDER_MAX ||
 	    !lies_within(control_offset, SMARTIO_CONTROL_SIZE, min(size, BIT_ULL(order))) ||
+	    (aperture == msi_aperture && control_offset - msi_offset < WIRE_MSI_WINDOW_SIZE) ||
 	    (msi_aperture && !lies_within(msi_offset, WIRE_MSI_WINDOW_SIZE, msi_size)))
 		return smartio_fail(error, -EINVAL, WINDOWS_DIFFER);
 

@@ -9,6 +9,7 @@
 #include <linux/dma-mapping.h>
 #include <linux/iommu.h>
 #include <linux/module.h>
+#include <smartio/arch.h>
 
 #include "window/window.h"
 
@@ -114,13 +115,17 @@ static dma_addr_t choose_iovas(struct ntb_map_link *link, struct device *dev, u6
 	return end ? end - size : 0;
 }
 
-/* Attaching fails if the NTB shares its group, whose other devices would be cut off. */
+/*
+ * Attaching fails if the NTB shares its group, whose other devices would be cut off. Where MSIs
+ * are DMA, so would its own be.
+ */
 static int attach_own_domain(struct ntb_map_link *link, u64 size, struct smartio_error *error)
 {
 	struct device *dev = ntb_get_dma_dev(link->ntb);
 	struct ntb_map_inbound *in = &link->in;
 
-	in->domain = link->chip->does_dma ? ERR_PTR(-EBUSY) : iommu_paging_domain_alloc(dev);
+	in->domain = link->chip->does_dma || SMARTIO_MSI_IS_DMA ? ERR_PTR(-EBUSY) :
+		     iommu_paging_domain_alloc(dev);
 	if (!IS_ERR(in->domain)) {
 		in->iova = choose_iovas(link, dev, size);
 		if (in->iova && !iommu_attach_device(in->domain, dev)) {
@@ -166,6 +171,10 @@ int ntb_map_backing_get(struct ntb_map_link *link, u64 size, struct smartio_erro
 	struct ntb_map_inbound *in = &link->in;
 	phys_addr_t control = virt_to_phys(in->control);
 	int err;
+
+	/* Its peer reads and writes the control area and every buffer at any time. */
+	if (!smartio_dma_is_coherent(ntb_get_dma_dev(link->ntb)))
+		return smartio_fail(error, -EOPNOTSUPP, NTB_NOT_COHERENT);
 
 	in->domain = iommu_get_domain_for_dev(ntb_get_dma_dev(link->ntb));
 	if (!in->domain) {

@@ -320,7 +320,7 @@ int ntb_map_peer_import_del(struct ntb_map_link *link, const struct wire_range *
 	guard(mutex)(&link->lock);
 	guard(spinlock_irqsave)(&link->space_lock);
 	list_for_each_entry_safe(range, next, &link->space.ranges, node) {
-		if (range->peer || range == &link->control_range ||
+		if (range->peer || range == &link->control_range || range == &link->msi_range ||
 		    (body && (range->window_offset != le64_to_cpu(body->window_offset) ||
 			      range->size != le64_to_cpu(body->size))))
 			continue;

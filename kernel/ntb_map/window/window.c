@@ -4,6 +4,7 @@
  * belongs to this module, so that the IOMMU decides, page by page, what the
  * peer reaches. The MSI window points at the interrupt range, which no IOMMU
  * mapping can lead to. With only one window, all interrupts are relayed.
+ * Where a mapping can, interrupt_page.c stands in for the MSI window.
  *
  * Only workers change them: a signal makes Switchtec's driver reset the partition.
  */
@@ -40,10 +41,14 @@ static void choose_msi_window(struct ntb_map_link *link)
 
 	in->msi_index = WIRE_NO_WINDOW;
 	in->msi_size = 0;
+	if (SMARTIO_MSI_IS_DMA)
+		return;
+
+	in->interrupt_phys = smartio_interrupt_phys(link->pdev);
 	for (i = 0; i < window_count(link); i++) {
 		if (i == in->data_index || !window_limits(link, i, &addr_align, &size_align, &size))
 			continue;
-		offset = SMARTIO_INTERRUPT_PHYS & (addr_align - 1);
+		offset = in->interrupt_phys & (addr_align - 1);
 		needed = ALIGN(roundup_pow_of_two(offset + WIRE_MSI_WINDOW_SIZE), size_align);
 		if (needed > size || (best && size >= best))
 			continue;
@@ -86,6 +91,9 @@ static int prepare_inbound(struct ntb_map_link *link, struct smartio_error *erro
 	err = choose_windows(link, &size, error) ?: ntb_map_backing_get(link, size, error);
 	if (err)
 		return err;
+
+	if (SMARTIO_MSI_IS_DMA)
+		ntb_map_interrupt_page_place(link);
 
 	guard(spinlock_irqsave)(&link->space_lock);
 	link->in.size = size;
@@ -192,8 +200,17 @@ void ntb_map_peer_shut_out(struct ntb_map_peer *peer)
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_peer_shut_out, SMARTIO_NS);
 
+int ntb_map_msi_check(struct ntb_map_peer *peer, struct smartio_error *error)
+{
+	if (peer->takes_msis)
+		return 0;
+	return SMARTIO_MSI_IS_DMA ? smartio_fail(error, -EOPNOTSUPP, NO_INTERRUPT_PAGE) :
+				    smartio_fail(error, -EOPNOTSUPP, NO_MSI_WINDOW);
+}
+EXPORT_SYMBOL_NS_GPL(ntb_map_msi_check, SMARTIO_NS);
+
 /*
- * Let the peer's devices raise interrupts here, under the NTB's requester ID,
+ * Let the peer's devices raise interrupts here, under the NTB's requester IDs,
  * until the peer goes down. For workers only.
  */
 int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
@@ -205,12 +222,12 @@ int ntb_map_msi_open(struct ntb_map_peer *peer, struct smartio_error *error)
 	guard(mutex)(&link->chip_lock);
 	if (!ntb_map_peer_is_up(peer))
 		return ntb_map_peer_lost(peer, error);
-	if (!in->msi_size)
-		return smartio_fail(error, -EOPNOTSUPP, NO_MSI_WINDOW);
-	if (in->msi_open)
-		return 0;
+	err = ntb_map_msi_check(peer, error);
+	if (err || in->msi_open)
+		return err;
 
-	err = translate(link, in->msi_index, SMARTIO_INTERRUPT_PHYS - in->msi_offset, in->msi_size);
+	err = SMARTIO_MSI_IS_DMA ? ntb_map_interrupt_page_map(link) :
+	      translate(link, in->msi_index, in->interrupt_phys - in->msi_offset, in->msi_size);
 	if (err)
 		return smartio_fail(error, err, MSI_WINDOW_REJECTED, -err);
 	in->msi_open = true;
@@ -220,7 +237,10 @@ EXPORT_SYMBOL_NS_GPL(ntb_map_msi_open, SMARTIO_NS);
 
 void ntb_map_msi_close(struct ntb_map_link *link)
 {
-	close_window(link, link->in.msi_index, &link->in.msi_open);
+	if (SMARTIO_MSI_IS_DMA)
+		ntb_map_interrupt_page_unmap(link);
+	else
+		close_window(link, link->in.msi_index, &link->in.msi_open);
 }
 
 int ntb_map_windows_init(struct ntb_map_link *link)

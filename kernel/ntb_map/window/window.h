@@ -20,6 +20,11 @@ void ntb_map_backing_put(struct ntb_map_link *link);
 void ntb_map_gate_shut(struct ntb_map_link *link);
 void ntb_map_gate_open(struct ntb_map_link *link);
 
+/* interrupt_page.c */
+void ntb_map_interrupt_page_place(struct ntb_map_link *link);
+int ntb_map_interrupt_page_map(struct ntb_map_link *link);
+void ntb_map_interrupt_page_unmap(struct ntb_map_link *link);
+
 /* range.c */
 void ntb_map_imports_announce(struct ntb_map_link *link, u64 epoch);
 void ntb_map_imports_wait(struct ntb_map_link *link);

@@ -91,6 +91,19 @@ static void ask_for_queues(struct client *client)
 	client_tell(client, WIRE_NVME_START);
 }
 
+/* What may differ after a suspension. */
+static int receive_paths(struct client *client, const struct wire_nvme_welcome *body)
+{
+	u16 signal = le16_to_cpu(body->doorbell_signal);
+
+	if (signal != WIRE_NO_SIGNAL && signal >= WIRE_SIGNALS)
+		return -EPROTO;
+	client->welcome.doorbells_offset = body->doorbells_offset;
+	client->welcome.doorbell_signal = body->doorbell_signal;
+	client->loan->entry = body->entry;
+	return 0;
+}
+
 static int receive_welcome(struct client *client, const struct wire_nvme_welcome *body)
 {
 	u32 stride = le32_to_cpu(body->doorbell_stride), size = le32_to_cpu(body->doorbells_size);
@@ -105,6 +118,8 @@ static int receive_welcome(struct client *client, const struct wire_nvme_welcome
 	for (i = 0; i < queues; i++)
 		if (!body->queue_ids[i] || le16_to_cpu(body->queue_ids[i]) >= size / stride / 2)
 			return -EPROTO;
+	if (receive_paths(client, body))
+		return -EPROTO;
 	client->welcome = *body;
 	return 0;
 }
@@ -154,7 +169,6 @@ static int receive_step(struct client *client, u8 type)
 
 static int receive_for(struct client *client, u8 type, const void *body)
 {
-	const struct wire_nvme_welcome *welcome = body;
 	const struct wire_nvme_ended *ended = body;
 
 	if (type == WIRE_NVME_ENDED) {
@@ -167,11 +181,8 @@ static int receive_for(struct client *client, u8 type, const void *body)
 		queue_work(share_wq, &client->locks.review_work);
 		return 0;
 	}
-	if (client->state == CLIENT_SUSPENDED) {
-		if (type == WIRE_NVME_WELCOME)
-			client->welcome.doorbells_offset = welcome->doorbells_offset;
-		return 0;
-	}
+	if (client->state == CLIENT_SUSPENDED)
+		return type == WIRE_NVME_WELCOME ? receive_paths(client, body) : 0;
 	if (client->state != CLIENT_JOINING)
 		return receive_step(client, type);
 	if (type == WIRE_NVME_WELCOME)
@@ -264,6 +275,11 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 	}
 	if (!client->welcome.queues || !client->namespace_count)
 		return smartio_fail(error, -EPROTO, UNDESCRIBED);
+	if (le32_to_cpu(client->welcome.max_transfer) < PAGE_SIZE)
+		return smartio_fail(error, -EOPNOTSUPP, TRANSFER_BELOW_PAGE,
+				    smartio_size(le32_to_cpu(client->welcome.max_transfer)),
+				    smartio_size(PAGE_SIZE));
+
 	client->state = CLIENT_WELCOMED;
 	loan->queues = le16_to_cpu(client->welcome.queues);
 	return 0;
@@ -303,6 +319,7 @@ static int place_queue(struct client *client, unsigned int index)
 	snprintf(queue->name, sizeof(queue->name), "snvme%dq%u", client->instance, id);
 	queue->sq_doorbell = client->doorbells + sq_doorbell_offset(id, stride);
 	queue->cq_doorbell = client->doorbells + cq_doorbell_offset(id, stride);
+	queue->doorbell_signal = le16_to_cpu(client->welcome.doorbell_signal);
 	err = queue_request_irq(queue, &msi);
 	if (err)
 		return err;

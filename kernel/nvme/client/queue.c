@@ -30,13 +30,20 @@ static void issue(struct queue *queue, struct command *command)
 		queue->sq_tail = 0;
 }
 
-static void ring(struct queue *queue)
+/* With @reaped, the completion queue's doorbell too. */
+static void ring(struct queue *queue, bool reaped)
 {
 	lockdep_assert_held(&queue->lock);
-	if (queue->state != QUEUE_LIVE || queue->sq_rung == queue->sq_tail)
+	if (queue->state != QUEUE_LIVE || (!reaped && queue->sq_rung == queue->sq_tail))
 		return;
-	writel(queue->sq_tail, queue->sq_doorbell);
+
+	if (reaped)
+		writel(queue->cq_head, queue->cq_doorbell);
+	if (queue->sq_rung != queue->sq_tail)
+		writel(queue->sq_tail, queue->sq_doorbell);
 	queue->sq_rung = queue->sq_tail;
+	if (queue->doorbell_signal != WIRE_NO_SIGNAL)
+		ntb_map_signal_raise(queue->client->peer, queue->doorbell_signal);
 }
 
 /* The disk's virtual boundary has segments meet at page boundaries, so the result has no gap. */
@@ -136,10 +143,8 @@ static bool reap(struct queue *queue, struct list_head *done)
 		}
 	}
 
-	if (count && queue->state == QUEUE_LIVE) {
-		writel(queue->cq_head, queue->cq_doorbell);
-		ring(queue);
-	}
+	if (count)
+		ring(queue, true);
 	return count;
 }
 
@@ -208,7 +213,7 @@ static blk_status_t queue_request(struct blk_mq_hw_ctx *hctx, const struct blk_m
 	else if (!locks_park(hctx->queue->queuedata, data->rq))
 		status = submit(queue, data->rq);
 	if (data->last)
-		ring(queue);
+		ring(queue, false);
 	return status;
 }
 
@@ -217,7 +222,7 @@ static void queue_commit(struct blk_mq_hw_ctx *hctx)
 	struct queue *queue = queue_of(hctx);
 
 	guard(spinlock_irqsave)(&queue->lock);
-	ring(queue);
+	ring(queue, false);
 }
 
 static void queue_complete(struct request *rq)
@@ -304,7 +309,7 @@ void queue_resume(struct queue *queue)
 		command->late = true;
 		issue(queue, command);
 	}
-	ring(queue);
+	ring(queue, false);
 }
 
 void queue_init(struct queue *queue, struct client *client)

@@ -60,6 +60,7 @@ struct queue {
 	dma_addr_t device_addr;		/* of @memory */
 	void __iomem *sq_doorbell;
 	void __iomem *cq_doorbell;
+	u16 doorbell_signal;		/* see struct wire_nvme_welcome */
 	unsigned int entries;
 	int irq;
 	char name[DISK_NAME_LEN];

@@ -20,7 +20,7 @@ static int execute(struct controller *controller, struct nvme_command *command, 
 	return smartio_admin_execute(&controller->admin, command, ADMIN_TIMEOUT, result);
 }
 
-/* The PCI core knows only entry 0, since the others' interrupts are not this node's. */
+/* The PCI core knows only entry 0, since most others' interrupts are not this node's. */
 static void set_vector(struct controller *controller, u16 id, const struct msi_msg *msi)
 {
 	void __iomem *entry = controller->msix_table + id * PCI_MSIX_ENTRY_SIZE;
@@ -40,8 +40,8 @@ static void set_vector(struct controller *controller, u16 id, const struct msi_m
 
 static void drop_vector(struct controller *controller, u16 id)
 {
-	controller_relay_del(controller, id);
 	set_vector(controller, id, NULL);
+	controller_relay_del(controller, id);
 }
 
 int controller_create_cq(struct controller *controller, const struct queue_place *place)
@@ -55,11 +55,12 @@ int controller_create_cq(struct controller *controller, const struct queue_place
 		.irq_vector = cpu_to_le16(place->id),
 	} };
 	int ret = execute(controller, &command, NULL);
+	struct msi_msg msi = place->msi;
 
 	if (!ret && place->relay_to)
-		return controller_relay_add(controller, place);
+		ret = controller_relay_add(controller, place, &msi);
 	if (!ret)
-		set_vector(controller, place->id, &place->msi);
+		set_vector(controller, place->id, &msi);
 	return ret;
 }
 
@@ -166,6 +167,14 @@ static void __iomem *map_msix_table(struct controller *controller)
 			       (controller->queue_limit + 1) * PCI_MSIX_ENTRY_SIZE);
 }
 
+static u64 interrupt_range_of(int irq)
+{
+	struct msi_msg msg;
+
+	get_cached_msi_msg(irq, &msg);
+	return ALIGN_DOWN((u64)msg.address_hi << 32 | msg.address_lo, WIRE_MSI_WINDOW_SIZE);
+}
+
 /* The admin queue goes to @device_addr in @domain. */
 int controller_open(struct controller *controller, struct pci_dev *pdev,
 		    struct iommu_domain *domain, u64 device_addr, struct smartio_error *error)
@@ -192,8 +201,10 @@ int controller_open(struct controller *controller, struct pci_dev *pdev,
 	}
 
 	err = request_irq(pci_irq_vector(pdev, 0), admin_interrupt, 0, "snvme-admin", controller);
-	if (!err)
+	if (!err) {
+		controller->own_msi_device_addr = interrupt_range_of(pci_irq_vector(pdev, 0));
 		return 0;
+	}
 
 	pci_iounmap(pdev, controller->msix_table);
 err_vectors:
@@ -208,6 +219,7 @@ void controller_close(struct controller *controller)
 	struct pci_dev *pdev = controller->admin.pdev;
 
 	xa_destroy(&controller->relays);
+	ntb_map_vectors_free(&controller->relay_vectors);
 	free_irq(pci_irq_vector(pdev, 0), controller);
 	pci_iounmap(pdev, controller->msix_table);
 	pci_free_irq_vectors(pdev);

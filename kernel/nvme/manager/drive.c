@@ -225,6 +225,8 @@ static int reserve_unusable_addrs(struct drive *drive)
 					    resource_size(window->res));
 	list_for_each_entry_safe(region, next, &regions, list) {
 		err = err ?: reserve_addrs(drive, region->start, region->length);
+		if (region->type == IOMMU_RESV_SW_MSI)
+			err = err ?: iommu_get_msi_cookie(drive->domain, region->start);
 		kfree(region);
 	}
 	return err;

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* What the manager holds for each client: queue IDs, device addresses and doorbells. */
 #include <linux/slab.h>
-#include <smartio/arch.h>
 
 #include "manager/service.h"
 
@@ -14,24 +13,16 @@ static u64 slice_device_addr(const struct manager_loan *loan)
 	return PFN_PHYS(loan->device_addrs->pfn_lo);
 }
 
-static phys_addr_t doorbells_phys(const struct drive *drive)
-{
-	return pci_resource_start(drive->share->pdev, 0) + NVME_REG_DBS;
-}
-
 /* Its queues exist. Open the doorbells, and say so. */
 int loan_let_ring(struct manager_loan *loan)
 {
-	struct ntb_map_range *range = &loan->doorbells;
 	int err;
 
 	lockdep_assert_held(&manager_lock);
 	if (READ_ONCE(loan->end_reason) || loan->detached)
 		return 0;
 
-	err = !loan->core.peer ? 0 : iommu_map(range->domain, range->iova,
-					       doorbells_phys(loan->drive), range->size,
-					       NTB_MAP_MMIO_PROT, GFP_KERNEL);
+	err = !loan->core.peer ? 0 : doorbells_show(loan);
 	if (err)
 		return err;
 	loan->may_ring = true;
@@ -54,7 +45,7 @@ void loan_silence(struct manager_loan *loan)
 	loan->may_ring = false;
 	loan_tell(loan, WIRE_NVME_PAUSE);
 	if (loan->core.peer)
-		ntb_map_conceal(&loan->doorbells);
+		doorbells_hide(loan);
 }
 
 /* Its queues are gone. It gets new ones when it has emptied its rings and asks. */
@@ -155,10 +146,10 @@ static int open_paths(struct manager_loan *loan, const struct wire_nvme_join *bo
 	struct drive *drive = loan->drive;
 	int err;
 
-	err = drive_narrow_path(drive, peer, &body->path, error) ?:
-	      ntb_map_range_alloc(peer, &loan->doorbells,
-				  controller_doorbells_size(&drive->controller), PAGE_SIZE,
-				  error) ?:
+	if (!peer->msi_aperture && !ntb_map_vectors_are_constant(drive->share->pdev))
+		return smartio_fail(error, -EOPNOTSUPP, LENDER_CANNOT_RELAY);
+
+	err = drive_narrow_path(drive, peer, &body->path, error) ?: doorbells_alloc(loan, error) ?:
 	      ntb_map_range_import(peer, &loan->slice, window_offset, loan->slice_size, error) ?:
 	      ntb_map_admit(peer, drive->share->pdev, error);
 	if (err)
@@ -174,7 +165,7 @@ static void close_paths(struct manager_loan *loan)
 		ntb_map_expel(loan->core.peer, loan->drive->share->pdev);
 	loan->admitted = false;
 	ntb_map_range_free(&loan->slice);
-	ntb_map_range_free(&loan->doorbells);
+	doorbells_free(loan);
 }
 
 /* Fence the client at once, and have the worker delete its queues. It keeps all else. */
@@ -275,9 +266,13 @@ static void welcome(struct manager_loan *loan)
 
 	body.loan = cpu_to_le64(loan->core.id);
 	body.device_addr = cpu_to_le64(slice_device_addr(loan));
-	body.doorbells_offset = cpu_to_le64(loan->doorbells.window_offset);
+	body.doorbells_offset = cpu_to_le64(loan->doorbells.range.window_offset);
 	body.doorbells_size = cpu_to_le32(controller_doorbells_size(controller));
 	body.doorbell_stride = cpu_to_le32(controller->admin.stride);
+	body.doorbell_signal = cpu_to_le16(loan->doorbells.signal.peer ?
+					   loan->doorbells.signal.number : WIRE_NO_SIGNAL);
+	if (loan->core.peer)
+		body.entry = ntb_map_entry_of(loan->core.peer, loan->drive->share->pdev);
 	body.entries = cpu_to_le16(controller->entries);
 	body.queues = cpu_to_le16(loan->queue_count);
 	for (i = 0; i < loan->queue_count; i++)
@@ -411,7 +406,8 @@ static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue
 	    msi >= WIRE_MSI_WINDOW_SIZE || !IS_ALIGNED(msi, sizeof(u32)))
 		return -EPROTO;
 
-	msi += loan->core.peer ? slice + loan->slice_size : SMARTIO_INTERRUPT_PHYS;
+	msi += loan->core.peer ? slice + loan->slice_size :
+				 loan->drive->controller.own_msi_device_addr;
 	place = &loan->queues[index];
 	place->sq_device_addr = slice + sq_offset;
 	place->cq_device_addr = slice + cq_offset;

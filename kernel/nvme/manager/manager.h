@@ -22,6 +22,8 @@ struct controller {
 	unsigned int queue_limit;	/* that vectors and doorbells set */
 	unsigned int queue_count;	/* I/O queues, as of the first enabling */
 	struct xarray relays;		/* by queue ID */
+	struct ntb_map_vectors *relay_vectors;	/* from the first of those on */
+	u64 own_msi_device_addr;	/* where the drive finds this node's interrupt range */
 };
 
 struct queue_place {
@@ -60,6 +62,18 @@ struct drive {
 	bool failed;
 };
 
+struct doorbells {
+	struct ntb_map_range range;
+
+	/* If they are relayed */
+	__le32 *copy;
+	struct ntb_map_signal signal;
+	spinlock_t lock;		/* all below; nothing nests inside it */
+	bool passing;
+	u16 heads[WIRE_NVME_QUEUES_MAX];	/* as the drive was last told */
+	u16 tails[WIRE_NVME_QUEUES_MAX];
+};
+
 /* A client's loan, as its manager sees it. */
 struct manager_loan {
 	struct smartio_loan core;
@@ -74,7 +88,7 @@ struct manager_loan {
 	u64 mapped;			/* bytes of those; under paths_lock */
 	bool admitted;
 	struct ntb_map_range slice;
-	struct ntb_map_range doorbells;
+	struct doorbells doorbells;
 	bool may_ring;
 	struct list_head locks;		/* on partitions; see arbiter.c */
 	unsigned int lock_count;
@@ -122,13 +136,21 @@ int controller_open(struct controller *controller, struct pci_dev *pdev,
 		    struct iommu_domain *domain, u64 device_addr, struct smartio_error *error);
 void controller_close(struct controller *controller);
 
+/* doorbells.c */
+phys_addr_t doorbells_phys(const struct drive *drive);
+int doorbells_alloc(struct manager_loan *loan, struct smartio_error *error);
+void doorbells_free(struct manager_loan *loan);
+int doorbells_show(struct manager_loan *loan);
+void doorbells_hide(struct manager_loan *loan);
+
 /* path.c */
 int drive_narrow_path(struct drive *drive, struct ntb_map_peer *peer, const struct wire_path *leg,
 		      struct smartio_error *error);
 bool drive_follows_path(struct drive *drive, bool may_change);
 
 /* relay.c */
-int controller_relay_add(struct controller *controller, const struct queue_place *place);
+int controller_relay_add(struct controller *controller, const struct queue_place *place,
+			 struct msi_msg *msi);
 void controller_relay_del(struct controller *controller, u16 id);
 
 /* identify.c */

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* The vectors of a client that has no MSI window. They are this node's, and raise its signals. */
 #include <linux/interrupt.h>
+#include <linux/irqdomain.h>
 #include <linux/slab.h>
 
 #include "manager/manager.h"
@@ -8,7 +9,7 @@
 struct relay {
 	struct pci_dev *pdev;
 	struct ntb_map_peer *peer;
-	struct msi_map map;
+	int irq;
 	u32 signal;
 };
 
@@ -20,7 +21,9 @@ static irqreturn_t relay_interrupt(int irq, void *data)
 	return IRQ_HANDLED;
 }
 
-int controller_relay_add(struct controller *controller, const struct queue_place *place)
+/* Gives in @msi what the drive is to write. */
+int controller_relay_add(struct controller *controller, const struct queue_place *place,
+			 struct msi_msg *msi)
 {
 	struct relay *relay __free(kfree) = kzalloc(sizeof(*relay), GFP_KERNEL);
 	int err;
@@ -30,13 +33,15 @@ int controller_relay_add(struct controller *controller, const struct queue_place
 	relay->pdev = controller->admin.pdev;
 	relay->peer = place->relay_to;
 	relay->signal = place->msi.data;
-	relay->map = pci_msix_alloc_irq_at(relay->pdev, place->id, NULL);
-	if (relay->map.index < 0)
-		return relay->map.index;
+	err = controller->relay_vectors ? 0 :
+	      ntb_map_vectors_of_device(relay->pdev, &controller->relay_vectors);
+	relay->irq = err ?: ntb_map_vector_alloc(controller->relay_vectors, msi);
+	if (relay->irq < 0)
+		return relay->irq;
 
-	err = request_irq(relay->map.virq, relay_interrupt, 0, "snvme-relay", relay);
+	err = request_irq(relay->irq, relay_interrupt, 0, "snvme-relay", relay);
 	if (err) {
-		pci_msix_free_irq(relay->pdev, relay->map);
+		irq_dispose_mapping(relay->irq);
 		return err;
 	}
 	ntb_map_peer_get(relay->peer);
@@ -51,8 +56,8 @@ void controller_relay_del(struct controller *controller, u16 id)
 
 	if (!relay)
 		return;
-	free_irq(relay->map.virq, relay);
-	pci_msix_free_irq(relay->pdev, relay->map);
+	free_irq(relay->irq, relay);
+	irq_dispose_mapping(relay->irq);
 	ntb_map_peer_put(relay->peer);
 	kfree(relay);
 }

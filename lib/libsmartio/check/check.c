@@ -26,10 +26,6 @@ int sio_run_begin(struct check_run *run, struct smartio_ctx *ctx, const char *mo
 /* @only is the one NTB of interest, or NULL. */
 static void check_host(struct check_run *run, const char *only)
 {
-#ifndef __x86_64__
-	sio_about(run, "architecture", HOST);
-	sio_failed(run, "interrupts and DMA across an NTB are implemented for x86-64 only; use another host");
-#endif
 	sio_check_modules(run);
 	sio_check_remapping(run);
 	sio_check_each_ntb(run, only);

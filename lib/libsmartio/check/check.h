@@ -19,7 +19,6 @@
 
 #define KIB		(1ULL << 10)
 #define MIB		(1ULL << 20)
-#define PAGE_BYTES	(4 * KIB)
 
 struct check_run {
 	struct smartio_ctx *ctx;

@@ -203,6 +203,7 @@ void sio_check_device(struct check_run *run, const char *address)
 {
 	struct group group = {};
 
+	sio_settle_group(run->ctx, address);
 	sio_about(run, "device", address);
 	if (check_kind(run->ctx, address))
 		sio_failed(run, "%s", run->ctx->error);

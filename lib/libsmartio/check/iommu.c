@@ -3,9 +3,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "arch/arch.h"
 #include "check/check.h"
-
-#define ACPI_TABLES	"/sys/firmware/acpi/tables"
 
 static bool is_set(const char *module, const char *parameter)
 {
@@ -26,17 +25,12 @@ bool sio_lacks_iommu(const char *address)
 	return allows_unsafe_dma() && !sio_exists(PCI_DEVICES "/%s/iommu_group", address);
 }
 
-/* The firmware's tables tell an IOMMU that Linux left off from one that it cannot see. */
 static void no_iommu(struct check_run *run)
 {
 	if (allows_unsafe_dma())
 		sio_warning(run, "none, and allow_unsafe_dma lets every peer read and write all memory here; turn the IOMMU on, if the host has one");
-	else if (sio_exists(ACPI_TABLES "/DMAR"))
-		sio_failed(run, "none: the firmware has VT-d, but Linux does not use it here; boot with intel_iommu=on, and without iommu=off");
-	else if (sio_exists(ACPI_TABLES "/IVRS"))
-		sio_failed(run, "none: the firmware has AMD-Vi, but Linux does not use it here; boot without amd_iommu=off and iommu=off");
 	else
-		sio_failed(run, "none: the firmware reports no IOMMU; enable VT-d or AMD-Vi in the firmware set-up, and on Intel boot with intel_iommu=on, or if you trust every peer with all memory, write 1 to /sys/module/ntb_map/parameters/allow_unsafe_dma");
+		sio_failed(run, "none: %s", sio_arch_no_iommu());
 }
 
 static size_t count_in(struct check_run *run, const char *folder, const char *below)
@@ -86,7 +80,7 @@ void sio_check_ntb_iommu(struct check_run *run, const char *address, bool does_d
 		sio_ok(run, "strict: a buffer is out of reach once it is unmapped");
 	else if (!strcmp(type, "DMA-FQ"))
 		sio_ok(run, "lazy: an unmapped buffer stays in reach for up to 10 ms");
-	else if (!does_dma && is_alone_in_group(run, address))
+	else if (!does_dma && !sio_arch.msi_is_dma && is_alone_in_group(run, address))
 		sio_ok(run, "pass-through: ntb_map gives the NTB a lazy domain of its own");
 	else
 		sio_failed(run,
@@ -105,7 +99,10 @@ void sio_check_device_iommu(struct check_run *run, const char *address)
 	sio_about(run, "iommu", address);
 	sio_read(regions, sizeof(regions), PCI_DEVICES "/%s/iommu_group/reserved_regions", address);
 	if (!sio_link_name(group, sizeof(group), PCI_DEVICES "/%s/iommu_group", address)) {
-		no_iommu(run);
+		if (!run->privileged && sio_awaits_group(address) && has_iommu_groups(run))
+			sio_unknown(run, "Linux may give it an IOMMU group only with a driver; " AS_ROOT);
+		else
+			no_iommu(run);
 		return;
 	}
 	for (char *rest = regions; rest;) {
@@ -119,38 +116,40 @@ void sio_check_device_iommu(struct check_run *run, const char *address)
 	sio_ok(run, "in IOMMU group %s", group);
 }
 
-/* No attribute says so, but x86 puts IR- before the name of each chip that is remapped. */
+/* No attribute says so, but the name of each chip that is remapped does. */
 static bool remaps_interrupts(struct check_run *run)
 {
 	bool found = false;
 	glob_t chips;
-	char name[4];
+	char name[8];
 
 	if (!sio_find(run, &chips, "/sys/kernel/irq/*/chip_name"))
 		return false;
 	for (size_t i = 0; !found && i < chips.gl_pathc; i++)
 		found = !sio_read(name, sizeof(name), "%s", chips.gl_pathv[i]) &&
-			!strcmp(name, "IR-");
+			!strncmp(name, sio_arch.remapped_chip, strlen(sio_arch.remapped_chip));
 	globfree(&chips);
 	return found;
 }
 
 void sio_check_remapping(struct check_run *run)
 {
-	static const char enable[] = "enable it in the firmware set-up and boot without intremap=off";
+	const char *off = sio_arch.remapping_off, *enable = sio_arch.enable_remapping;
 
 	sio_about(run, "interrupt-remapping", HOST);
 	if (remaps_interrupts(run))
-		sio_ok(run, "on");
+		sio_ok(run, "%s", sio_arch.remapping_on);
 	else if (allows_unsafe_dma() && !has_iommu_groups(run))
-		sio_warning(run, "off, like the IOMMU, so a peer can raise any interrupt here; %s",
-			    enable);
+		sio_warning(run, "%s, like the IOMMU, so a peer can raise any interrupt here; %s",
+			    off, enable);
+	else if (sio_arch.relays_without && strcmp(run->module, LENDER_DRIVER) != 0)
+		sio_warning(run, "%s, so %s; %s", off, sio_arch.relays_without, enable);
 	else if (is_set(run->module, "allow_unsafe_interrupts"))
 		sio_warning(run,
-			    "off, and allow_unsafe_interrupts lets a peer raise any interrupt here; %s",
-			    enable);
+			    "%s, and allow_unsafe_interrupts lets a peer raise any interrupt here; %s",
+			    off, enable);
 	else
 		sio_failed(run,
-			   "off, so a peer could raise any interrupt here; %s, or if you trust every peer, write 1 to /sys/module/%s/parameters/allow_unsafe_interrupts",
-			   enable, run->module);
+			   "%s, so a peer could raise any interrupt here; %s, or if you trust every peer, write 1 to /sys/module/%s/parameters/allow_unsafe_interrupts",
+			   off, enable, run->module);
 }

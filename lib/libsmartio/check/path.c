@@ -10,6 +10,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "arch/arch.h"
 #include "check/check.h"
 
 /* What Linux asks of a port before it gives the devices below groups of their own. */
@@ -54,8 +55,8 @@ void sio_check_acs(struct check_run *run, const char *address)
 
 		if (acs == ACS_OFF) {
 			sio_warning(run,
-				    "port %s has ACS turned off, so requests can reach its neighbours past the IOMMU; run setpci -s %s ECAP_ACS+6.w=%x:%x, and boot with the IOMMU on and without pci=disable_acs_redir",
-				    port, port, missing, missing);
+				    "port %s has ACS turned off, so requests can reach its neighbours past the IOMMU; run setpci -s %s ECAP_ACS+6.w=%x:%x, and %s",
+				    port, port, missing, missing, sio_arch.enable_acs);
 			return;
 		}
 		if (acs != ACS_ON && sio_pci_same_group(address, port)) {

@@ -5,6 +5,7 @@
 #include <string.h>
 #include <sys/param.h>
 #include <unistd.h>
+#include <unistd.h>
 
 #include "check/check.h"
 #include "host/resize.h"
@@ -59,7 +60,7 @@ void sio_check_window(struct check_run *run, const struct check_ntb *ntb)
 
 static uint64_t power_of_two(uint64_t at_least)
 {
-	uint64_t size = PAGE_BYTES;
+	uint64_t size = getpagesize();
 
 	while (size < at_least && size << 1)
 		size <<= 1;

@@ -16,9 +16,13 @@ static const char * const causes[] = {
 static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_PEER_DROPPED] = "its kernel log says why",
 	[SMARTIO_REASON_NTB_NO_IOMMU] =
-		"enable it in the firmware and boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
+		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
+	[SMARTIO_REASON_NTB_NOT_COHERENT] =
+		"move it to a slot that is coherent, or to another host",
+	[SMARTIO_REASON_NO_INTERRUPT_PAGE] = "borrow without --interrupts direct",
+	[SMARTIO_REASON_TRANSFER_BELOW_PAGE] = "boot a kernel with smaller pages",
 	[SMARTIO_REASON_NTB_PASSED_THROUGH] =
-		"boot without iommu=pt, or set its group's type to DMA-FQ before its driver binds",
+		"boot with iommu.passthrough=0 and without iommu=pt, or set its group's type to DMA-FQ before its driver binds",
 	[SMARTIO_REASON_WINDOW_BELOW_RAM] = "enlarge it in the firmware set-up",
 	[SMARTIO_REASON_WINDOW_TOO_SMALL] = "enlarge it in the firmware set-up",
 	[SMARTIO_REASON_NO_MSI_WINDOW] =
@@ -41,7 +45,7 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_WINDOW_FULL] = "return a device or enlarge the window",
 	[SMARTIO_REASON_WINDOW_FRAGMENTED] = "return a device or enlarge the window",
 	[SMARTIO_REASON_BEYOND_WINDOW] = "enlarge the window",
-	[SMARTIO_REASON_ARCH] = "use another host",
+	[SMARTIO_REASON_NOT_COHERENT] = "move it to a slot that is coherent, or to another host",
 	[SMARTIO_REASON_NO_DEVICE] = "lspci -D lists them",
 	[SMARTIO_REASON_ON_OFFER] = "stop that first to change the terms",
 	[SMARTIO_REASON_IS_NTB] = "choose another device",
@@ -52,13 +56,15 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_ONLY_PORTS] = "choose another device",
 	[SMARTIO_REASON_BAR_SIZE_ODD] = "choose another device",
 	[SMARTIO_REASON_BAR_SHARES_PAGE] = "boot with pci=resource_alignment=$2",
+	[SMARTIO_REASON_PORT_IN_GROUP] =
+		"boot with pci=config_acs=111x1@$1 or, if that port has no ACS, with pcie_pme=nomsi",
 	[SMARTIO_REASON_GROUP_NOT_PCI] = "choose another device",
 	[SMARTIO_REASON_GROUP_TOO_LARGE] = "move it to a slot with ACS",
 	[SMARTIO_REASON_GROUP_SPANS_BUSES] =
 		"move it to a slot with ACS, or if it is behind Intel VMD, turn that off in the firmware",
 	[SMARTIO_REASON_GROUP_IN_USE] = "unbind that first",
 	[SMARTIO_REASON_NO_IOMMU] =
-		"enable it in the firmware and boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
+		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
 	[SMARTIO_REASON_LENDER_UNREMAPPED] =
 		"turn it on, or set smartio_lender's allow_unsafe_interrupts",
 	[SMARTIO_REASON_FIRMWARE_DMA] = "choose another device",

@@ -41,6 +41,7 @@ static int begin(struct job *job, struct smartio_ctx *ctx, const char *device)
 
 static int lock_group(struct job *job)
 {
+	sio_settle_group(job->ctx, job->address);
 	job->lock = sio_group_lock(job->ctx, job->address);
 	return job->lock < 0 ? job->lock : 0;
 }
@@ -267,6 +268,13 @@ int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
 	err = choose_group(&job);
 	free(job.group.functions);
 	return err;
+}
+
+/* A dry run has the kernel find the function's IOMMU group. Whatever else it says comes later. */
+void sio_settle_group(struct smartio_ctx *ctx, const char *address)
+{
+	if (sio_awaits_group(address))
+		sio_lend_dry_run(ctx, address, NULL);
 }
 
 static int offer_command(struct job *job, uint8_t cmd, unsigned int flags)

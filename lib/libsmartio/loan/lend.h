@@ -33,6 +33,7 @@ struct smartio_lend_options {
 };
 
 /* lend.c */
+void sio_settle_group(struct smartio_ctx *ctx, const char *address);
 int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
 		     const struct smartio_lend_options *options);
 

@@ -19,6 +19,12 @@ refused()
 bad_options()
 {
 	refused "'newest' is not one of stock, debug, latest" --kernel node1:newest
+	refused "'riscv' is not one of x86, arm64" --arch node1:riscv
+	refused "x86 has no kernel '64k'" --arch node1:arm64 --kernel 64k
+	refused "node1 is arm64, which has no IOMMU 'amd'" --arch node1:arm64 --iommu amd
+	refused "node0 is x86, which has no IOMMU 'smmu'" --iommu smmu
+	refused "part of an x86 CPU, and node1 has none" --arch node1:arm64 --ntb intel
+	refused "a Debian root is x86's" --arch arm64 --root debian
 	refused "node7" --iommu node7:amd
 	refused "node2" --switch node2
 	refused "boots Debian's kernel" --root debian --kernel debug

@@ -111,8 +111,13 @@ stubborn_driver()
 	# Neither other loans nor local hot-plug wait for it.
 	borrow_drive
 	round_trip "$BORROWER" "$DISK"
-	on "$BORROWER" "smartio-borrow return $REMOTE &&
-		echo 1 >$PCI/devices/0000:00:10.0/remove && echo 1 >$PCI/rescan"
+	on "$BORROWER" "smartio-borrow return $REMOTE"
+	if is_x86 "$BORROWER"; then
+		on "$BORROWER" "echo 1 >$PCI/devices/0000:00:10.0/remove && echo 1 >$PCI/rescan"
+	else
+		# With a device tree, Linux would renumber the other ports' buses under their drivers.
+		on "$BORROWER" "echo 1 >/sys/class/pci_bus/0000:01/rescan"
+	fi
 
 	on "$BORROWER" "echo 0 >$HOLD"
 	wait_for 30 available "$FIRST"
@@ -187,7 +192,7 @@ hung_lenders_device()
 	peek "$BORROWER" "$SHADOW" 0 "$write"
 	# QEMU's AMD-Vi logs no faults, but a read that it refuses is counted.
 	[[ $(cluster_option ".iommus.$BORROWER") == amd ]] ||
-		wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault"
+		wait_for 30 logged "$BORROWER" "$position" "DMA Write.*fault|smmu.*event"
 	wait_for 10 edu_is_idle
 	refused=$(counter "$LENDER" "$BORROWER" unsupported_requests)
 	peek "$BORROWER" "$SHADOW" 0 "0x80=$device_addr 0x88=0x40000 0x90=64 0x98=1 0"

@@ -5,11 +5,11 @@
 # shellcheck source=selftests/lib/fault.sh
 . "$(dirname "$0")/../lib/fault.sh"
 
-# The next kernel is given no root, and loads no driver.
+# The next kernel is given no root, and loads no driver. On Arm the older call needs /proc/kcore.
 kexec_under_io()
 {
-	feed "$1" "cat >/tmp/image && kexec -l /tmp/image --append 'quiet rootwait root=/dev/none'" \
-		<"$(cluster path --kernel "$(kernel_of "$1")" image)"
+	feed "$1" "cat >/tmp/image && kexec $(is_x86 "$1" || echo -s) -l /tmp/image \
+		--append 'quiet rootwait root=/dev/none'" <"$(path_for "$1" image)"
 	survives kexec "$1" under_io
 }
 

@@ -9,19 +9,8 @@
 . "$(dirname "$0")/../lib/install.sh"
 NODES=()
 
-ROOT=$SCRATCH/root
 NTB="ntb ntb_hw_amd ntb_hw_idt ntb_hw_intel ntb_hw_switchtec switchtec"
 OURS="ntb_map smartio_borrower smartio_lender smartio_nvme smartio_nvme_admin"
-
-as_root()
-{
-	if ((EUID)); then sudo "$@"; else "$@"; fi
-}
-
-inside()
-{
-	as_root "$SELFTESTS/cluster/debian/enter" "$ROOT" "$*"
-}
 
 apt_install()
 {
@@ -224,9 +213,7 @@ uninstall()
 	assert_eq "$(leftovers)" ""
 }
 
-at_exit 'as_root rm -rf --one-file-system "$ROOT"'
-mkdir -m 755 "$ROOT" && as_root tar -C "$ROOT" --numeric-owner -xf "$(cluster path root)" || exit
-checkout_bundle | inside 'cat >/srv/bundle' || exit
+make_chroot
 KERNEL=$(inside ls /lib/modules)
 
 check "make deb leaves the checkout clean, and lintian content" clean_packages

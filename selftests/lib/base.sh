@@ -114,6 +114,23 @@ cluster_option()
 	jq -r "$1" "$SMARTIO_CLUSTER/config.json"
 }
 
+# arch_of NODE: as the cluster calls it.
+arch_of()
+{
+	cluster_option ".archs.$1"
+}
+
+is_x86()
+{
+	[[ $(arch_of "$1") == x86 ]]
+}
+
+# path_for NODE WHAT: 'cluster path' for that node's kernel.
+path_for()
+{
+	cluster path --arch "$(arch_of "$1")" --kernel "$(cluster_option ".kernels.$1")" "$2"
+}
+
 # counter FROM TO NAME: one of 'cluster stats'.
 counter()
 {

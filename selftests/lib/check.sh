@@ -13,29 +13,6 @@ NTB=0000:00:09.0
 FAR_NTB=0000:00:08.0
 export NTB FAR_NTB
 
-# examine NODE COMMAND_LINE: keep a check's report.
-examine()
-{
-	local status=0
-
-	echo "$1: $2"
-	on "$1" "$2 --json" >"$SCRATCH/report" || status=$?
-	keep_findings "$status"
-}
-
-# lend_check [DEVICE [PREFIX]], borrow_check [NODE/ADDRESS [PREFIX]]
-# shellcheck disable=SC2120
-lend_check()
-{
-	examine "$LENDER" "${2:-} smartio-lend check ${1:-}"
-}
-
-# shellcheck disable=SC2120
-borrow_check()
-{
-	examine "$BORROWER" "${2:-} smartio-borrow check ${1:-}"
-}
-
 # obey NODE NAME: carry out what a finding's remedy says to run or write.
 obey()
 {

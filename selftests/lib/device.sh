@@ -68,27 +68,18 @@ tested()
 		fail "Documentation/admin/devices.rst lacks this row:"$'\n'"$row"
 }
 
-# kernel_of NODE: as the cluster calls it.
-kernel_of()
-{
-	case $(on "$1" uname -r) in
-	6.12.*amd64) echo stock ;;
-	6.12.*) echo debug ;;
-	*) echo latest ;;
-	esac
-}
-
 # load_module NODE FOLDER MODULE [PARAMETERS]: build a module of the tests', and load it.
 load_module()
 {
 	local kernel build
 
-	kernel=$(kernel_of "$1")
+	kernel=$(cluster_option ".kernels.$1")
+	is_x86 "$1" || kernel+=-$(arch_of "$1")
 	build=$(cd "$SELFTESTS/.." && pwd)/build/$2-$kernel
 	mkdir -p "$build"
 	ln -sf "$HELPERS/$2"/* "$build"
-	make -s -C "$(cluster path --kernel "$kernel" kdir)" M="$build" W=1 KCFLAGS=-Werror \
-		TOP="${SELFTESTS%/*}" KBUILD_EXTRA_SYMBOLS="${build%/*}/modules-$kernel/Module.symvers" modules
+	make -s -C "$(path_for "$1" kdir)" M="$build" W=1 KCFLAGS=-Werror TOP="${SELFTESTS%/*}" \
+		KBUILD_EXTRA_SYMBOLS="${build%/*}/modules-$kernel/Module.symvers" modules
 
 	# Not from the host's root, where a node may see an older copy.
 	feed "$1" "cat >/tmp/$3.ko && insmod /tmp/$3.ko ${4:-}" <"$build/$3.ko"
@@ -149,6 +140,12 @@ testpmd_answers()
 	on "$LENDER" "$FAR ping -c 20 -i 0.1 -s 1400 -p a5c3 192.0.2.2" >"$SCRATCH/ping"
 	grep " 0% packet loss" "$SCRATCH/ping"
 	not grep "wrong data" "$SCRATCH/ping"
+}
+
+# idle_use NODE: its window has the control area and, behind an SMMU, the range for MSIs.
+idle_use()
+{
+	if [[ $(cluster_option ".iommus.$1") == smmu ]]; then echo 1114112; else echo 65536; fi
 }
 
 # ntb_property NODE PEER PROPERTY

@@ -139,8 +139,8 @@ available()
 
 nothing_is_held()
 {
-	[[ $(link_of "$LENDER" "$BORROWER" .window_used) == 65536 &&
-	   $(link_of "$BORROWER" "$LENDER" .window_used) == 65536 ]]
+	[[ $(link_of "$LENDER" "$BORROWER" .window_used) == $(idle_use "$LENDER") &&
+	   $(link_of "$BORROWER" "$LENDER" .window_used) == $(idle_use "$BORROWER") ]]
 }
 
 # Write, and flush, what must survive. Leaves its checksum in $SCRATCH/flushed.

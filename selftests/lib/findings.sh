@@ -14,6 +14,29 @@ keep_findings()
 		(.verdict == "ok") == (.remedy == null))' "$SCRATCH/report")" true
 }
 
+# examine NODE COMMAND_LINE: keep a check's report.
+examine()
+{
+	local status=0
+
+	echo "$1: $2"
+	on "$1" "$2 --json" >"$SCRATCH/report" || status=$?
+	keep_findings "$status"
+}
+
+# lend_check [DEVICE [PREFIX]], borrow_check [NODE/ADDRESS [PREFIX]]
+# shellcheck disable=SC2120
+lend_check()
+{
+	examine "$LENDER" "${2:-} smartio-lend check ${1:-}"
+}
+
+# shellcheck disable=SC2120
+borrow_check()
+{
+	examine "$BORROWER" "${2:-} smartio-borrow check ${1:-}"
+}
+
 # qualify [TARGET]: on the borrower. The whole report is in $SCRATCH/whole.
 # shellcheck disable=SC2120
 qualify()

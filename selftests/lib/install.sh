@@ -33,6 +33,27 @@ checkout_bundle()
 	"${git[@]}" bundle create -q - HEAD main
 }
 
+as_root()
+{
+	if ((EUID)); then sudo "$@"; else "$@"; fi
+}
+
+inside()
+{
+	as_root "$SELFTESTS/cluster/debian/enter" "$ROOT" "$*"
+}
+
+# A Debian root at $ROOT, with a bundle of the checkout in /srv.
+make_chroot()
+{
+	ROOT=$SCRATCH/root
+	# shellcheck disable=SC2016
+	at_exit 'as_root rm -rf --one-file-system "$ROOT"'
+	mkdir -m 755 "$ROOT" &&
+		as_root tar -C "$ROOT" --numeric-owner -xf "$(cluster path root)" || exit
+	checkout_bundle | inside 'cat >/srv/bundle' || exit
+}
+
 require_debian_root()
 {
 	require_emulated

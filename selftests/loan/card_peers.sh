@@ -240,7 +240,7 @@ scenario "or whose tags would be cut" too_narrow 1 0 "it uses 10-bit tags"
 scenario "or whose target takes less than its source sends" narrow_neighbour
 scenario "8192 pieces outlast a cut" many_outlast_a_cut
 scenario "they do not count as a flood" no_flood
-if [[ $(kernel_of "$BORROWER") != stock ]]; then
+if [[ $(cluster_option ".kernels.$BORROWER") != stock ]]; then
 	scenario "pci_p2pdma works between two loans of one lender" p2pdma node0
 	scenario "and of two" p2pdma node2
 	scenario "and between two functions of a card" p2pdma_within_a_card

@@ -106,7 +106,7 @@ shows()
 {
 	cluster qmp "$LENDER" "$(jq -nc --arg id "$1" --arg file "$2" \
 		'{execute: "screendump", arguments: {device: $id, filename: $file}}')" >/dev/null &&
-		[[ $(head -n 2 "$2" | xargs) == "P6 640 480" ]] &&
+		[[ $(head -n 2 "$2" | xargs) == "P6 ${WIDTH:-640} ${HEIGHT:-480}" ]] &&
 		(($(tail -c $((640 * 480 * 3)) "$2" | od -An -v -tx1 -w3 | sort -u | wc -l) > 8))
 }
 
@@ -121,7 +121,7 @@ draws()
 
 	# It keeps the mode until it reads a line.
 	on "$1" "rm -f /tmp/screen; mkfifo /tmp/screen"
-	pid=$(background "$1" "modetest -M $3 -s $connector:640x480 0<>/tmp/screen")
+	pid=$(background "$1" "modetest -M $3 -s $connector:${WIDTH:-640}x${HEIGHT:-480} 0<>/tmp/screen")
 	wait_for 60 shows "$4" "$5"
 	on "$1" "echo >/tmp/screen"
 	wait_for 30 on "$1" "! grep -qs '^State:.[^Z]' /proc/$pid/status"
@@ -135,6 +135,8 @@ gpu()
 	address=$(find_device "$2")
 	draws "$LENDER" "$address" "$3" "$4" "$SCRATCH/local.ppm"
 	traits=$(traits "$LENDER" "$address")
+	# A kernel without a console would leave the picture there.
+	WIDTH=800 HEIGHT=600 draws "$LENDER" "$address" "$3" "$4" "$SCRATCH/other.ppm"
 
 	take "$address"
 	not shows "$4" "$SCRATCH/borrowed.ppm"
@@ -163,8 +165,12 @@ memory_type()
 frame_buffer_is_write_combined()
 {
 	take "$(find_device 1234:1111)" "" "--driver none"
-	assert_eq "$(memory_type 0 resource0_wc)" write-combining
-	assert_eq "$(memory_type 2 resource2)" uncached-minus
+	# Only x86 keeps a record of memory types, which an earlier mapping could spoil.
+	if is_x86 "$BORROWER"; then
+		assert_eq "$(memory_type 0 resource0_wc)" write-combining
+		assert_eq "$(memory_type 2 resource2)" uncached-minus
+	fi
+	on "$BORROWER" test -e "$PCI/devices/$SHADOW/resource0_wc"
 	not on "$BORROWER" test -e "$PCI/devices/$SHADOW/resource2_wc"
 }
 

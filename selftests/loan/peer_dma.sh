@@ -103,7 +103,7 @@ windows_are_empty()
 	local node
 
 	for node in "${NODES[@]}"; do
-		BORROWER=$node holds links 'all(.window_used == 65536)' || return
+		BORROWER=$node holds links "all(.window_used == $(idle_use "$node"))" || return
 	done
 }
 
@@ -129,7 +129,7 @@ target_goes()
 
 nothing_is_exported()
 {
-	[[ $(link_of node2 node0 .window_used) == 65536 ]]
+	[[ $(link_of node2 node0 .window_used) == $(idle_use node2) ]]
 }
 
 # The driver keeps its mapping, so only the end of the loan can revoke it.
@@ -181,6 +181,10 @@ lenders_lose_their_link()
 	wait_for 10 available "$(find_device "$EDU")"
 
 	SOURCE=$(borrow "$(find_device "$EDU")")
+	if [[ $(cluster_option .ntb) =~ switchtec|crosslink ]]; then
+		is_refused "passes no other NTB's requests"
+		return
+	fi
 	edu "$BORROWER" "$SOURCE" peer "$TARGET"
 	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
 	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0

@@ -12,13 +12,14 @@
 platform_of()
 {
 	on "$1" "cd $PCI/devices/\$(ls /sys/bus/ntb/devices)
-		uname -r
+		uname -rm; getconf PAGESIZE; [ ! -e /proc/lockdep ] || echo lockdep
 		ls /sys/class/iommu | grep -v smartio || echo no-iommu
 		ecap=\$(cat /sys/class/iommu/dmar0/intel-iommu/ecap 2>/dev/null) &&
 			{ ((0x\$ecap >> 43 & 1)) && echo scalable || echo legacy; }
 		cat iommu_group/type 2>/dev/null
-		grep -q IR- /proc/interrupts && echo remapped || echo unremapped
-		dmesg | grep -E 'APIC routing to:' | tail -n 1 | grep -o x2apic || echo xapic
+		grep -qE 'IR-|ITS-' /proc/interrupts && echo remapped || echo unremapped
+		dmesg | grep -E 'APIC routing to:' | tail -n 1 | grep -o x2apic ||
+			[ \$(uname -m) != x86_64 ] || echo xapic
 		printf '%04x:%04x/%02x\n' \$(cat vendor device revision)
 		dmesg | grep -om 1 'crosslink'
 		[[ \$(<vendor) != 0x1022 ]] || grep -h -o 'NTB_TOPO_.*' /sys/kernel/debug/ntb_hw_amd/*/info
@@ -36,16 +37,21 @@ has()
 as_asked()
 {
 	local node word
-	local -A shows=([intel]="dmar0 scalable" [legacy]="dmar0 legacy" [amd]=ivhd0 [none]=no-iommu)
+	local -A shows=([intel]="dmar0 scalable" [legacy]="dmar0 legacy" [amd]=ivhd0 [none]=no-iommu
+		[smmu]=smmu3.0x0000000009050000)
+	local -A kernels=([stock]='^6\.12\..*(amd|arm)64 .* 4096 ' [debug]='^6\.12\..* lockdep '
+		[latest]='^7\.' [16k]=' 16384 ' [64k]=' 65536 ')
+	local -A archs=([x86]=x86_64 [arm64]=aarch64)
 	local -A chips=([intel]=8086:347e/10 [icelake]=8086:347e/04 [skylake]=8086:201c/04
 		[amd]=1022:148b/00 [switchtec]=11f8:4000/00 [crosslink]="11f8:4000/00 crosslink")
 
 	for node in "$LENDER" "$BORROWER"; do
-		assert_eq "$(kernel_of "$node")" "$(cluster_option ".kernels.$node")"
+		assert_match "${PLATFORM[$node]}" "${kernels[$(cluster_option ".kernels.$node")]}"
+		has "$node" "${archs[$(arch_of "$node")]}"
 		has "$node" "${shows[$(cluster_option ".iommus.$node")]}"
 		has "$node" "${chips[$(cluster_option .ntb)]}"
 		has "$node" no-iommu || on "$node" "grep -q 'iommu[=.]' <(sed s/intel_iommu//g /proc/cmdline)" ||
-			has "$node" DMA-FQ
+			has "$node" "DMA$(! is_x86 "$node" || echo -FQ)"
 		for word in $(on "$node" cat /proc/cmdline); do
 			case $word in
 			iommu=pt) has "$node" identity ;;
@@ -63,7 +69,9 @@ drive()
 {
 	survives cut "" under_io
 	(($(interrupts "$BORROWER" "$SHADOW.*q[1-9]\$") > 0))
-	(($(on "$BORROWER" nproc) == 1)) || affinity_follows
+	if (($(on "$BORROWER" nproc) > 1)) && holds devices 'any(.interrupts == "direct")'; then
+		affinity_follows
+	fi
 	give_back "$DEVICE"
 	on "$LENDER" "dd if=$(disk_of "$LENDER" "$DEVICE") bs=1M count=1 iflag=direct status=none |
 		sha256sum" | diff - "$SCRATCH/flushed"

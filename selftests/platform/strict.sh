@@ -178,7 +178,8 @@ contained()
 
 	read_dies_with_the_link
 	# The debug kernel has no DPC, and recovers by AER.
-	borrower_logs "$([[ $(kernel_of "$BORROWER") = debug ]] && echo Root Port link has been reset ||
+	borrower_logs "$([[ $(cluster_option ".kernels.$BORROWER") = debug ]] &&
+		echo Root Port link has been reset ||
 		echo DPC: containment event)"
 	borrower_logs "no longer fatal"
 	mend_link

@@ -31,10 +31,16 @@ verified_fio()
 	assert_eq "$(awk -F';' '$5 == 0 && $6 > 0 && $6 == $47' "$SCRATCH/fio" | wc -l)" 6
 }
 
+# Each doorbell then costs the lender an interrupt.
+relays_doorbells()
+{
+	(($(on "$LENDER" getconf PAGESIZE) > 4096))
+}
+
 lender_counters()
 {
 	link_of "$LENDER" node1 '[.messages_sent, .messages_received]'
-	interrupts "$LENDER" "$(link_of "$LENDER" node1 .ntb)"
+	relays_doorbells || interrupts "$LENDER" "$(link_of "$LENDER" node1 .ntb)"
 	interrupts "$LENDER" snvme-admin
 }
 
@@ -415,7 +421,9 @@ data_stays_on_the_drive()
 scenario "verified fio on two queues costs the lender no interrupt and no message" \
 	io_bypasses_the_lender
 scenario "the drive is shown the program's own pages" pages_are_the_programs
-scenario "I/O goes on while the lender's CPUs stand still" works_while_the_lender_stands_still
+if ! relays_doorbells; then
+	scenario "I/O goes on while the lender's CPUs stand still" works_while_the_lender_stands_still
+fi
 scenario "scatter lists on 512-byte blocks, in the smallest DMA window" \
 	block_size node1 512 "--dma-window 2M"
 scenario "scatter lists on 4 KiB blocks" block_size node1 4096
@@ -436,8 +444,11 @@ scenario "--read-only" read_only
 scenario "udev names the disks as it would on their own host" stable_names
 scenario "running out of queues is a refusal, and returned ones are reused" queues_run_out
 scenario "bad requests are refused, and change nothing" refusals
-scenario "the manager takes a join from a node in --to" unasked_join node1 1
-scenario "and from no other" unasked_join node2 0
+# rogue_peer.py knows only that NTB's registers.
+if [[ $(cluster_option .ntb) == intel ]]; then
+	scenario "the manager takes a join from a node in --to" unasked_join node1 1
+	scenario "and from no other" unasked_join node2 0
+fi
 scenario "the configuration file shares and borrows" configured
 scenario "the nvme driver finds what a client wrote" data_stays_on_the_drive
 finish

@@ -39,7 +39,8 @@ static void try_hello(const struct wire_hello *hello)
 	memset(name, 0xff, sizeof(name));
 	err = ntb_map_parse_hello(hello, "node", name, &error);
 	check_text(name, sizeof(name), hello->name, sizeof(hello->name), "/, ");
-	if (hello->version[1] == WIRE_VERSION && name[0] && strcmp(name, "node") != 0)
+	if (hello->version[1] == WIRE_VERSION && name[0] && strcmp(name, "node") != 0 &&
+	    hello->page_order <= 4)
 		EXPECT(!err);
 	else
 		EXPECT(err < 0 && smartio_reason(&error));

@@ -33,6 +33,10 @@ static unsigned int dma_bits = 28;
 module_param(dma_bits, uint, 0644);
 MODULE_PARM_DESC(dma_bits, "The DMA mask of the devices probed from now on");
 
+static unsigned int peer_size = SZ_4K;
+module_param(peer_size, uint, 0644);
+MODULE_PARM_DESC(peer_size, "How much of a peer's BAR is mapped; change it only while none is");
+
 static DECLARE_WAIT_QUEUE_HEAD(released);
 static bool hold;
 
@@ -54,7 +58,7 @@ struct edu {
 	struct completion interrupted;
 	u8 *page;			/* stays mapped, as a target for others */
 	dma_addr_t page_device_addr;
-	struct pci_dev *peer;		/* whose first page of BAR 0 is mapped */
+	struct pci_dev *peer;		/* the start of whose BAR 0 is mapped */
 	dma_addr_t peer_device_addr;
 };
 
@@ -185,7 +189,7 @@ static DEVICE_ATTR_RW(page);
 static void edu_unmap_peer(struct edu *edu)
 {
 	if (edu->peer)
-		dma_unmap_resource(&edu->pdev->dev, edu->peer_device_addr, PAGE_SIZE,
+		dma_unmap_resource(&edu->pdev->dev, edu->peer_device_addr, peer_size,
 				   DMA_BIDIRECTIONAL, 0);
 	pci_dev_put(edu->peer);
 	edu->peer = NULL;
@@ -216,7 +220,7 @@ static ssize_t peer_store(struct device *dev, struct device_attribute *attr,
 
 	scoped_guard(spinlock_irqsave, &lock)
 		edu->peer_device_addr = dma_map_resource(dev, pci_resource_start(peer, 0),
-							 PAGE_SIZE, DMA_BIDIRECTIONAL, 0);
+							 peer_size, DMA_BIDIRECTIONAL, 0);
 	if (dma_mapping_error(dev, edu->peer_device_addr)) {
 		pci_dev_put(peer);
 		return -EHOSTUNREACH;

@@ -32,6 +32,7 @@ typedef int atomic_t;
 
 #define U32_MAX		(~0U)
 #define U64_MAX		(~0ULL)
+#define SZ_1K		0x400
 #define SZ_4K		0x1000
 #define SZ_8K		0x2000
 #define SZ_64K		0x10000
@@ -58,6 +59,7 @@ typedef int atomic_t;
 #define ALIGN_DOWN(x, a)	((x) & ~((typeof(x))(a) - 1))
 #define rounddown_pow_of_two(x)	(1UL << (BITS_PER_LONG - 1 - __builtin_clzl(x)))
 #define IS_ALIGNED(x, a)	(!((x) & ((typeof(x))(a) - 1)))
+#define ilog2(x)		(63 - __builtin_clzl(x))
 #define is_power_of_2(x)	(__builtin_popcountl(x) == 1)
 #define lower_32_bits(x)	((u32)(x))
 #define upper_32_bits(x)	((u32)((u64)(x) >> 32))

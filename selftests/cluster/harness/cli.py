@@ -7,7 +7,7 @@ import signal
 import sys
 from typing import Callable
 
-from . import archs, devices, machine, ntbs, remote, state
+from . import archs, devices, machine, ntbs, programs, remote, state
 from .errors import Failure, Misuse
 
 KERNELS = list(dict.fromkeys(archs.X86.kernels + archs.ARM64.kernels))
@@ -151,7 +151,7 @@ def _parser() -> argparse.ArgumentParser:
     sub = verb("path", "print where something is, building it if need be")
     sub.add_argument("what", choices=["source", "kdir", "symvers", "image",
                                       "qemu", "qemu-headers", "root", "exec",
-                                      "herd"])
+                                      *programs.ALL])
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
     sub.add_argument("--arch", choices=list(archs.ALL), default="x86")
     return parser

@@ -11,8 +11,8 @@ import sys
 from argparse import Namespace
 from typing import Any
 
-from . import (archs, cache, debian, devices, foreign, guest, herd, kernels,
-               machine, ntbs, power, product, progress, qemu_build, remote,
+from . import (archs, cache, debian, devices, foreign, guest, kernels, machine,
+               ntbs, power, product, programs, progress, qemu_build, remote,
                roots, state)
 from .archs import X86, Arch
 from .errors import Failure, Misuse
@@ -94,8 +94,8 @@ def path(args: Namespace) -> None:
         print(kernels.source(args.kernel))
     elif args.what == "root":
         print(roots.archive() if arch == X86 else foreign.root(arch))
-    elif args.what == "herd":
-        print(herd.ensure())
+    elif args.what in programs.ALL:
+        print(programs.ALL[args.what]())
     elif args.what == "exec":
         print(remote.program())
     elif args.what == "qemu":

@@ -24,6 +24,7 @@ system_ss.add(files(
   'nvme-cached.c',
   'nvme-capable.c',
   'nvme-format-all.c',
+  'nvme-quirky.c',
   'nvme-unlisted.c',
   'routing-switch.c',
 ))

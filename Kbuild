@@ -13,6 +13,7 @@ subdir-ccflags-y += $(call kernel-has,DEV_FLAG_DMA_COHERENT,device.h,HAVE_DEV_DM
 subdir-ccflags-y += $(call kernel-has,device_set_driver_override,device.h,HAVE_DEVICE_SET_DRIVER_OVERRIDE)
 subdir-ccflags-y += $(call kernel-has,msi_teardown,msi.h,HAVE_MSI_TEARDOWN)
 subdir-ccflags-y += $(call kernel-has,ntb_get_dma_dev,ntb.h,HAVE_NTB_GET_DMA_DEV)
+subdir-ccflags-y += $(call kernel-has,pi_tuple_size,blkdev.h,HAVE_PI_TUPLE_SIZE)
 subdir-ccflags-y += $(call kernel-has,pci_bus_find_emul_domain_nr,pci.h,HAVE_EMUL_DOMAIN_NR)
 
 obj-m += kernel/ntb_map/ kernel/lender/ kernel/borrower/ kernel/nvme/

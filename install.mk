@@ -46,7 +46,7 @@ each = $(foreach file,$(4),$(call $(1),$(2),$(file),$(DESTDIR)$(3)/$(notdir $(fi
 # The one list of files, so that uninstall cannot miss any.
 define installed_files
 $(call each,$(1),755,$(BINDIR),$(INSTALL_TOOLS))
-$(call each,$(1),755,$(SBINDIR),scripts/dkms/smartio-build-ntb.in)
+$(call each,$(1),755,$(SBINDIR),scripts/dkms/smartio-build-ntb.in utils/fence/fence_smartio.in)
 $(call each,$(1),644,$(LIBDIR),$(BUILD)/lib/$(LIB_SONAME))
 $(call each,$(1),644,$(LIBDIR)/pkgconfig,$(LIB_DIR)/libsmartio.pc.in)
 $(call each,$(1),644,$(INCLUDEDIR),$(LIB_HEADERS))

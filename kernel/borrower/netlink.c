@@ -42,6 +42,7 @@ static int fill_shared(struct sk_buff *skb, const struct smartio_shared_loan *sh
 			return -EMSGSIZE;
 
 	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_QUEUES, shared->queues) ||
+	       smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_CONTROL, shared->control) ||
 	       (shared->read_only && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_READ_ONLY));
 }
 
@@ -137,7 +138,8 @@ static int fill_entry(struct sk_buff *skb, void *object)
 void borrower_notify(struct catalog_entry *entry, bool gone)
 {
 	smartio_genl_notify(&smartio_borrow_nl_family, gone ? SMARTIO_BORROW_CMD_DEVICE_DEL_NTF :
-			    SMARTIO_BORROW_CMD_DEVICE_CHANGE_NTF, fill_entry, entry);
+			    SMARTIO_BORROW_CMD_DEVICE_CHANGE_NTF,
+			    NLMSG_DEFAULT_SIZE, fill_entry, entry);
 }
 
 int smartio_borrow_nl_device_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)

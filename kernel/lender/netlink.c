@@ -14,6 +14,9 @@ static_assert(SMARTIO_LEND_A_OFFER_PAD == SMARTIO_A_PAD);
 static_assert((int)SMARTIO_LEND_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
 static_assert((int)SMARTIO_LEND_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
 
+/* For a shared drive with all its lists full. */
+#define MESSAGE_SIZE	(SZ_16K + SZ_8K)
+
 typedef int lender_command_t(const struct lender_terms *terms, struct smartio_error *error);
 
 struct command {
@@ -52,11 +55,27 @@ static int fill_counters(struct sk_buff *skb, const struct lender_function *func
 
 static int fill_loan(struct sk_buff *skb, const struct smartio_loan *loan)
 {
-	return (loan->shared && nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, loan->name)) ||
+	return (loan->shared && (nla_put_string(skb, SMARTIO_LEND_A_OFFER_BORROWER, loan->name) ||
+				 nla_put_u32(skb, SMARTIO_LEND_A_OFFER_QUEUES, loan->queues))) ||
 	       (loan->state == LOAN_SUSPENDED &&
 		nla_put_string(skb, SMARTIO_LEND_A_OFFER_SUSPENDED, loan->name)) ||
 	       (loan->peer &&
 		nla_put_string(skb, SMARTIO_LEND_A_OFFER_NTB, pci_name(loan->peer->ntb)));
+}
+
+static int fill_sharing(struct sk_buff *skb, const struct lender_offer *offer)
+{
+	const struct smartio_share *share = &offer->share;
+	const struct lender_member *member;
+
+	list_for_each_entry(member, &offer->members, node)
+		if (member->kept_out &&
+		    nla_put_string(skb, SMARTIO_LEND_A_OFFER_KEPT_OUT, member->name))
+			return -EMSGSIZE;
+	return nla_put_flag(skb, SMARTIO_LEND_A_OFFER_SHARE) ||
+	       (share->rule_count && nla_put(skb, SMARTIO_LEND_A_OFFER_NAMESPACES,
+					     share->rule_count * sizeof(*share->rules),
+					     share->rules));
 }
 
 static const struct smartio_error *reason_of(const struct lender_offer *offer,
@@ -103,7 +122,7 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       (offer->no_reset && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_NO_RESET)) ||
 	       (notes->had_disks && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_HAD_DISKS)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_DRIVER, notes->driver) ||
-	       (offer->state == OFFER_SHARED && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_SHARE)) ||
+	       (offer->state == OFFER_SHARED && fill_sharing(skb, offer)) ||
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE, notes->override) ||
 	       nla_put(skb, SMARTIO_LEND_A_OFFER_BAR_SIZES, sizeof(notes->bar_sizes),
 		       notes->bar_sizes) ||
@@ -132,7 +151,8 @@ void lender_netlink_notify(struct lender_offer *offer)
 					  gone ? "withdrawn" : names[public_state(offer)],
 					  lender_offer_holder(offer));
 		smartio_genl_notify(&smartio_lend_nl_family, gone ? SMARTIO_LEND_CMD_OFFER_DEL_NTF :
-				    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF, fill_function, function);
+				    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF,
+				    MESSAGE_SIZE, fill_function, function);
 	}
 }
 
@@ -149,6 +169,12 @@ static struct lender_function *next_function(u64 address)
 			     smartio_address_of(function->pdev) < smartio_address_of(best->pdev)))
 				best = function;
 	return best;
+}
+
+int smartio_lend_nl_offer_get_start(struct netlink_callback *cb)
+{
+	cb->min_dump_alloc = MESSAGE_SIZE;
+	return 0;
 }
 
 /* In order of address, which also gives a place to resume at. */
@@ -194,6 +220,23 @@ static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
 	return smartio_address_get(attrs[SMARTIO_LEND_A_OFFER_ADDRESS], &notes->address, extack);
 }
 
+static int parse_rules(const struct nlattr *attr, struct lender_terms *terms,
+		       struct netlink_ext_ack *extack)
+{
+	unsigned int i;
+
+	if (nla_len(attr) > sizeof(terms->rules) || nla_len(attr) % sizeof(*terms->rules)) {
+		NL_SET_ERR_MSG_FMT(extack, "an offer can have at most %d rules for namespaces",
+				   SMARTIO_RULES_MAX);
+		return -E2BIG;
+	}
+	terms->rule_count = nla_memcpy(terms->rules, attr, sizeof(terms->rules)) /
+			    sizeof(*terms->rules);
+	for (i = 0; i < terms->rule_count; i++)
+		terms->rules[i].node[sizeof(terms->rules[i].node) - 1] = '\0';
+	return 0;
+}
+
 static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 		      struct netlink_ext_ack *extack)
 {
@@ -215,6 +258,12 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 			return -E2BIG;
 		}
 		return parse_notes(attr, &terms->notes[terms->notes_count++], extack);
+	case SMARTIO_LEND_A_OFFER_NAMESPACES:
+		return parse_rules(attr, terms, extack);
+	case SMARTIO_LEND_A_OFFER_NODE:
+		nla_strscpy(terms->node, attr, WIRE_NAME_SIZE);
+		terms->one_node = true;
+		break;
 	case SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT:
 		terms->reconnect_limit = nla_get_u32(attr);
 		break;
@@ -244,6 +293,8 @@ static void parse_flags(const struct nlmsghdr *request, struct lender_terms *ter
 	terms->share = FLAG(SHARE);
 	terms->whole_card = FLAG(WHOLE_CARD);
 	terms->force = FLAG(FORCE);
+	terms->keep_out = FLAG(KEEP_OUT);
+	terms->rules_ahead = FLAG(NAMESPACES_AHEAD);
 	terms->now = FLAG(NOW);
 	terms->undo = FLAG(UNDO);
 	terms->defer = FLAG(DEFER);
@@ -298,4 +349,9 @@ int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info)
 int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info)
 {
 	return start_command(info, lender_offer_erase);
+}
+
+int smartio_lend_nl_admit_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(info, lender_offer_admit);
 }

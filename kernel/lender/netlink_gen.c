@@ -21,7 +21,7 @@ const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_BAR
 };
 
 /* SMARTIO_LEND_CMD_OFFER_ADD - do */
-static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_WHOLE_CARD + 1] = {
+static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lend_function_nl_policy),
@@ -31,6 +31,8 @@ static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_O
 	[SMARTIO_LEND_A_OFFER_SHARE] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT] = { .type = NLA_U32, },
 	[SMARTIO_LEND_A_OFFER_WHOLE_CARD] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_NAMESPACES] = { .type = NLA_BINARY, },
+	[SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_RESERVED_FOR] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_DIRECT_PATH] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_ERASE] = { .type = NLA_FLAG, },
@@ -46,9 +48,11 @@ static const struct nla_policy smartio_lend_offer_del_nl_policy[SMARTIO_LEND_A_O
 };
 
 /* SMARTIO_LEND_CMD_RECLAIM - do */
-static const struct nla_policy smartio_lend_reclaim_nl_policy[SMARTIO_LEND_A_OFFER_NOW + 1] = {
+static const struct nla_policy smartio_lend_reclaim_nl_policy[SMARTIO_LEND_A_OFFER_KEEP_OUT + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_NOW] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
+	[SMARTIO_LEND_A_OFFER_KEEP_OUT] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_LEND_CMD_ERASE - do */
@@ -57,10 +61,17 @@ static const struct nla_policy smartio_lend_erase_nl_policy[SMARTIO_LEND_A_OFFER
 	[SMARTIO_LEND_A_OFFER_WAIT] = { .type = NLA_FLAG, },
 };
 
+/* SMARTIO_LEND_CMD_ADMIT - do */
+static const struct nla_policy smartio_lend_admit_nl_policy[SMARTIO_LEND_A_OFFER_NODE + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
+};
+
 /* Ops table for smartio_lend */
 static const struct genl_split_ops smartio_lend_nl_ops[] = {
 	{
 		.cmd	= SMARTIO_LEND_CMD_OFFER_GET,
+		.start	= smartio_lend_nl_offer_get_start,
 		.dumpit	= smartio_lend_nl_offer_get_dumpit,
 		.flags	= GENL_CMD_CAP_DUMP,
 	},
@@ -69,7 +80,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_offer_add_doit,
 		.policy		= smartio_lend_offer_add_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_WHOLE_CARD,
+		.maxattr	= SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -85,7 +96,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_reclaim_doit,
 		.policy		= smartio_lend_reclaim_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_NOW,
+		.maxattr	= SMARTIO_LEND_A_OFFER_KEEP_OUT,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -94,6 +105,14 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.doit		= smartio_lend_nl_erase_doit,
 		.policy		= smartio_lend_erase_nl_policy,
 		.maxattr	= SMARTIO_LEND_A_OFFER_WAIT,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_ADMIT,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_admit_doit,
+		.policy		= smartio_lend_admit_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_NODE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };

@@ -16,6 +16,7 @@ extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OF
 
 int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops,
 			     struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_offer_get_start(struct netlink_callback *cb);
 
 int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb,
 				     struct netlink_callback *cb);
@@ -23,6 +24,7 @@ int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_admit_doit(struct sk_buff *skb, struct genl_info *info);
 
 enum {
 	SMARTIO_LEND_NLGRP_MONITOR,

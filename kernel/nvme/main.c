@@ -9,7 +9,7 @@
 static int share_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 			 struct smartio_error *error)
 {
-	if (type >= WIRE_NVME_WELCOME && type <= WIRE_NVME_REVIEW)
+	if ((type >= WIRE_NVME_WELCOME && type <= WIRE_NVME_REVIEW) || type >= WIRE_NVME_DATA)
 		return client_receive(peer, type, body);
 	return manager_receive(peer, type, body, error);
 }
@@ -39,15 +39,24 @@ static int __init share_init(void)
 		return err;
 	share_wq = alloc_workqueue(KBUILD_MODNAME, WQ_UNBOUND, 0);
 	if (!share_wq) {
-		iova_cache_put();
-		return -ENOMEM;
+		err = -ENOMEM;
+		goto err_cache;
 	}
+	err = cpus_watch();
+	if (err)
+		goto err_queue;
 
 	atomic_notifier_chain_register(&panic_notifier_list, &share_panic_notifier);
 	ntb_map_register(&share_service);
 	smartio_client_register(&client_ops);
 	smartio_manager_register(&manager_ops);
 	return 0;
+
+err_queue:
+	destroy_workqueue(share_wq);
+err_cache:
+	iova_cache_put();
+	return err;
 }
 module_init(share_init);
 
@@ -58,6 +67,7 @@ static void __exit share_exit(void)
 	smartio_client_register(NULL);
 	ntb_map_unregister(&share_service);
 	atomic_notifier_chain_unregister(&panic_notifier_list, &share_panic_notifier);
+	cpus_unwatch();
 	destroy_workqueue(share_wq);
 	iova_cache_put();
 }

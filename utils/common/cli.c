@@ -16,6 +16,7 @@
 #define FIRST_OPTION	0x100
 
 struct command_line {
+	char *joined[CLI_MAX_OPTIONS];
 	struct cli_call call;
 	bool help;
 	bool version;
@@ -75,7 +76,7 @@ static void print_synopsis(const struct cli_verb *verb)
 		if (!(verb->options & BIT(i)))
 			continue;
 		if (option->value)
-			printf(" [--%s %s]", option->name, option->value);
+			printf(" [--%s %s]%s", option->name, option->value, option->repeats ? "..." : "");
 		else
 			printf(" [--%s]", option->name);
 	}
@@ -152,6 +153,15 @@ static int take_option(struct command_line *line, int option, const char *word)
 	}
 
 	value = &line->call.options[option - FIRST_OPTION];
+	if (*value && tool->options[option - FIRST_OPTION].repeats) {
+		char *former = line->joined[option - FIRST_OPTION];
+
+		if (asprintf(&line->joined[option - FIRST_OPTION], "%s %s", *value, optarg) < 0)
+			need(NULL);
+		free(former);
+		*value = line->joined[option - FIRST_OPTION];
+		return EXIT_SUCCESS;
+	}
 	if (*value && optarg)
 		return misuse("more than one", "--", tool->options[option - FIRST_OPTION].name);
 	*value = optarg ? optarg : "";
@@ -240,17 +250,24 @@ static void open_standard_files(void)
 	setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
 }
 
+void cli_set_tool(const struct cli_tool *this_tool)
+{
+	tool = this_tool;
+	open_standard_files();
+	setlocale(LC_CTYPE, "");
+}
+
 int cli_main(const struct cli_tool *this_tool, int argc, char **argv)
 {
 	struct command_line line = {};
 	int status;
 
-	tool = this_tool;
-	open_standard_files();
-	setlocale(LC_CTYPE, "");
+	cli_set_tool(this_tool);
 	status = parse(&line, argc, argv);
 	if (!status)
 		status = dispatch(&line);
+	for (size_t i = 0; i < CLI_MAX_OPTIONS; i++)
+		free(line.joined[i]);
 	if (!status && (fflush(stdout) || ferror(stdout)))
 		return cli_error(EXIT_FAILURE, "cannot write the output: %s", strerror(errno));
 	return status;

@@ -15,6 +15,7 @@
 struct cli_option {
 	const char *name;
 	const char *value;	/* What the help calls its value; NULL for a flag. */
+	bool repeats;		/* Its values are then joined, with spaces between. */
 };
 
 /* A parsed command line. */
@@ -47,6 +48,8 @@ struct cli_tool {
 	size_t verb_count;
 };
 
+/* For a tool that reads its own command line, and has only a name. */
+void cli_set_tool(const struct cli_tool *tool);
 int cli_main(const struct cli_tool *tool, int argc, char **argv);
 
 /*

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
+#include <inttypes.h>
 #include <stdlib.h>
 
 #include "common/describe.h"
@@ -61,6 +62,29 @@ static void add_nodes(struct json_object *object, const char *key,
 	add(object, key, nodes);
 }
 
+/* The queues are in the order of the borrowers. */
+static void add_clients(struct json_object *object, const struct smartio_offer *offer)
+{
+	struct json_object *queues = need(json_object_new_array());
+	struct json_object *namespaces = need(json_object_new_object());
+	char id[sizeof("4294967295")];
+	const char *node;
+	uint32_t nsid;
+
+	for (size_t i = 0; smartio_offer_get_queues(offer, i); i++)
+		describe_append(queues,
+				need(json_object_new_uint64(smartio_offer_get_queues(offer, i))));
+	for (size_t i = 0; (node = smartio_offer_get_namespace_rule(offer, i, &nsid)); i++) {
+		snprintf(id, sizeof(id), "%" PRIu32, nsid);
+		if (!json_object_object_get(namespaces, id))
+			add(namespaces, id, need(json_object_new_array()));
+		describe_append(json_object_object_get(namespaces, id), output_string(node));
+	}
+	add(object, "queues", queues);
+	add(object, "namespaces", namespaces);
+	add_nodes(object, "kept_out", offer, smartio_offer_get_kept_out);
+}
+
 static void add_sharing(struct json_object *object, const struct smartio_device *device)
 {
 	struct json_object *disks = need(json_object_new_array());
@@ -69,6 +93,7 @@ static void add_sharing(struct json_object *object, const struct smartio_device 
 		describe_append(disks, output_string(smartio_device_get_disk(device, i)));
 	add_flag(object, "shared", smartio_device_get_shared(device));
 	add(object, "disks", disks);
+	describe_text(object, "control", smartio_device_get_control(device));
 	add_flag(object, "read_only", smartio_device_get_read_only(device));
 	add_nonzero(object, "queues", smartio_device_get_queues(device));
 }
@@ -116,6 +141,7 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "serial", smartio_offer_get_serial(offer));
 	describe_text(object, "state", smartio_offer_state_name(smartio_offer_get_state(offer)));
 	add_nodes(object, "borrowers", offer, smartio_offer_get_borrower);
+	add_clients(object, offer);
 	add_nodes(object, "suspended", offer, smartio_offer_get_suspended_borrower);
 	add_nodes(object, "ntbs", offer, smartio_offer_get_ntb);
 	describe_text(object, "reserved_for", smartio_offer_get_reserved_for(offer));

@@ -10,7 +10,7 @@
 
 enum {
 	OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_BAR_SIZE, OPT_DIRECT_PATH, OPT_ERASE,
-	OPT_RECONNECT_TIMEOUT, OPT_NOW, OPT_JSON,
+	OPT_NAMESPACE, OPT_RECONNECT_TIMEOUT, OPT_FROM, OPT_KEEP_OUT, OPT_NODE, OPT_NOW, OPT_JSON,
 };
 
 static const struct cli_option options[] = {
@@ -20,7 +20,11 @@ static const struct cli_option options[] = {
 	[OPT_BAR_SIZE] = { "bar-size", "BAR=SIZE[,BAR=SIZE]" },
 	[OPT_DIRECT_PATH] = { "direct-path", NULL },
 	[OPT_ERASE] = { "erase", NULL },
+	[OPT_NAMESPACE] = { "namespace", "ID=NODE[,NODE]", true },
 	[OPT_RECONNECT_TIMEOUT] = { "reconnect-timeout", "SECONDS" },
+	[OPT_FROM] = { "from", "NODE" },
+	[OPT_KEEP_OUT] = { "keep-out", NULL },
+	[OPT_NODE] = { "node", "NODE" },
 	[OPT_NOW] = { "now", NULL },
 	[OPT_JSON] = { "json", NULL },
 };
@@ -74,6 +78,9 @@ static int make_offer(const struct cli_call *call, bool share)
 	smartio_lend_options_set_erase(lend, call->options[OPT_ERASE]);
 	if (call->options[OPT_TO])
 		status = add_nodes(lend, call->options[OPT_TO]);
+	if (!status && call->options[OPT_NAMESPACE] &&
+	    smartio_parse_namespace_rules(call->ctx, call->options[OPT_NAMESPACE], lend))
+		status = cli_error(EXIT_MISUSE, "--namespace %s", smartio_ctx_get_error(call->ctx));
 	if (!status && call->options[OPT_BAR_SIZE])
 		status = set_bar_sizes(call, lend);
 	if (!status && call->options[OPT_RECONNECT_TIMEOUT]) {
@@ -102,6 +109,7 @@ static int run_share(const struct cli_call *call)
 static unsigned int flags_of(const struct cli_call *call)
 {
 	return (call->options[OPT_FORCE] ? SMARTIO_FORCE : 0) |
+	       (call->options[OPT_KEEP_OUT] ? SMARTIO_KEEP_OUT : 0) |
 	       (call->options[OPT_NOW] ? SMARTIO_NOW : 0);
 }
 
@@ -113,12 +121,38 @@ static int run_stop(const struct cli_call *call)
 			cli_result(call, smartio_stop(call->ctx, call->operand, flags_of(call)));
 }
 
+static int check_node(const struct cli_call *call, int option)
+{
+	const char *node = call->options[option];
+
+	if (!node)
+		return cli_error(EXIT_MISUSE, "missing --%s NODE; see smartio-lend --help",
+				 options[option].name);
+	if (!*node || strlen(node) >= SMARTIO_NODE_SIZE || strchr(node, ','))
+		return cli_error(EXIT_MISUSE, "--%s '%s': not one node; give a name of 1 to %d bytes",
+				 options[option].name, node, SMARTIO_NODE_SIZE - 1);
+	return check_operand(call);
+}
+
 static int run_reclaim(const struct cli_call *call)
 {
-	int status = check_operand(call);
+	bool of_one = call->options[OPT_FROM] || call->options[OPT_KEEP_OUT];
+	int status = of_one ? check_node(call, OPT_FROM) : check_operand(call);
 
-	return status ? status :
-			cli_result(call, smartio_reclaim(call->ctx, call->operand, flags_of(call)));
+	if (status)
+		return status;
+	if (!of_one)
+		return cli_result(call, smartio_reclaim(call->ctx, call->operand, flags_of(call)));
+	return cli_result(call, smartio_reclaim_from(call->ctx, call->operand,
+						     call->options[OPT_FROM], flags_of(call)));
+}
+
+static int run_admit(const struct cli_call *call)
+{
+	int status = check_node(call, OPT_NODE);
+
+	return status ? status : cli_result(call, smartio_admit(call->ctx, call->operand,
+								call->options[OPT_NODE]));
 }
 
 static int run_list(const struct cli_call *call)
@@ -130,6 +164,7 @@ static int run_list(const struct cli_call *call)
 		{ "BORROWERS", "borrowers", COLUMN_TEXT },
 		{ "ONLY-TO", "to", COLUMN_TEXT },
 		{ "SINCE", "since", COLUMN_TIME },
+		{ "QUEUES", "queues", COLUMN_TEXT },
 		{ "NAME", "device_name", COLUMN_NAME },
 		{}
 	};
@@ -168,13 +203,17 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "share",
 		.operand = "DEVICE",
-		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_RECONNECT_TIMEOUT),
+		.options = BIT(OPT_TO) | BIT(OPT_FORCE) | BIT(OPT_NAMESPACE) |
+			   BIT(OPT_RECONNECT_TIMEOUT),
 		.summary = "Take an NVMe drive from its driver and offer it to many nodes at once.",
 		.details =
 		"Each borrower, this host too, gets its namespaces as block devices. They must\n"
 		"trust each other. An ordinary file system mounts on one, or read-only on many.\n\n"
 		"  --to NODE[,NODE]  only these nodes, and this one, may see and borrow it\n"
-		"  --force           even if it is in use or has no reset, or NODE is unknown\n"
+		"  --force           even if it is in use or has no reset, or NODE or ID is unknown\n"
+		"  --namespace ID=NODE[,NODE]\n"
+		"                    only these nodes get a disk for that namespace; this guards\n"
+		"                    against mistakes, not against a hostile node\n"
 		"  --reconnect-timeout SECONDS\n"
 		"                    keep the locks of a borrower that is away no longer than this\n",
 		.run = run_share,
@@ -190,12 +229,23 @@ static const struct cli_verb verbs[] = {
 	}, {
 		.name = "reclaim",
 		.operand = "DEVICE",
-		.options = BIT(OPT_NOW),
+		.options = BIT(OPT_FROM) | BIT(OPT_KEEP_OUT) | BIT(OPT_NOW),
 		.summary = "Free a device that is lent, reserved or quarantined; keep it on offer.",
 		.details =
 		"The borrower is asked to sync, unmount and return it, and cut off after a minute.\n\n"
+		"  --from NODE\n"
+		"           only from that node; a shared drive's other borrowers go on\n"
+		"  --keep-out\n"
+		"           and do not let it join the shared drive again before admit\n"
 		NOW_DETAILS,
 		.run = run_reclaim,
+	}, {
+		.name = "admit",
+		.operand = "DEVICE",
+		.options = BIT(OPT_NODE),
+		.summary = "Let a node that is kept out of a shared drive join it again.",
+		.details = "  --node NODE  that node; this must be given\n",
+		.run = run_admit,
 	}, {
 		.name = "list",
 		.options = BIT(OPT_JSON),

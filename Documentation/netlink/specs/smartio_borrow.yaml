@@ -237,6 +237,10 @@ attribute-sets:
         name: reason
         doc: A struct smartio_error, which says why the loan is suspended or lost.
         type: binary
+      -
+        name: control
+        doc: The path of a shared drive's control device.
+        type: string
   -
     name: result
     attributes:
@@ -281,6 +285,7 @@ operations:
             - local-address
             - shared
             - disk
+            - control
             - read-only
             - queues
             - holder

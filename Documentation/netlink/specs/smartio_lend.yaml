@@ -224,6 +224,34 @@ attribute-sets:
         type: binary
         checks:
           exact-len: 48
+      -
+        name: namespaces
+        doc: Who sees which of a shared drive's, as up to 64 struct smartio_namespace_rule.
+        type: binary
+      -
+        name: namespaces-ahead
+        doc: Those rules may name namespaces that the drive does not have yet.
+        type: flag
+      -
+        name: queues
+        doc: How many a shared drive's borrower has, in the order of the borrowers.
+        type: u32
+        multi-attr: true
+      -
+        name: node
+        doc: The one node that a command is about.
+        type: string
+        checks:
+          max-len: 63
+      -
+        name: keep-out
+        doc: That node may not join again until it is admitted.
+        type: flag
+      -
+        name: kept-out
+        doc: A node that may not join the shared drive until it is admitted.
+        type: string
+        multi-attr: true
   -
     name: function
     subset-of: offer
@@ -259,6 +287,7 @@ operations:
       doc: List the offered functions, one message each.
       attribute-set: offer
       dump:
+        pre: smartio-lend-nl-offer-get-start
         reply: &offer-attrs
           attributes:
             - address
@@ -290,6 +319,9 @@ operations:
             - suspended
             - ntb
             - bar-sizes
+            - namespaces
+            - queues
+            - kept-out
     -
       name: offer-add
       doc: |
@@ -300,7 +332,7 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, to, function, force, dry-run, vendor-config, share,
-                       reconnect-timeout, whole-card,
+                       reconnect-timeout, whole-card, namespaces, namespaces-ahead,
                        reserved-for, direct-path, erase, defer]
     -
       name: offer-del
@@ -316,13 +348,14 @@ operations:
       name: reclaim
       doc: |
         Take an offer from its borrower, its reservation or its quarantine,
-        and offer it again, reset. A shared drive loses all its borrowers.
+        and offer it again, reset. A shared drive loses all its borrowers,
+        or only the node that is named.
         They are first asked to return it.
       attribute-set: offer
       do:
         pre: smartio-lend-nl-pre-doit
         request:
-          attributes: [address, now]
+          attributes: [address, now, node, keep-out]
     -
       name: result
       doc: The outcome of a command, sent to its requester alone.
@@ -349,6 +382,14 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, wait]
+    -
+      name: admit
+      doc: Let a node that is kept out of a shared drive join it again.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, node]
 
 mcast-groups:
   list:

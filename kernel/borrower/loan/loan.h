@@ -278,8 +278,9 @@ static inline u64 loan_local_address(const struct borrower_loan *loan, u64 addre
 static inline const char *loan_local_name(const struct borrower_loan *loan, u64 address,
 					  char text[SMARTIO_ADDRESS_SIZE])
 {
-	return loan->core.shared ? loan->shared.disks[0] :
-				   smartio_address_format(text, loan_local_address(loan, address));
+	if (loan->core.shared)
+		return loan->shared.disk_count ? loan->shared.disks[0] : loan->shared.control;
+	return smartio_address_format(text, loan_local_address(loan, address));
 }
 
 #define for_each_loan(loan)	list_for_each_entry(loan, &borrower_loans, core.node)

@@ -111,6 +111,28 @@ void smartio_shared_free_irq(int irq, void *data)
 }
 EXPORT_SYMBOL_NS_GPL(smartio_shared_free_irq, SMARTIO_NS);
 
+/* The loan's disks are now these. */
+void smartio_shared_list_disks(struct smartio_shared_loan *shared, const char * const *names,
+			       unsigned int count)
+{
+	struct borrower_loan *loan = loan_of(shared);
+	char path[SMARTIO_DISK_PATH_SIZE];
+	unsigned int i;
+	bool changed;
+
+	guard(mutex)(&borrower_lock);
+	changed = count != shared->disk_count;
+	for (i = 0; i < count; i++) {
+		scnprintf(path, sizeof(path), "/dev/%s", names[i]);
+		changed |= strcmp(shared->disks[i], path) != 0;
+		strscpy(shared->disks[i], path);
+	}
+	shared->disk_count = count;
+	if (changed && loan->since)
+		catalog_show_loan(loan, true);
+}
+EXPORT_SYMBOL_NS_GPL(smartio_shared_list_disks, SMARTIO_NS);
+
 /* The lender has ended it. Afterwards the drive reaches nothing of this node. */
 void smartio_shared_ended(struct smartio_shared_loan *shared, enum smartio_reason why)
 {

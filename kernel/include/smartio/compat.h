@@ -62,6 +62,28 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 #define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg((rq)->q, rq, sgl)
 #endif
 
+/*
+ * Fill in @limits as queue_limits_start_update() does, and freeze the queue. Since then the two
+ * come in this order, and freezing returns flags.
+ */
+#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 14, 0)
+#define smartio_queue_freeze_for_update(queue, limits) \
+	(*(limits) = queue_limits_start_update(queue), blk_mq_freeze_queue(queue))
+#define smartio_queue_unfreeze(queue, flags)	blk_mq_unfreeze_queue(queue, flags)
+#else
+#define smartio_queue_freeze_for_update(queue, limits) \
+	(blk_mq_freeze_queue(queue), *(limits) = queue_limits_start_update(queue), 0)
+#define smartio_queue_unfreeze(queue, flags)	((void)(flags), blk_mq_unfreeze_queue(queue))
+#endif
+
+#ifdef HAVE_PI_TUPLE_SIZE
+#define smartio_integrity_set_sizes(integrity, metadata, pi) \
+	((integrity)->metadata_size = (metadata), (integrity)->pi_tuple_size = (pi))
+#else
+#define smartio_integrity_set_sizes(integrity, metadata, pi) \
+	((integrity)->tuple_size = (metadata), (void)(pi))
+#endif
+
 /* Without this, the ITS frees a device's table along with its last vector. */
 #ifdef HAVE_MSI_TEARDOWN
 #define smartio_msi_ops_teardown(ops, domain, info)	((ops)->msi_teardown(domain, info))

@@ -51,10 +51,10 @@ static inline int smartio_put_error(struct sk_buff *skb, int type,
 }
 
 /* Send an event to the family's only multicast group. */
-static inline void smartio_genl_notify(const struct genl_family *family, u8 cmd,
+static inline void smartio_genl_notify(const struct genl_family *family, u8 cmd, size_t size,
 				       smartio_genl_fill_t *fill, void *object)
 {
-	struct sk_buff *skb = genlmsg_new(NLMSG_DEFAULT_SIZE, GFP_KERNEL);
+	struct sk_buff *skb = genlmsg_new(size, GFP_KERNEL);
 	struct genl_info info;
 
 	genl_info_init_ntf(&info, family, cmd);

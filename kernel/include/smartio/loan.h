@@ -17,6 +17,7 @@ struct smartio_loan {
 	/* The borrower numbers its loans, and uses no number twice */
 	u64 id;
 	bool shared;
+	unsigned int queues;		/* that its manager has granted, if it is shared */
 	enum smartio_loan_state state;
 	bool recalled;			/* its disks are to be unmounted, and it returned */
 	enum smartio_reason suspend_reason;

@@ -10,6 +10,7 @@
 #include <linux/interrupt.h>
 #include <linux/pci.h>
 #include <smartio/loan.h>
+#include <uapi/linux/smartio_rule.h>
 
 #define SMARTIO_SHARE_MODULE	"smartio_nvme"
 #define SMARTIO_DISKS_MAX	64
@@ -22,6 +23,9 @@ struct smartio_share {
 	struct pci_dev *pdev;
 	struct iommu_group *group;
 	const char *serial;
+	struct smartio_namespace_rule *rules;
+	unsigned int rule_count;
+	bool rules_ahead;		/* they may name namespaces that are not there yet */
 
 	/* The driver sets these */
 	void *manager;
@@ -78,6 +82,9 @@ struct smartio_shared_loan {
 	unsigned int queues;
 
 	u8 entry;			/* ntb_map_entry_of() the drive, for the IRQs */
+	char control[SMARTIO_DISK_PATH_SIZE];	/* the path of its control device */
+
+	/* See smartio_shared_list_disks() */
 	unsigned int disk_count;
 	char disks[SMARTIO_DISKS_MAX][SMARTIO_DISK_PATH_SIZE];
 };
@@ -114,6 +121,8 @@ int smartio_shared_attach(struct smartio_shared_loan *loan, u64 device_addr, str
 int smartio_shared_request_irq(struct smartio_shared_loan *loan, irq_handler_t handler,
 			       const char *name, void *data, struct msi_msg *msi);
 void smartio_shared_free_irq(int irq, void *data);
+void smartio_shared_list_disks(struct smartio_shared_loan *loan, const char * const *names,
+			       unsigned int count);
 void smartio_shared_ended(struct smartio_shared_loan *loan, enum smartio_reason why);
 
 /* What this node shares is in its own catalog too. */

@@ -6,12 +6,14 @@
 #ifndef SMARTIO_WIRE_NVME_H
 #define SMARTIO_WIRE_NVME_H
 
+#include <linux/nvme.h>
 #include <smartio/wire_loan.h>
 
 #define WIRE_NVME_QUEUES_MAX		32	/* of one client */
 #define WIRE_NVME_ENTRIES_MAX		256	/* of one queue */
 #define WIRE_NVME_NAMESPACES_MAX	64
 #define WIRE_NVME_LOCKS_MAX		1024	/* of one client */
+#define WIRE_NVME_TRANSFER_MAX		SZ_128K	/* of a forwarded command */
 #define WIRE_NVME_PAGE_SIZE		SZ_4K	/* the controller's */
 
 enum wire_nvme_type {
@@ -34,6 +36,10 @@ enum wire_nvme_type {
 	WIRE_NVME_REVIEWED,	/* struct wire_loan */
 	WIRE_NVME_REJOIN,	/* struct wire_nvme_join; the loan, the offset and the path count */
 	WIRE_NVME_RESTATED,	/* struct wire_loan */
+	WIRE_NVME_COMMAND,	/* struct wire_nvme_command */
+	/* And to a client */
+	WIRE_NVME_DATA,		/* struct wire_nvme_data */
+	WIRE_NVME_ANSWER,	/* struct wire_nvme_answer */
 };
 
 #define WIRE_NVME_JOIN_EXACT	0x01	/* fewer queues will not do */
@@ -60,6 +66,7 @@ struct wire_nvme_queue {
 };
 
 #define WIRE_NVME_WRITE_CACHE	0x01
+#define WIRE_NVME_STRIPED	0x02	/* no command should cross a multiple of the largest */
 
 struct wire_nvme_welcome {
 	__le64 loan;
@@ -81,17 +88,27 @@ struct wire_nvme_welcome {
 #define WIRE_NVME_READ_ONLY	0x01
 #define WIRE_NVME_DEALLOCATE	0x02	/* Write Zeroes may do that */
 #define WIRE_NVME_AMBIGUOUS	0x04	/* its manager has seen another with this WWID */
+#define WIRE_NVME_EXTENDED	0x08	/* each block's metadata follows it in the data */
+#define WIRE_NVME_PI_FIRST	0x10	/* of the metadata, and else last */
 
-/* A limit of zero says that the command is not supported. */
+/* Replaces what the client knows of that slot. A limit of zero says that a command is lacking. */
 struct wire_nvme_namespace {
 	__le64 loan;
 	__le64 blocks;
-	__le32 id;
+	__le32 id;			/* zero, with all that follows, in an empty slot */
+	__le32 incarnation;		/* another for each namespace that the slot has held */
+	__le32 rewrites;		/* counts the write locks on it that have been given up */
 	__le32 max_zeroes_blocks;
 	__le32 max_discard_blocks;
 	__le16 max_discard_ranges;
+	__le16 metadata_size;		/* of each block */
+	u8 pi_size;			/* of the protection information in that: 0, 8 or 16 */
+	u8 pi_type;
 	u8 block_shift;
 	u8 flags;
+	u8 access;			/* that its persistent reservation leaves to this client */
+	u8 slot;
+	u8 reserved[2];
 	char wwid[48];			/* empty if it has no unique identifier */
 };
 
@@ -117,6 +134,42 @@ struct wire_nvme_ended {
 	__le64 loan;
 	__le16 reason;
 	u8 reserved[6];
+};
+
+enum wire_nvme_kind {
+	WIRE_NVME_KIND_ADMIN,
+	WIRE_NVME_KIND_RESERVATION,	/* an I/O command, which the manager carries out itself */
+	WIRE_NVME_KIND_RESCAN,
+	WIRE_NVME_KIND_RESET,
+};
+
+/* A client forwards one at a time. A new one replaces any that has not begun. */
+struct wire_nvme_command {
+	__le64 loan;
+	__le32 serial;			/* the same if it is sent again, after an outage */
+	__le32 size;			/* of its data, either way */
+	__le32 timeout_ms;
+	u8 kind;
+	u8 reserved[3];
+	__le64 keys[2];			/* the data of a reservation's command */
+	struct nvme_command sqe;	/* its ID and its addresses do not count */
+};
+
+/* A piece of what the command has read. */
+struct wire_nvme_data {
+	__le64 loan;
+	__le32 serial;
+	__le32 offset;
+	u8 bytes[WIRE_BODY_SIZE - 16];
+};
+
+/* Follows all its data. What has not come is zeros. */
+struct wire_nvme_answer {
+	__le64 loan;
+	__le64 result;
+	__le32 serial;
+	__le16 status;
+	u8 reserved[2];
 };
 
 static_assert(sizeof(struct wire_nvme_welcome) <= WIRE_BODY_SIZE);

@@ -44,7 +44,7 @@ int lender_loan_resume(struct lender_loan *loan, struct smartio_error *error);
 
 /* recall.c */
 void lender_recall_one(struct lender_offer *offer, struct smartio_loan *loan);
-int lender_recall(struct lender_offer *offer, struct smartio_error *error);
+int lender_recall(struct lender_offer *offer, const char *name, struct smartio_error *error);
 extern struct notifier_block lender_reboot_notifier;
 
 /* recovery.c */

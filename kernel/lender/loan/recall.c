@@ -24,47 +24,52 @@ void lender_recall_one(struct lender_offer *offer, struct smartio_loan *loan)
 }
 
 /* Only a borrower that can act now is waited for, but then through an outage too. */
-static void mark_recalled(struct lender_offer *offer)
+static void mark_recalled(struct lender_offer *offer, const char *name)
 {
 	struct smartio_loan *loan;
 
-	list_for_each_entry(loan, &offer->loans, node)
+	for_each_loan_to(loan, offer, name)
 		loan->recalled = loan->state == LOAN_ACTIVE &&
 				 (!loan->peer || ntb_map_peer_answers(loan->peer));
 }
 
-static const char *any_recalled(struct lender_offer *offer)
+static const char *any_recalled(struct lender_offer *offer, const char *name)
 {
 	struct smartio_loan *loan;
 
-	list_for_each_entry(loan, &offer->loans, node)
+	for_each_loan_to(loan, offer, name)
 		if (loan->recalled)
 			return loan->name;
 	return NULL;
 }
 
-/* Drops lender_lock while it waits. Return SMARTIO_WARNED if a borrower is still there. */
-int lender_recall(struct lender_offer *offer, struct smartio_error *error)
+/*
+ * Of the node with that @name, or with NULL of all. Drops lender_lock while it waits.
+ * Return SMARTIO_WARNED if a borrower is still there.
+ */
+int lender_recall(struct lender_offer *offer, const char *name, struct smartio_error *error)
 {
 	unsigned int timeout_ms = READ_ONCE(recall_timeout_ms);
 	long left = msecs_to_jiffies(timeout_ms);
 	u64 count = offer->loan_count;
 	struct smartio_loan *loan;
 
-	mark_recalled(offer);
-	list_for_each_entry(loan, &offer->loans, node)
+	mark_recalled(offer, name);
+	for_each_loan_to(loan, offer, name)
 		if (loan->recalled)
 			lender_recall_one(offer, loan);
 
-	while (any_recalled(offer)) {
+	while (any_recalled(offer, name)) {
 		if (!left)
 			return smartio_fail(error, SMARTIO_WARNED, RECALL_IGNORED,
-					    any_recalled(offer), timeout_ms / 1000);
+					    any_recalled(offer, name), timeout_ms / 1000);
 		left = lender_wait(left);
 	}
-	if (offer->loan_count != count || !lender_any_borrower(offer))
+	/* A lent device may have gone on to the next in line. */
+	if (offer->state != OFFER_SHARED && offer->loan_count != count)
 		return 0;
-	return smartio_fail(error, SMARTIO_WARNED, RECALL_UNHEARD, lender_any_borrower(offer));
+	loan = lender_loan_to(offer, &offer->loans, name);
+	return loan ? smartio_fail(error, SMARTIO_WARNED, RECALL_UNHEARD, loan->name) : 0;
 }
 
 static bool anything_is_recalled(void)
@@ -72,7 +77,7 @@ static bool anything_is_recalled(void)
 	struct lender_offer *offer;
 
 	list_for_each_entry(offer, &lender_offers, node)
-		if (any_recalled(offer))
+		if (any_recalled(offer, NULL))
 			return true;
 	return false;
 }
@@ -90,7 +95,7 @@ static int recall_everything(struct notifier_block *nb, unsigned long event, voi
 	list_for_each_entry(offer, &lender_offers, node) {
 		offer->halting = true;
 		lender_offer_close(offer);
-		mark_recalled(offer);
+		mark_recalled(offer, NULL);
 	}
 	if (!anything_is_recalled())
 		return NOTIFY_DONE;

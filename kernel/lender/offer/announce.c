@@ -165,6 +165,17 @@ struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id)
 	return NULL;
 }
 
+bool lender_has_subscriber(const char *name)
+{
+	struct subscriber *subscriber;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(subscriber, &subscribers, node)
+		if (!strcmp(subscriber->peer->name, name))
+			return true;
+	return false;
+}
+
 unsigned int lender_subscriber_count(void)
 {
 	lockdep_assert_held(&lender_lock);

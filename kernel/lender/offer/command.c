@@ -83,7 +83,7 @@ static int wind_down(struct lender_offer *offer, const struct lender_terms *term
 		return ret;
 	lender_offer_close(offer);
 	if (!terms->now)
-		ret = lender_recall(offer, error);
+		ret = lender_recall(offer, NULL, error);
 	lender_loan_end(offer, SMARTIO_REASON_WITHDRAWN);
 
 	/* Its next user is this host, which is not to see the data either. */
@@ -109,13 +109,36 @@ static int check_quarantine(struct lender_offer *offer, struct smartio_error *er
 	return lender_check_quarantine(offer, error);
 }
 
-/* These two drop lender_lock while they wait. */
+static bool has_heard_of(struct lender_offer *offer, const char *name)
+{
+	char own[WIRE_NAME_SIZE];
+	unsigned int i;
+
+	for (i = 0; i < offer->allowed_count; i++)
+		if (!strcmp(offer->allowed[i].name, name))
+			return true;
+	ntb_map_name_copy(own);
+	return !strcmp(own, name) || lender_member_find(offer, name) || lender_has_subscriber(name);
+}
+
+/* A mistyped name must not pass for a node that has been thrown out. */
+static int find_member(struct lender_offer *offer, const char *name, struct lender_member **member,
+		       struct smartio_error *error)
+{
+	int err = has_heard_of(offer, name) ? lender_member_add(offer, name, error) :
+					      smartio_fail(error, -ENXIO, NODE_UNHEARD_OF, name);
+
+	*member = lender_member_find(offer, name);
+	return err;
+}
+
+/* These three drop lender_lock while they wait. */
 static int reclaim_shared(struct lender_offer *offer, bool now, struct smartio_error *error)
 {
 	int ret;
 
 	offer->recalls++;
-	ret = now ? 0 : lender_recall(offer, error);
+	ret = now ? 0 : lender_recall(offer, NULL, error);
 	mutex_unlock(&lender_lock);
 	lender_share_reclaim(offer);
 	mutex_lock(&lender_lock);
@@ -129,7 +152,7 @@ static int reclaim_lent(struct lender_offer *offer, bool now, struct smartio_err
 	int ret;
 
 	end_reservation(offer);
-	ret = now ? 0 : lender_recall(offer, error);
+	ret = now ? 0 : lender_recall(offer, NULL, error);
 
 	/* It has come back, and the next in line has it. */
 	if (offer->loan_count != loans || offer->withdrawn)
@@ -142,18 +165,76 @@ static int reclaim_lent(struct lender_offer *offer, bool now, struct smartio_err
 	return ret;
 }
 
+/* A shared loan leaves the list only once the drive has given up its queues. */
+static int evict(struct lender_offer *offer, const struct lender_terms *terms,
+		 struct smartio_error *error)
+{
+	const char *name = terms->node;
+	struct lender_member *member;
+	struct smartio_loan *loan;
+	int ret = find_member(offer, name, &member, error);
+
+	if (ret)
+		return ret;
+	if (terms->keep_out && !member->kept_out) {
+		member->kept_out = true;
+		lender_notify(offer);
+	}
+
+	member->evictions++;
+	ret = terms->now ? 0 : lender_recall(offer, name, error);
+	for_each_loan_to(loan, offer, name)
+		offer->share.end_loan(loan, SMARTIO_REASON_RECLAIMED);
+	while (lender_loan_to(offer, &offer->loans, name))
+		lender_wait(MAX_SCHEDULE_TIMEOUT);
+	member->evictions--;
+	return ret;
+}
+
 static int reclaim(struct lender_offer *offer, const struct lender_terms *terms,
 		   struct smartio_error *error)
 {
-	int ret = offer->state == OFFER_SHARED ? reclaim_shared(offer, terms->now, error) :
-						 reclaim_lent(offer, terms->now, error);
+	bool shared = offer->state == OFFER_SHARED;
+	int ret;
 
+	if (!shared && terms->keep_out)
+		return smartio_fail(error, -EINVAL, NOT_SHARED);
+	if (!shared && terms->one_node && strcmp(lender_offer_holder(offer), terms->node))
+		return smartio_fail(error, -ENXIO, NOT_ITS_BORROWER, terms->node);
+
+	if (!shared)
+		ret = reclaim_lent(offer, terms->now, error);
+	else if (terms->one_node)
+		ret = evict(offer, terms, error);
+	else
+		ret = reclaim_shared(offer, terms->now, error);
 	return check_quarantine(offer, error) ?: ret;
 }
 
 int lender_offer_reclaim(const struct lender_terms *terms, struct smartio_error *error)
 {
 	return with_offer(terms, error, reclaim, false);
+}
+
+static int admit(struct lender_offer *offer, const struct lender_terms *terms,
+		 struct smartio_error *error)
+{
+	struct lender_member *member;
+	int err;
+
+	if (offer->state != OFFER_SHARED)
+		return smartio_fail(error, -EINVAL, NOT_SHARED);
+	err = find_member(offer, terms->node, &member, error);
+	if (err || !member->kept_out)
+		return err;
+	member->kept_out = false;
+	lender_notify(offer);
+	return 0;
+}
+
+int lender_offer_admit(const struct lender_terms *terms, struct smartio_error *error)
+{
+	return with_offer(terms, error, admit, false);
 }
 
 /*

@@ -132,6 +132,8 @@ static void offer_release(struct kref *ref)
 	synchronize_rcu_expedited();
 	for_each_function(function, offer)
 		lender_function_free(function);
+	lender_members_free(offer);
+	kfree(offer->share.rules);
 	kfree(offer->allowed);
 	kfree(offer);
 }
@@ -191,6 +193,7 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	INIT_LIST_HEAD(&offer->queue);
 	INIT_WORK(&offer->reset_work, reset_work);
 	INIT_LIST_HEAD(&offer->loans);
+	INIT_LIST_HEAD(&offer->members);
 	offer->direct_path = terms->direct_path;
 	offer->no_reset = !lender_can_reset_group(members, count);
 	offer->alone_on_bus = lender_devices_on(members[0]->bus) == count;
@@ -201,8 +204,12 @@ static struct lender_offer *offer_alloc(const struct lender_terms *terms,
 	offer->vendor_config = terms->vendor_config;
 	offer->allowed = kmemdup_array(terms->allowed, terms->allowed_count,
 				       sizeof(*terms->allowed), GFP_KERNEL);
-	if (!offer->allowed)
+	offer->share.rules = kmemdup_array(terms->rules, terms->rule_count, sizeof(*terms->rules),
+					   GFP_KERNEL);
+	if (!offer->allowed || !offer->share.rules)
 		goto err_put;
+	offer->share.rule_count = terms->rule_count;
+	offer->share.rules_ahead = terms->rules_ahead;
 	offer->allowed_count = terms->allowed_count;
 
 	while (offer->function_count < count) {
@@ -326,6 +333,8 @@ static struct lender_offer *offer_group(const struct lender_terms *terms, struct
 
 	if (terms->reconnect_limit > SMARTIO_RECONNECT_TIMEOUT_MAX)
 		err = smartio_fail(error, -ERANGE, TIMEOUT_RANGE, SMARTIO_RECONNECT_TIMEOUT_MAX);
+	else if (!terms->share && terms->rule_count)
+		err = smartio_fail(error, -EINVAL, NOT_SHARED);
 	else if (terms->share && terms->erase)
 		err = smartio_fail(error, -EINVAL, SHARED_AND_ERASED);
 	else if (terms->erase)

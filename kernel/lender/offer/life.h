@@ -20,6 +20,7 @@ void lender_offer_shutdown(struct pci_dev *pdev);
 int lender_offer_add(const struct lender_terms *terms, struct smartio_error *error);
 int lender_offer_del(const struct lender_terms *terms, struct smartio_error *error);
 int lender_offer_reclaim(const struct lender_terms *terms, struct smartio_error *error);
+int lender_offer_admit(const struct lender_terms *terms, struct smartio_error *error);
 int lender_offer_erase(const struct lender_terms *terms, struct smartio_error *error);
 
 #endif /* LENDER_OFFER_LIFE_H */

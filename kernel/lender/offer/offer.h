@@ -32,7 +32,8 @@
  */
 #define LENDER_RELAY_DEVICE_ADDR	0xfee00000UL
 #define LENDER_MSI_DEVICE_ADDR	(LENDER_RELAY_DEVICE_ADDR + WIRE_MSI_WINDOW_SIZE)
-#define LENDER_ALLOWED_MAX	40	/* so that an offer fits into a one-page message */
+#define LENDER_ALLOWED_MAX	40
+#define LENDER_MEMBERS_MAX	128
 
 /* What user space has left with a function. */
 struct lender_notes {
@@ -128,6 +129,14 @@ struct lender_right {
 	u64 bundle;
 };
 
+/* A node that has joined a shared offer, or has been thrown out of it. */
+struct lender_member {
+	struct list_head node;		/* in its offer's list, for as long as that lasts */
+	char name[WIRE_NAME_SIZE];
+	bool kept_out;
+	unsigned int evictions;		/* that are under way */
+};
+
 /*
  * Lock order:
  *	a function's device lock, or the RTNL, when their holders call; else only tried
@@ -164,6 +173,7 @@ struct lender_offer {
 	struct list_head queue;		/* of places; see queue.c */
 	bool erased;			/* since its last user */
 	struct list_head loans;		/* that have not ended; several if it is shared */
+	struct list_head members;
 	u64 loan_count;			/* granted so far */
 	struct lender_loan *loan;	/* until it has been cleaned up after */
 	struct smartio_error reason;	/* for the quarantine */
@@ -185,6 +195,22 @@ struct lender_offer {
 	for (unsigned int __i = 0; __i < (offer)->function_count && \
 	     ((function) = (offer)->functions[__i]); __i++)
 
+/* The offer's first loan after @at, in its list, to the node with that name; with NULL, to any. */
+static inline struct smartio_loan *lender_loan_to(struct lender_offer *offer, struct list_head *at,
+						  const char *name)
+{
+	struct smartio_loan *loan = list_entry(at, struct smartio_loan, node);
+
+	list_for_each_entry_continue(loan, &offer->loans, node)
+		if (!name || !strcmp(loan->name, name))
+			return loan;
+	return NULL;
+}
+
+#define for_each_loan_to(loan, offer, name) \
+	for ((loan) = lender_loan_to(offer, &(offer)->loans, name); (loan); \
+	     (loan) = lender_loan_to(offer, &(loan)->node, name))
+
 static inline bool lender_has_group(const struct lender_offer *offer)
 {
 	return offer->functions[0]->group;
@@ -203,6 +229,12 @@ struct lender_terms {
 	bool direct_path;
 	bool vendor_config;
 	bool erase;
+	bool one_node;			/* the command is about this one: */
+	char node[WIRE_NAME_SIZE];
+	bool keep_out;
+	bool rules_ahead;
+	unsigned int rule_count;
+	struct smartio_namespace_rule rules[SMARTIO_RULES_MAX];
 	unsigned int reconnect_limit;
 	unsigned int allowed_count;
 	struct lender_right allowed[LENDER_ALLOWED_MAX];
@@ -263,6 +295,9 @@ long lender_wait(long left);
 
 /* rights.c */
 bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer);
+struct lender_member *lender_member_find(struct lender_offer *offer, const char *name);
+int lender_member_add(struct lender_offer *offer, const char *name, struct smartio_error *error);
+void lender_members_free(struct lender_offer *offer);
 bool lender_offer_is_reserved_for_other(struct lender_offer *offer, struct ntb_map_peer *peer);
 void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer);
 const char *lender_offer_holder(const struct lender_offer *offer);

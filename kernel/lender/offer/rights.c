@@ -23,6 +23,42 @@ bool lender_offer_allows(struct lender_offer *offer, struct ntb_map_peer *peer)
 	return !offer->allowed_count;
 }
 
+struct lender_member *lender_member_find(struct lender_offer *offer, const char *name)
+{
+	struct lender_member *member;
+
+	lockdep_assert_held(&lender_lock);
+	list_for_each_entry(member, &offer->members, node)
+		if (!strcmp(member->name, name))
+			return member;
+	return NULL;
+}
+
+/* Unless it is one already. */
+int lender_member_add(struct lender_offer *offer, const char *name, struct smartio_error *error)
+{
+	struct lender_member *member;
+
+	if (lender_member_find(offer, name))
+		return 0;
+	if (list_count_nodes(&offer->members) == LENDER_MEMBERS_MAX)
+		return smartio_fail(error, -ENOSPC, TOO_MANY_MEMBERS, LENDER_MEMBERS_MAX);
+	member = kzalloc(sizeof(*member), GFP_KERNEL);
+	if (!member)
+		return -ENOMEM;
+	strscpy(member->name, name);
+	list_add_tail(&member->node, &offer->members);
+	return 0;
+}
+
+void lender_members_free(struct lender_offer *offer)
+{
+	struct lender_member *member, *next;
+
+	list_for_each_entry_safe(member, next, &offer->members, node)
+		kfree(member);
+}
+
 bool lender_offer_is_reserved_for_other(struct lender_offer *offer, struct ntb_map_peer *peer)
 {
 	return offer->reservation.name[0] && !right_is_for(&offer->reservation, peer);

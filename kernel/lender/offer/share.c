@@ -88,11 +88,18 @@ void lender_share_reclaim(struct lender_offer *offer)
 static int check_joining(struct lender_offer *offer, struct ntb_map_peer *peer,
 			 struct smartio_error *error)
 {
+	const struct lender_member *member;
+	char own[WIRE_NAME_SIZE];
+
 	lockdep_assert_held(&lender_lock);
+	ntb_map_name_copy(own);
+	member = lender_member_find(offer, peer ? peer->name : own);
 	if (offer->withdrawn || offer->closing ||
 	    (peer && !lender_offer_allows(offer, peer)))
 		return smartio_fail(error, -ENODEV, NOT_OFFERED);
-	if (offer->recalls)
+	if (member && member->kept_out)
+		return smartio_fail(error, -EBUSY, KEPT_OUT);
+	if (offer->recalls || (member && member->evictions))
 		return smartio_fail(error, -EBUSY, RECLAIMING);
 	return lender_check_quarantine(offer, error);
 }
@@ -116,7 +123,8 @@ int smartio_share_enter(struct smartio_share *share, struct smartio_loan *loan,
 	guard(mutex)(&lender_lock);
 	if (loan->peer && smartio_loan_find(loan->peer->session, WIRE_SERVICE_LENDER, loan->id))
 		return -EPROTO;
-	err = check_joining(offer, loan->peer, error);
+	err = check_joining(offer, loan->peer, error) ?:
+	      lender_member_add(offer, loan->name, error);
 	if (err)
 		return err;
 	loan->shared = true;

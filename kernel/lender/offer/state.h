@@ -18,6 +18,7 @@ void lender_announce_anew(struct lender_offer *offer, struct ntb_map_session *se
 void lender_offer_set_state(struct lender_offer *offer, enum lender_state state);
 void lender_tell_borrowers(u8 type, const void *body, size_t size);
 struct ntb_map_peer *lender_subscriber_find(const char *name, u64 boot_id);
+bool lender_has_subscriber(const char *name);
 unsigned int lender_subscriber_count(void);
 int lender_subscribe(struct ntb_map_peer *peer);
 void lender_unsubscribe(struct ntb_map_peer *peer);

@@ -5,7 +5,6 @@
 #include <smartio/nvme_admin.h>
 
 #define MEMORY_DEVICE_ADDR	SZ_1M
-#define LIST_LENGTH		((int)(NVME_IDENTIFY_DATA_SIZE / sizeof(__le32)))
 #define FORMAT_TIMEOUT		(3600 * HZ)
 
 #define FORMAT_LBAF_LOW		GENMASK(3, 0)
@@ -26,7 +25,7 @@ struct erasure {
 	const void *data;		/* the last answer */
 	bool broadcast;
 	int count;
-	__le32 namespaces[LIST_LENGTH];
+	__le32 namespaces[NSIDS_PER_LIST];
 };
 
 static int judge(struct erasure *erasure, const char *command, int ret)
@@ -41,18 +40,14 @@ static int identify(struct erasure *erasure, u8 cns, u32 nsid)
 	return judge(erasure, "Identify", smartio_admin_identify(&erasure->admin, cns, nsid));
 }
 
-/* Fill the list of namespaces, and return its length. */
-static int list_namespaces(struct erasure *erasure, u8 cns)
+static int count_namespaces(struct erasure *erasure, const __le32 *nsids)
 {
-	int count, err = identify(erasure, cns, 0);
+	int count;
 
-	if (err)
-		return err;
-	memcpy(erasure->namespaces, erasure->data, sizeof(erasure->namespaces));
-	for (count = 0; count < LIST_LENGTH; count++)
-		if (!erasure->namespaces[count])
+	for (count = 0; count < NSIDS_PER_LIST; count++)
+		if (!nsids[count])
 			return count;
-	return smartio_fail(erasure->error, -EOPNOTSUPP, NAMESPACE_LIST_FULL, LIST_LENGTH - 1);
+	return smartio_fail(erasure->error, -EOPNOTSUPP, NAMESPACE_LIST_FULL, NSIDS_PER_LIST - 1);
 }
 
 /* The namespace keeps its block size, metadata and protection. */
@@ -113,9 +108,13 @@ static int plan(struct erasure *erasure)
 		return smartio_fail(erasure->error, -EOPNOTSUPP, FORMAT_HITS_OTHERS);
 
 	/* The next borrower could attach a namespace that this one has detached. */
-	existing = managed ? list_namespaces(erasure, NVME_ID_CNS_NS_PRESENT_LIST) : 0;
-	erasure->count = existing < 0 ? existing :
-					list_namespaces(erasure, NVME_ID_CNS_NS_ACTIVE_LIST);
+	existing = !managed ? 0 : identify(erasure, NVME_ID_CNS_NS_PRESENT_LIST, 0) ?:
+				  count_namespaces(erasure, erasure->data);
+	if (existing < 0)
+		return existing;
+	err = smartio_admin_list_namespaces(&erasure->admin, erasure->namespaces);
+	erasure->count = judge(erasure, "Identify", err) ?:
+			 count_namespaces(erasure, erasure->namespaces);
 	if (erasure->count < 0)
 		return erasure->count;
 	if (erasure->count < existing)

@@ -3,10 +3,12 @@
 #include <linux/delay.h>
 #include <linux/dma-mapping.h>
 #include <linux/io-64-nonatomic-lo-hi.h>
-#include <smartio/nvme_admin.h>
+
+#include "quirks.h"
 
 #define SHUTDOWN_TIMEOUT_MS	60000
-#define CAP_TIMEOUT_UNIT_MS	500
+#define READY_TIMEOUT_UNIT_MS	500
+#define SLOW_RESET_MS		2300
 
 #define device_addr_of(admin, field) ((admin)->device_addr + offsetof(struct admin_memory, field))
 
@@ -14,26 +16,70 @@ bool smartio_admin_is_ready(struct smartio_admin *admin)
 {
 	u32 status = readl(admin->regs + NVME_REG_CSTS);
 
-	return (status & (NVME_CSTS_RDY | NVME_CSTS_CFS)) == NVME_CSTS_RDY;
+	return (status & (NVME_CSTS_RDY | NVME_CSTS_CFS)) == NVME_CSTS_RDY && !admin->confused;
 }
 EXPORT_SYMBOL_NS_GPL(smartio_admin_is_ready, SMARTIO_NS);
+
+/* A command's ID is its slot, below a count that exposes stale completions. */
+void smartio_admin_submit(struct smartio_admin *admin, enum admin_slot slot,
+			  struct nvme_command *command)
+{
+	u16 id = (admin->submitted * ADMIN_ENTRIES + slot) & S16_MAX;
+
+	admin->slots[slot] = (struct admin_outcome) { .pending = true, .command_id = id };
+	command->common.command_id = id;
+	admin->memory->sq[admin->submitted++ % ADMIN_ENTRIES] = *command;
+	writel(admin->submitted % ADMIN_ENTRIES,
+	       admin->regs + NVME_REG_DBS + sq_doorbell_offset(0, admin->stride));
+}
+EXPORT_SYMBOL_NS_GPL(smartio_admin_submit, SMARTIO_NS);
+
+/* Return whether there was one. */
+static bool take_completion(struct smartio_admin *admin)
+{
+	const struct nvme_completion *cqe = &admin->memory->cq[admin->completed % ADMIN_ENTRIES];
+	struct admin_outcome *outcome;
+	u16 id;
+
+	if (!cqe_is_new(cqe, !(admin->completed / ADMIN_ENTRIES % 2)))
+		return false;
+
+	id = READ_ONCE(cqe->command_id);
+	outcome = &admin->slots[id % ADMIN_ENTRIES % ADMIN_SLOTS];
+	if (!outcome->pending || outcome->command_id != id) {
+		admin->confused = true;
+		return false;
+	}
+	outcome->pending = false;
+	outcome->status = le16_to_cpu(cqe->status) >> 1;
+	outcome->result = le64_to_cpu(cqe->result.u64);
+	writel(++admin->completed % ADMIN_ENTRIES,
+	       admin->regs + NVME_REG_DBS + cq_doorbell_offset(0, admin->stride));
+	return true;
+}
+
+/* If so, its outcome is in the slot. */
+bool smartio_admin_is_done(struct smartio_admin *admin, enum admin_slot slot)
+{
+	while (take_completion(admin))
+		;
+	return !admin->slots[slot].pending;
+}
+EXPORT_SYMBOL_NS_GPL(smartio_admin_is_done, SMARTIO_NS);
 
 int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *command,
 			  unsigned long timeout, u32 *result)
 {
-	unsigned int count = admin->count++, next = (count + 1) % ADMIN_ENTRIES;
-	struct nvme_completion *cqe = &admin->memory->cq[count % ADMIN_ENTRIES];
-	void __iomem *doorbells = admin->regs + NVME_REG_DBS;
+	const enum admin_slot slot = ADMIN_SLOT_AWAITED;
 	unsigned long deadline = jiffies + timeout;
-	bool phase = !(count / ADMIN_ENTRIES % 2);
-	int status;
 
-	command->common.command_id = count & S16_MAX;
-	admin->memory->sq[count % ADMIN_ENTRIES] = *command;
-	writel(next, doorbells + sq_doorbell_offset(0, admin->stride));
+	/* An earlier one has been given up, and only a reset takes it back. */
+	if (admin->slots[slot].pending)
+		return -EIO;
+	smartio_admin_submit(admin, slot, command);
 
 	/* A fatal status raises no interrupt, even where there is a handler. */
-	while (!wait_event_idle_timeout(admin->wait, cqe_is_new(cqe, phase), 1)) {
+	while (!wait_event_idle_timeout(admin->wait, smartio_admin_is_done(admin, slot), 1)) {
 		if (!smartio_admin_is_ready(admin))
 			return -EIO;
 		if (admin->cancel && READ_ONCE(*admin->cancel))
@@ -41,14 +87,9 @@ int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *comm
 		if (time_after(jiffies, deadline))
 			return -ETIMEDOUT;
 	}
-	if (cqe->command_id != command->common.command_id)
-		return -EIO;
-
-	status = le16_to_cpu(cqe->status) >> 1;
 	if (result)
-		*result = le32_to_cpu(cqe->result.u32);
-	writel(next, doorbells + cq_doorbell_offset(0, admin->stride));
-	return status;
+		*result = admin->slots[slot].result;
+	return admin->slots[slot].status;
 }
 EXPORT_SYMBOL_NS_GPL(smartio_admin_execute, SMARTIO_NS);
 
@@ -63,9 +104,53 @@ int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid)
 	} };
 
 	memset(admin->memory->data, 0, sizeof(admin->memory->data));
+	if (!smartio_admin_knows_cns(admin, cns))
+		return NVME_SC_INVALID_FIELD | NVME_STATUS_DNR;
 	return smartio_admin_execute(admin, &command, ADMIN_TIMEOUT, NULL);
 }
 EXPORT_SYMBOL_NS_GPL(smartio_admin_identify, SMARTIO_NS);
+
+/* Likewise. */
+int smartio_admin_get_log(struct smartio_admin *admin, u8 log)
+{
+	struct nvme_command command = { .get_log_page = {
+		.opcode = nvme_admin_get_log_page,
+		.nsid = cpu_to_le32(NVME_NSID_ALL),
+		.dptr.prp1 = cpu_to_le64(device_addr_of(admin, data)),
+		.lid = log,
+		.numdl = cpu_to_le16(sizeof(admin->memory->data) / sizeof(u32) - 1),
+	} };
+
+	return smartio_admin_execute(admin, &command, ADMIN_TIMEOUT, NULL);
+}
+EXPORT_SYMBOL_NS_GPL(smartio_admin_get_log, SMARTIO_NS);
+
+/* Fill in the active ones, and zeros after them. A drive without that list is asked about each. */
+int smartio_admin_list_namespaces(struct smartio_admin *admin, __le32 nsids[NSIDS_PER_LIST])
+{
+	int count = 0, ret = smartio_admin_identify(admin, NVME_ID_CNS_NS_ACTIVE_LIST, 0);
+	const struct nvme_id_ctrl *controller = (void *)admin->memory->data;
+	const struct nvme_id_ns *ns = (void *)admin->memory->data;
+	u32 nsid, last;
+
+	if (ret <= 0) {
+		memcpy(nsids, admin->memory->data, NVME_IDENTIFY_DATA_SIZE);
+		return ret;
+	}
+
+	memset(nsids, 0, NVME_IDENTIFY_DATA_SIZE);
+	ret = smartio_admin_identify(admin, NVME_ID_CNS_CTRL, 0);
+	last = min_t(u32, le32_to_cpu(controller->nn), NSIDS_PER_LIST);
+	for (nsid = 1; !ret && nsid <= last; nsid++) {
+		ret = smartio_admin_identify(admin, NVME_ID_CNS_NS, nsid);
+		if (!ret && ns->ncap)
+			nsids[count++] = cpu_to_le32(nsid);
+		if (ret > 0 && (ret & NVME_SCT_SC_MASK) == NVME_SC_INVALID_NS)
+			ret = 0;
+	}
+	return ret;
+}
+EXPORT_SYMBOL_NS_GPL(smartio_admin_list_namespaces, SMARTIO_NS);
 
 /* All-ones is waited out too, since someone else may be resetting the function. */
 static int wait_for_status(struct smartio_admin *admin, u32 mask, u32 value, unsigned int ms)
@@ -83,12 +168,30 @@ static int wait_for_status(struct smartio_admin *admin, u32 mask, u32 value, uns
 	}
 }
 
+/* The drive may change these with its configuration. CRTO can say more than CAP's 127 s. */
+static unsigned int ready_timeout_ms(struct smartio_admin *admin)
+{
+	u64 cap = lo_hi_readq(admin->regs + NVME_REG_CAP);
+	u32 units = NVME_CAP_TIMEOUT(admin->cap), crto;
+
+	if (PCI_POSSIBLE_ERROR(cap))
+		return (units + 1) * READY_TIMEOUT_UNIT_MS;
+	crto = cap & NVME_CAP_CRMS_CRWMS ? readl(admin->regs + NVME_REG_CRTO) : 0;
+	units = NVME_CAP_TIMEOUT(cap);
+	if (!PCI_POSSIBLE_ERROR(crto))
+		units = max_t(u32, units, NVME_CRTO_CRWMT(crto));
+	return (units + 1) * READY_TIMEOUT_UNIT_MS;
+}
+
 static int configure(struct smartio_admin *admin, u32 config)
 {
+	unsigned int timeout_ms = ready_timeout_ms(admin);
+
 	writel(config, admin->regs + NVME_REG_CC);
+	if (!config && admin->quirks & QUIRK_SLOW_RESET)
+		msleep(SLOW_RESET_MS);
 	return wait_for_status(admin, NVME_CSTS_RDY | NVME_CSTS_CFS,
-			       config & NVME_CC_ENABLE ? NVME_CSTS_RDY : 0,
-			       (NVME_CAP_TIMEOUT(admin->cap) + 1) * CAP_TIMEOUT_UNIT_MS);
+			       config & NVME_CC_ENABLE ? NVME_CSTS_RDY : 0, timeout_ms);
 }
 
 /* Reset it, and enable it with these command sets. After success no earlier command runs. */
@@ -102,7 +205,10 @@ int smartio_admin_restart(struct smartio_admin *admin, u32 sets, struct smartio_
 		return smartio_fail(error, -EIO, CONTROLLER_RUNS, readl(regs + NVME_REG_CSTS));
 
 	memset(admin->memory->cq, 0, sizeof(admin->memory->cq));
-	admin->count = 0;
+	memset(admin->slots, 0, sizeof(admin->slots));
+	admin->submitted = 0;
+	admin->completed = 0;
+	admin->confused = false;
 	pci_set_master(admin->pdev);
 	writel((ADMIN_ENTRIES - 1) << 16 | (ADMIN_ENTRIES - 1), regs + NVME_REG_AQA);
 	lo_hi_writeq(device_addr_of(admin, sq), regs + NVME_REG_ASQ);
@@ -149,6 +255,8 @@ int smartio_admin_open(struct smartio_admin *admin, struct pci_dev *pdev,
 		return -ENOMEM;
 
 	admin->cap = lo_hi_readq(admin->regs + NVME_REG_CAP);
+	admin->version = readl(admin->regs + NVME_REG_VS);
+	admin->quirks = quirks_of(pdev);
 	admin->stride = sizeof(u32) << NVME_CAP_STRIDE(admin->cap);
 	if (PCI_POSSIBLE_ERROR(admin->cap))
 		err = smartio_fail(error, -EIO, CONTROLLER_MUTE);

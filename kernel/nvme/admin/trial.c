@@ -80,7 +80,7 @@ static int choose_namespace(struct trial *trial)
 
 	trial->transfer = min(TRANSFER_MAX, ADMIN_PAGE_SIZE << min(controller->mdts ?: 8, 8));
 	trial->namespace = 1;
-	if (readl(admin->regs + NVME_REG_VS) >= NVME_VS(1, 1, 0)) {
+	if (smartio_admin_knows_cns(admin, NVME_ID_CNS_NS_ACTIVE_LIST)) {
 		ret = smartio_admin_identify(admin, NVME_ID_CNS_NS_ACTIVE_LIST, 0);
 		trial->namespace = le32_to_cpup(data);
 	}
@@ -196,7 +196,7 @@ static int try_dma(struct trial *trial)
 	if (!ret && !memchr_inv(admin->memory->data, 0, sizeof(admin->memory->data)))
 		ret = -EIO;
 
-	trial->entries = min_t(u32, NVME_CAP_MQES(admin->cap) + 1, ENTRIES_MAX);
+	trial->entries = min_t(u32, smartio_admin_io_entries(admin), ENTRIES_MAX);
 	ret = ret ?: choose_namespace(trial) ?: create_queues(trial) ?: read_for_a_while(trial);
 
 	/* A refusal too has come by DMA. A drive that is stuck would not shut down. */

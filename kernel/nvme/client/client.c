@@ -14,10 +14,6 @@
 
 #define SLICE_PER_QUEUE	SZ_64M
 
-static_assert(WIRE_NVME_NAMESPACES_MAX <= SMARTIO_DISKS_MAX);
-
-static DEFINE_MUTEX(clients_lock);
-static LIST_HEAD(clients);
 static DEFINE_IDA(instances);
 
 static void pause_queues(struct client *client, enum client_state state)
@@ -57,6 +53,7 @@ static void close_paths(struct client *client, enum smartio_reason why)
 	for_each_queue(queue, client)
 		queue_close(queue);
 	drop_doorbells(client);
+	forward_fail(client);
 	complete_all(&client->started);
 	complete_all(&client->closed);
 }
@@ -124,27 +121,6 @@ static int receive_welcome(struct client *client, const struct wire_nvme_welcome
 	return 0;
 }
 
-static int receive_namespace(struct client *client, const struct wire_nvme_namespace *body)
-{
-	struct namespace *ns = &client->namespaces[client->namespace_count];
-
-	if (client->namespace_count == WIRE_NVME_NAMESPACES_MAX ||
-	    (client->namespace_count && le32_to_cpu(body->id) <= le32_to_cpu(ns[-1].wire.id)) ||
-	    body->block_shift < SECTOR_SHIFT || body->block_shift > ilog2(WIRE_NVME_PAGE_SIZE) ||
-	    le64_to_cpu(body->blocks) > S64_MAX >> body->block_shift ||
-	    le32_to_cpu(body->max_zeroes_blocks) > U16_MAX + 1)
-		return -EPROTO;
-
-	ns->client = client;
-	INIT_LIST_HEAD(&ns->locks);
-	ns->wire = *body;
-	ns->ambiguous = body->flags & WIRE_NVME_AMBIGUOUS;
-	if (client->loan->read_only)
-		ns->wire.flags |= WIRE_NVME_READ_ONLY;
-	client->namespace_count++;
-	return 0;
-}
-
 static int receive_step(struct client *client, u8 type)
 {
 	struct queue *queue;
@@ -181,13 +157,15 @@ static int receive_for(struct client *client, u8 type, const void *body)
 		queue_work(share_wq, &client->locks.review_work);
 		return 0;
 	}
+	if (type == WIRE_NVME_NAMESPACE && client->welcome.queues)
+		return scan_receive(client, body);
+	if (type == WIRE_NVME_DATA || type == WIRE_NVME_ANSWER)
+		return forward_receive(client, type, body);
 	if (client->state == CLIENT_SUSPENDED)
 		return type == WIRE_NVME_WELCOME ? receive_paths(client, body) : 0;
 	if (client->state != CLIENT_JOINING)
 		return receive_step(client, type);
-	if (type == WIRE_NVME_WELCOME)
-		return receive_welcome(client, body);
-	return type == WIRE_NVME_NAMESPACE ? receive_namespace(client, body) : -EPROTO;
+	return type == WIRE_NVME_WELCOME ? receive_welcome(client, body) : -EPROTO;
 }
 
 /* Its end may come over any link, and all else only in order over its own. */
@@ -222,7 +200,7 @@ static int check_open(struct client *client, struct smartio_error *error)
 static int plan(struct smartio_shared_loan *loan, struct smartio_error *error)
 {
 	unsigned int most = min(num_possible_cpus(), WIRE_NVME_QUEUES_MAX);
-	unsigned int queues = loan->queues ?: min(num_online_cpus(), most);
+	unsigned int queues = loan->queues ?: most;
 	u64 least = (u64)(loan->queues ?: 1) * QUEUE_SPACE_MIN;
 	u64 size = (u64)queues * SLICE_PER_QUEUE;
 
@@ -273,7 +251,7 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 		client_tell(client, WIRE_NVME_LEAVE);
 		return -ENOLINK;
 	}
-	if (!client->welcome.queues || !client->namespace_count)
+	if (!client->welcome.queues)
 		return smartio_fail(error, -EPROTO, UNDESCRIBED);
 	if (le32_to_cpu(client->welcome.max_transfer) < PAGE_SIZE)
 		return smartio_fail(error, -EOPNOTSUPP, TRANSFER_BELOW_PAGE,
@@ -323,7 +301,7 @@ static int place_queue(struct client *client, unsigned int index)
 	err = queue_request_irq(queue, &msi);
 	if (err)
 		return err;
-	disks_steer(client, index, queue->irq);
+	cpus_steer(client, index);
 
 	body.msi_offset = cpu_to_le32(msi.address_lo % WIRE_MSI_WINDOW_SIZE);
 	body.msi_data = cpu_to_le32(msi.data);
@@ -367,36 +345,6 @@ static int open_queues(struct client *client, const struct local_path *local,
 	return err;
 }
 
-/* Another manager's drive may have the same. Then neither gets a link by it. */
-static void compare_wwids(struct client *client, struct client *other)
-{
-	struct namespace *a, *b;
-
-	for (a = client->namespaces; a < client->namespaces + client->namespace_count; a++) {
-		for (b = other->namespaces; b < other->namespaces + other->namespace_count; b++) {
-			if (!wwids_clash(&client->welcome, &a->wire, &other->welcome, &b->wire))
-				continue;
-			client_log(warn, client, "namespace %u has the WWID of one of snvme%d; ignoring both",
-				   le32_to_cpu(a->wire.id), other->instance);
-			a->ambiguous = true;
-			WRITE_ONCE(b->ambiguous, true);
-			disk_relink(b);
-		}
-	}
-}
-
-static int check_names(struct client *client, struct smartio_error *error)
-{
-	struct client *other;
-
-	guard(mutex)(&clients_lock);
-	list_for_each_entry(other, &clients, node)
-		if (other->named)
-			compare_wwids(client, other);
-	client->named = true;
-	return check_open(client, error);
-}
-
 static int set_up(struct client *client, struct smartio_error *error)
 {
 	struct local_path local = { .receive = client_receive };
@@ -408,7 +356,9 @@ static int set_up(struct client *client, struct smartio_error *error)
 		return err;
 
 	wait_for_completion_state(&client->started, TASK_IDLE);
-	return check_names(client, error) ?: disks_add(client, error);
+	scoped_guard(mutex, &clients_lock)
+		err = check_open(client, error);
+	return err ?: control_add(client) ?: scan_start(client, error);
 }
 
 static int client_open(struct smartio_shared_loan *loan, struct smartio_error *error)
@@ -421,13 +371,19 @@ static int client_open(struct smartio_shared_loan *loan, struct smartio_error *e
 		return instance;
 	}
 
+	kref_init(&client->ref);
 	client->loan = loan;
+	client->read_only = loan->read_only;
 	client->peer = loan->core->peer ? ntb_map_peer_get(loan->core->peer) : NULL;
 	client->id = loan->core->id;
 	client->instance = instance;
 	init_completion(&client->started);
 	init_completion(&client->closed);
+	snprintf(client->name, sizeof(client->name), "snvme%d", instance);
+	snprintf(loan->control, sizeof(loan->control), "/dev/snvme%d", instance);
+	mutex_init(&client->forwarder.mutex);
 	locks_init(&client->locks);
+	scan_init(client);
 	scoped_guard(mutex, &clients_lock) {
 		loan->client = client;
 		list_add_tail(&client->node, &clients);
@@ -490,9 +446,11 @@ static int client_restart(struct smartio_shared_loan *loan, struct smartio_error
 		queue_rewind(&client->queues[i]);
 		err = place_queue(client, i);
 	}
-	if (!err)
-		ask_for_queues(client);
-	return err == -ENODEV ? -ENOLINK : err;
+	if (err)
+		return err == -ENODEV ? -ENOLINK : err;
+	ask_for_queues(client);
+	forward_again(client);
+	return 0;
 }
 
 static void client_abandon(struct smartio_shared_loan *loan, enum smartio_reason why)
@@ -515,9 +473,8 @@ static void client_close(struct smartio_shared_loan *loan)
 
 	if (!client)
 		return;
-	scoped_guard(mutex, &clients_lock)
-		client->named = false;
-	disks_remove(client, smartio_loan_state(loan->core) == LOAN_LOST);
+	control_remove(client);
+	scan_stop(client, smartio_loan_state(loan->core) == LOAN_LOST);
 	client_hang_up(loan);
 	wait_for_completion_state(&client->closed, TASK_IDLE);
 
@@ -528,8 +485,7 @@ static void client_close(struct smartio_shared_loan *loan)
 	cancel_work_sync(&client->locks.review_work);
 	ida_free(&instances, client->instance);
 	ntb_map_peer_put(client->peer);
-	kvfree(client->queues);
-	kvfree(client);
+	client_put(client);
 }
 
 const struct smartio_client_ops client_ops = {

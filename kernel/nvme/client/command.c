@@ -1,29 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0
 /* From the block layer's requests to NVMe commands, and from statuses back. */
+#include <linux/t10-pi.h>
+
 #include "client/queue.h"
 
 static u64 to_blocks(const struct namespace *ns, u64 sectors)
 {
 	return sectors >> (ns->wire.block_shift - SECTOR_SHIFT);
-}
-
-/* The data is contiguous for the drive, so the entries only count up. */
-static void set_prps(union nvme_data_ptr *dptr, u64 device_addr, unsigned int size,
-		     union command_list *list, u64 list_device_addr)
-{
-	u64 second = ALIGN(device_addr + 1, WIRE_NVME_PAGE_SIZE), end = device_addr + size, page;
-	__le64 *prp = list->prps;
-
-	dptr->prp1 = cpu_to_le64(device_addr);
-	if (end <= second)
-		return;
-	if (end <= second + WIRE_NVME_PAGE_SIZE) {
-		dptr->prp2 = cpu_to_le64(second);
-		return;
-	}
-	for (page = second; page < end; page += WIRE_NVME_PAGE_SIZE)
-		*prp++ = cpu_to_le64(page);
-	dptr->prp2 = cpu_to_le64(list_device_addr);
 }
 
 /* Bios that were merged because they adjoin count as one segment, and become one range. */
@@ -54,7 +37,55 @@ static blk_status_t build_discard(const struct namespace *ns, struct request *rq
 	return BLK_STS_OK;
 }
 
-/* Fill in the request's zeroed entry, but for its ID. Its data has been mapped. */
+/* Without metadata from the block layer, the drive makes and checks the protection itself. */
+static u16 protect(const struct namespace *ns, struct request *rq, struct nvme_rw_command *rw)
+{
+	u16 control = blk_integrity_rq(rq) ? 0 : NVME_RW_PRINFO_PRACT;
+	u64 tag;
+
+	if (!ns->wire.pi_type)
+		return 0;
+	if (ns->wire.pi_type != NVME_NS_DPS_PI_TYPE3) {
+		tag = le64_to_cpu(rw->slba);
+		rw->reftag = cpu_to_le32(tag);
+		if (ns->wire.pi_size == sizeof(struct crc64_pi_tuple))
+			rw->cdw3 = cpu_to_le32(lower_16_bits(upper_32_bits(tag)));
+	}
+
+	if (req_op(rq) == REQ_OP_WRITE_ZEROES)
+		return NVME_RW_PRINFO_PRACT;
+	return control | NVME_RW_PRINFO_PRCHK_GUARD |
+	       (ns->wire.pi_type == NVME_NS_DPS_PI_TYPE3 ? 0 : NVME_RW_PRINFO_PRCHK_REF);
+}
+
+static bool changes_blocks(struct request *rq)
+{
+	const struct command *command = blk_mq_rq_to_pdu(rq);
+
+	if (blk_rq_is_passthrough(rq))
+		return opcode_changes_blocks(command->passed->sqe.common.opcode);
+	return op_is_write(req_op(rq));
+}
+
+/* Whether it may go to the drive, by what the manager has last said. */
+blk_status_t command_permit(struct request *rq)
+{
+	const struct namespace *ns = rq->q->queuedata;
+	u8 access = READ_ONCE(ns->access);
+
+	if (unlikely(READ_ONCE(ns->outdated)))
+		return BLK_STS_IOERR;
+	if (unlikely(access != WIRE_NVME_ACCESS_WRITE) &&
+	    (access == WIRE_NVME_ACCESS_NONE || changes_blocks(rq)))
+		return BLK_STS_RESV_CONFLICT;
+
+	/* The block layer only warns of these. */
+	if (unlikely(ns->wire.flags & WIRE_NVME_READ_ONLY) && changes_blocks(rq))
+		return BLK_STS_IOERR;
+	return BLK_STS_OK;
+}
+
+/* Fill in the request's zeroed entry, but for its ID. Its data and metadata have been mapped. */
 blk_status_t command_build(struct request *rq, union command_list *list, u64 list_device_addr)
 {
 	const struct namespace *ns = rq->q->queuedata;
@@ -62,12 +93,18 @@ blk_status_t command_build(struct request *rq, union command_list *list, u64 lis
 	struct nvme_rw_command *rw = &command->sqe.rw;
 	u16 control = rq->cmd_flags & REQ_FUA ? NVME_RW_FUA : 0;
 
-	/* The block layer only warns of these. */
-	if (op_is_write(req_op(rq)) && ns->wire.flags & WIRE_NVME_READ_ONLY)
-		return BLK_STS_IOERR;
-
+	if (blk_rq_is_passthrough(rq))
+		command->sqe = command->passed->sqe;
+	if (command->data.sgl)
+		set_prps(&rw->dptr, sg_dma_address(command->data.sgl), blk_rq_bytes(rq), list->prps,
+			 list_device_addr);
+	rw->metadata = cpu_to_le64(command->metadata_device_addr);
 	rw->nsid = ns->wire.id;
+
 	switch (req_op(rq)) {
+	case REQ_OP_DRV_IN:
+	case REQ_OP_DRV_OUT:
+		return BLK_STS_OK;
 	case REQ_OP_FLUSH:
 		rw->opcode = nvme_cmd_flush;
 		return BLK_STS_OK;
@@ -82,8 +119,8 @@ blk_status_t command_build(struct request *rq, union command_list *list, u64 lis
 	case REQ_OP_READ:
 	case REQ_OP_WRITE:
 		rw->opcode = req_op(rq) == REQ_OP_READ ? nvme_cmd_read : nvme_cmd_write;
-		set_prps(&rw->dptr, sg_dma_address(command->data.sgl), blk_rq_bytes(rq), list,
-			 list_device_addr);
+		if (ns->wire.metadata_size && !blk_integrity_rq(rq) && !has_only_pi(&ns->wire))
+			return BLK_STS_NOTSUPP;
 		break;
 	default:
 		return BLK_STS_NOTSUPP;
@@ -91,7 +128,7 @@ blk_status_t command_build(struct request *rq, union command_list *list, u64 lis
 
 	rw->slba = cpu_to_le64(to_blocks(ns, blk_rq_pos(rq)));
 	rw->length = cpu_to_le16(to_blocks(ns, blk_rq_sectors(rq)) - 1);
-	rw->control = cpu_to_le16(control);
+	rw->control = cpu_to_le16(control | protect(ns, rq, rw));
 	return BLK_STS_OK;
 }
 
@@ -111,6 +148,11 @@ blk_status_t command_result(u16 status)
 		return BLK_STS_TARGET;
 	case NVME_SC_RESERVATION_CONFLICT:
 		return BLK_STS_RESV_CONFLICT;
+	case NVME_SC_GUARD_CHECK:
+	case NVME_SC_APPTAG_CHECK:
+	case NVME_SC_REFTAG_CHECK:
+	case NVME_SC_INVALID_PI:
+		return BLK_STS_PROTECTION;
 	case NVME_SC_READ_ONLY:
 	case NVME_SC_WRITE_FAULT:
 	case NVME_SC_READ_ERROR:

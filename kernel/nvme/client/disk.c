@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* A client's block devices: one for each namespace, all on the same queues. */
-#include <linux/interrupt.h>
 #include <linux/module.h>
+#include <linux/t10-pi.h>
 
 #include "client/client.h"
 
@@ -11,6 +11,9 @@ static const struct block_device_operations disk_ops = {
 	.owner = THIS_MODULE,
 	.open = locks_open,
 	.release = locks_release,
+	.ioctl = disk_ioctl,
+	.compat_ioctl = blkdev_compat_ptr_ioctl,
+	.pr_ops = &reservation_ops,
 };
 
 static struct namespace *namespace_of(struct device *dev)
@@ -76,51 +79,168 @@ static struct attribute *shared_disk_attrs[] = {
 };
 ATTRIBUTE_GROUPS(shared_disk);
 
-static u32 to_sectors(const struct namespace *ns, __le32 blocks)
+static u32 to_sectors(const struct wire_nvme_namespace *wire, __le32 blocks)
 {
-	return min_t(u64, (u64)le32_to_cpu(blocks) << ns->wire.block_shift, SZ_2G) >> SECTOR_SHIFT;
+	return min_t(u64, (u64)le32_to_cpu(blocks) << wire->block_shift, SZ_2G) >> SECTOR_SHIFT;
 }
 
-static int disk_alloc(struct namespace *ns)
+/* Whether the block layer can give the drive each block's metadata. */
+static bool has_integrity(const struct wire_nvme_namespace *wire)
 {
-	struct client *client = ns->client;
-	const struct wire_nvme_welcome *welcome = &client->welcome;
-	u32 room = min_t(u64, div_u64(client->loan->dma_window, 4 * le16_to_cpu(welcome->queues)),
-			 TRANSFER_MAX);
-	struct queue_limits limits = {
-		.logical_block_size = 1 << ns->wire.block_shift,
-		.max_hw_sectors = min(le32_to_cpu(welcome->max_transfer), room) >> SECTOR_SHIFT,
-		.max_segments = USHRT_MAX,
-		.virt_boundary_mask = PAGE_SIZE - 1,
-		.dma_alignment = sizeof(u32) - 1,
-		.max_hw_discard_sectors = to_sectors(ns, ns->wire.max_discard_blocks),
-		.max_discard_segments = min_t(u16, le16_to_cpu(ns->wire.max_discard_ranges),
-					      RANGES_MAX),
-		.max_write_zeroes_sectors = to_sectors(ns, ns->wire.max_zeroes_blocks),
-	};
-	struct gendisk *disk;
+	return IS_ENABLED(CONFIG_BLK_DEV_INTEGRITY) && wire->metadata_size &&
+	       !(wire->flags & WIRE_NVME_EXTENDED) && le16_to_cpu(wire->metadata_size) <= U8_MAX;
+}
 
+static void set_integrity(const struct wire_nvme_namespace *wire, struct blk_integrity *integrity)
+{
+	bool wide = wire->pi_size == sizeof(struct crc64_pi_tuple);
+
+	memset(integrity, 0, sizeof(*integrity));
+	if (!has_integrity(wire))
+		return;
+	smartio_integrity_set_sizes(integrity, le16_to_cpu(wire->metadata_size), wire->pi_size);
+	if (!wire->pi_type)
+		return;
+
+	integrity->csum_type = wide ? BLK_INTEGRITY_CSUM_CRC64 : BLK_INTEGRITY_CSUM_CRC;
+	integrity->flags = BLK_INTEGRITY_DEVICE_CAPABLE;
+	if (!(wire->flags & WIRE_NVME_PI_FIRST))
+		integrity->pi_offset = le16_to_cpu(wire->metadata_size) - wire->pi_size;
+
+	/* Type 3 leaves the reference tag to the application too. */
+	integrity->tag_size = sizeof(u16);
+	if (wire->pi_type == NVME_NS_DPS_PI_TYPE3)
+		integrity->tag_size += wide ? 6 : sizeof(u32);
+	else
+		integrity->flags |= BLK_INTEGRITY_REF_TAG;
+}
+
+static void set_limits(const struct namespace *ns, struct queue_limits *limits)
+{
+	const struct wire_nvme_welcome *welcome = &ns->client->welcome;
+	const struct wire_nvme_namespace *wire = &ns->wire;
+	u32 transfer = le32_to_cpu(welcome->max_transfer);
+	u32 room = min_t(u64, TRANSFER_MAX,
+			 div_u64(ns->client->loan->dma_window, 4 * le16_to_cpu(welcome->queues)));
+
+	limits->logical_block_size = 1 << wire->block_shift;
+	limits->physical_block_size = limits->logical_block_size;
+	limits->io_min = limits->logical_block_size;
+	limits->max_hw_sectors = min(transfer, room) >> SECTOR_SHIFT;
+	limits->max_segments = USHRT_MAX;
+	limits->max_integrity_segments = 1;
+	limits->virt_boundary_mask = PAGE_SIZE - 1;
+	limits->dma_alignment = sizeof(u32) - 1;
+	limits->max_hw_discard_sectors = to_sectors(wire, wire->max_discard_blocks);
+	limits->max_discard_segments = min_t(u16, le16_to_cpu(wire->max_discard_ranges),
+					     RANGES_MAX);
+	limits->discard_granularity = limits->logical_block_size;
+	limits->max_write_zeroes_sectors = to_sectors(wire, wire->max_zeroes_blocks);
+	if (welcome->flags & WIRE_NVME_STRIPED)
+		limits->chunk_sectors = transfer >> SECTOR_SHIFT;
 	if (welcome->flags & WIRE_NVME_WRITE_CACHE)
-		limits.features = BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA;
-	disk = blk_mq_alloc_disk(&client->tag_set, &limits, ns);
+		limits->features |= BLK_FEAT_WRITE_CACHE | BLK_FEAT_FUA;
+	set_integrity(wire, &limits->integrity);
+}
+
+/* As under the nvme driver, a format that only passed-through commands can use has none. */
+static sector_t capacity_of(const struct wire_nvme_namespace *wire)
+{
+	if (wire->metadata_size && !has_integrity(wire) && !has_only_pi(wire))
+		return 0;
+	return le64_to_cpu(wire->blocks) << (wire->block_shift - SECTOR_SHIFT);
+}
+
+/* Put @wire in force. If the format is another, the disk has no request under way. */
+static void adopt(struct namespace *ns, const struct wire_nvme_namespace *wire)
+{
+	guard(mutex)(&clients_lock);
+	ns->wire = *wire;
+	WRITE_ONCE(ns->outdated, !formats_match(wire, &ns->told));
+}
+
+int disk_add(struct namespace *ns, const struct wire_nvme_namespace *wire,
+	     struct smartio_error *error)
+{
+	struct queue_limits limits = {};
+	struct gendisk *disk;
+	int err;
+
+	adopt(ns, wire);
+	set_limits(ns, &limits);
+	disk = blk_mq_alloc_disk(&ns->client->tag_set, &limits, ns);
 	if (IS_ERR(disk))
 		return PTR_ERR(disk);
 
-	snprintf(disk->disk_name, sizeof(disk->disk_name), "snvme%dn%u", client->instance,
-		 le32_to_cpu(ns->wire.id));
+	snprintf(disk->disk_name, sizeof(disk->disk_name), "snvme%dn%u", ns->client->instance,
+		 le32_to_cpu(wire->id));
 	disk->fops = &disk_ops;
 	disk->private_data = ns;
-	set_capacity(disk, le64_to_cpu(ns->wire.blocks) << (ns->wire.block_shift - SECTOR_SHIFT));
-	set_disk_ro(disk, ns->wire.flags & WIRE_NVME_READ_ONLY);
+	set_capacity(disk, capacity_of(wire));
+	set_disk_ro(disk, wire->flags & WIRE_NVME_READ_ONLY);
 	ns->disk = disk;
+
+	err = device_add_disk(NULL, disk, shared_disk_groups);
+	if (!err)
+		return 0;
+	err = smartio_fail(error, err, DISK_NOT_ADDED, disk->disk_name, -err);
+	put_disk(no_free_ptr(ns->disk));
+	return err;
+}
+
+static int reformat(struct namespace *ns, const struct wire_nvme_namespace *wire)
+{
+	struct request_queue *queue = ns->disk->queue;
+	struct queue_limits limits;
+	unsigned int flags;
+	int err;
+
+	flags = smartio_queue_freeze_for_update(queue, &limits);
+	adopt(ns, wire);
+	set_limits(ns, &limits);
+	err = queue_limits_commit_update(queue, &limits);
+	if (err)
+		WRITE_ONCE(ns->outdated, true);
+	smartio_queue_unfreeze(queue, flags);
+	return err;
+}
+
+/* It is the same namespace. Have udev look at it again, whatever has changed. */
+int disk_update(struct namespace *ns, const struct wire_nvme_namespace *wire)
+{
+	bool read_only = wire->flags & WIRE_NVME_READ_ONLY;
+	int err;
+
+	if (read_only != !!(ns->wire.flags & WIRE_NVME_READ_ONLY))
+		set_disk_ro(ns->disk, read_only);
+	if (formats_match(&ns->wire, wire)) {
+		adopt(ns, wire);
+	} else {
+		err = reformat(ns, wire);
+		if (err)
+			return err;
+		set_bit(GD_NEED_PART_SCAN, &ns->disk->state);
+	}
+	set_capacity_and_notify(ns->disk, capacity_of(wire));
+	disk_uevent(ns->disk, KOBJ_CHANGE);
 	return 0;
+}
+
+/* Unless the namespace is @dead, what is cached gets written. Whoever has it open gets errors. */
+void disk_remove(struct namespace *ns, bool dead)
+{
+	locks_close(ns);
+	if (dead)
+		blk_mark_disk_dead(ns->disk);
+	del_gendisk(ns->disk);
+	locks_drop(ns);
+	put_disk(no_free_ptr(ns->disk));
 }
 
 /* Before the queues are opened, whose interrupts follow its map of CPUs. */
 int disks_prepare(struct client *client)
 {
 	struct blk_mq_tag_set *set = &client->tag_set;
-	unsigned int i;
 	int err;
 
 	set->ops = &queue_mq_ops;
@@ -131,68 +251,7 @@ int disks_prepare(struct client *client)
 	set->timeout = IO_TIMEOUT;
 	set->flags = BLK_MQ_F_SHOULD_MERGE | BLK_MQ_F_NO_SCHED_BY_DEFAULT;
 	err = blk_mq_alloc_tag_set(set);
-	if (err) {
+	if (err)
 		set->ops = NULL;
-		return err;
-	}
-
-	for (i = 0; !err && i < client->namespace_count; i++)
-		err = disk_alloc(&client->namespaces[i]);
 	return err;
-}
-
-/* Have a queue interrupt the CPUs that submit to it. */
-void disks_steer(struct client *client, unsigned int index, int irq)
-{
-	struct blk_mq_hw_ctx *hctx;
-	unsigned long i;
-
-	queue_for_each_hw_ctx(client->namespaces[0].disk->queue, hctx, i)
-		if (i == index)
-			irq_set_affinity(irq, hctx->cpumask);
-}
-
-int disks_add(struct client *client, struct smartio_error *error)
-{
-	struct smartio_shared_loan *loan = client->loan;
-	struct namespace *ns;
-	int err;
-
-	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
-		err = device_add_disk(NULL, ns->disk, shared_disk_groups);
-		if (err)
-			return smartio_fail(error, err, DISK_NOT_ADDED, ns->disk->disk_name, -err);
-		WRITE_ONCE(ns->added, true);
-		scnprintf(loan->disks[loan->disk_count++], sizeof(*loan->disks), "/dev/%s",
-			  ns->disk->disk_name);
-	}
-	return 0;
-}
-
-/* Have udev make the links of the disk and its partitions again. */
-void disk_relink(struct namespace *ns)
-{
-	if (READ_ONCE(ns->added))
-		disk_uevent(ns->disk, KOBJ_CHANGE);
-}
-
-/* Unless the drive is @dead, what is cached gets written. Whoever has a disk open gets errors. */
-void disks_remove(struct client *client, bool dead)
-{
-	struct namespace *ns;
-
-	locks_close(&client->locks);
-	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
-		if (ns->added && dead)
-			blk_mark_disk_dead(ns->disk);
-		if (ns->added) {
-			del_gendisk(ns->disk);
-			flush_work(&client->locks.parked_work);
-			locks_drop(ns);
-		}
-		if (ns->disk)
-			put_disk(ns->disk);
-	}
-	if (client->tag_set.ops)
-		blk_mq_free_tag_set(&client->tag_set);
 }

@@ -44,7 +44,7 @@ static bool is_cluster_file_system(const struct super_block *sb)
 static bool is_in_volume(struct partition_lock *lock)
 {
 	lockdep_assert_held(&lock->part->bd_holder_lock);
-	return !lock->ns->client->locks.closing && kref_read(&lock->part->bd_holder_dir->kref) > 1;
+	return !lock->ns->closing && kref_read(&lock->part->bd_holder_dir->kref) > 1;
 }
 
 static void describe(const struct partition_lock *lock, enum wire_nvme_access access,
@@ -81,7 +81,7 @@ void locks_restate(struct client *client)
 	struct namespace *ns;
 
 	guard(mutex)(&client->locks.mutex);
-	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
+	for_each_namespace(ns, client) {
 		list_for_each_entry(lock, &ns->locks, node) {
 			if (!lock->access)
 				continue;
@@ -162,7 +162,7 @@ static void review_work(struct work_struct *work)
 	struct partition_lock *lock;
 
 	guard(mutex)(&client->locks.mutex);
-	for (ns = client->namespaces; ns < client->namespaces + client->namespace_count; ns++) {
+	for_each_namespace(ns, client) {
 		if (list_empty(&ns->locks))
 			continue;
 
@@ -376,24 +376,24 @@ void locks_init(struct locks *locks)
 	INIT_WORK(&locks->parked_work, parked_work);
 }
 
-/* Before the disks are removed. */
-void locks_close(struct locks *locks)
+/* Before the disk is removed. */
+void locks_close(struct namespace *ns)
 {
-	guard(mutex)(&locks->mutex);
-	locks->closing = true;
+	guard(mutex)(&ns->client->locks.mutex);
+	ns->closing = true;
 }
 
-/* The disk has been removed, and so has no requests. The manager frees its grants itself. */
+/* The disk has been removed, and so has no requests. */
 void locks_drop(struct namespace *ns)
 {
 	struct partition_lock *lock, *next;
 
+	flush_work(&ns->client->locks.parked_work);
 	scoped_guard(mutex, &ns->disk->open_mutex)
 		ns->disk->private_data = NULL;
 
 	guard(mutex)(&ns->client->locks.mutex);
-	list_for_each_entry_safe(lock, next, &ns->locks, node) {
-		lock->access = WIRE_NVME_ACCESS_NONE;
+	list_for_each_entry_safe(lock, next, &ns->locks, node)
 		lock_free(lock);
-	}
+	ns->closing = false;
 }

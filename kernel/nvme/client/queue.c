@@ -59,13 +59,44 @@ static blk_status_t map_data(struct queue *queue, struct request *rq)
 	if (!dma_map_sgtable(queue->client->loan->dma_dev, &command->data, rq_dma_dir(rq), 0))
 		return BLK_STS_OK;
 	sg_free_table_chained(&data, INLINE_SEGMENTS);
+	command->data.sgl = NULL;
 	return BLK_STS_RESOURCE;
+}
+
+/* The drive takes it in one piece, and would go past a short one. */
+static blk_status_t map_metadata(struct queue *queue, struct request *rq)
+{
+	struct device *dev = queue->client->loan->dma_dev;
+	struct command *command = blk_mq_rq_to_pdu(rq);
+	const struct namespace *ns = rq->q->queuedata;
+	struct bio_vec metadata;
+
+	if (blk_integrity_rq(rq))
+		metadata = rq_integrity_vec(rq);
+	else if (blk_rq_is_passthrough(rq) && command->passed->metadata.bv_len)
+		metadata = command->passed->metadata;
+	else
+		return BLK_STS_OK;
+
+	if (blk_integrity_rq(rq) &&
+	    metadata.bv_len < le16_to_cpu(ns->wire.metadata_size) *
+			      (blk_rq_bytes(rq) >> ns->wire.block_shift))
+		return BLK_STS_IOERR;
+
+	command->metadata_device_addr = dma_map_bvec(dev, &metadata, rq_dma_dir(rq), 0);
+	if (dma_mapping_error(dev, command->metadata_device_addr))
+		return BLK_STS_RESOURCE;
+	command->metadata_size = metadata.bv_len;
+	return BLK_STS_OK;
 }
 
 static void unmap_data(struct queue *queue, struct request *rq)
 {
 	struct command *command = blk_mq_rq_to_pdu(rq);
 
+	if (command->metadata_size)
+		dma_unmap_page(queue->client->loan->dma_dev, command->metadata_device_addr,
+			       command->metadata_size, rq_dma_dir(rq));
 	if (!command->data.sgl)
 		return;
 	dma_unmap_sgtable(queue->client->loan->dma_dev, &command->data, rq_dma_dir(rq), 0);
@@ -97,8 +128,10 @@ static bool may_retry(struct command *command)
 	       ++command->failures < FAILURES_MAX;
 }
 
-static void take_completion(struct queue *queue, u16 id, u16 status, struct list_head *done)
+static void take_completion(struct queue *queue, const struct nvme_completion *cqe,
+			    struct list_head *done)
 {
+	u16 id = READ_ONCE(cqe->command_id), status = le16_to_cpu(READ_ONCE(cqe->status)) >> 1;
 	struct command *command = queue->by_tag[id % BIT(ID_TAG_BITS)];
 
 	if (unlikely(!command || !command->issued || command->sqe.common.command_id != id)) {
@@ -110,6 +143,12 @@ static void take_completion(struct queue *queue, u16 id, u16 status, struct list
 	if (unlikely((status & NVME_SCT_SC_MASK) == NVME_SC_ABORT_QUEUE))
 		return;
 
+	if (unlikely(blk_rq_is_passthrough(blk_mq_rq_from_pdu(command)))) {
+		command->passed->status = status;
+		command->passed->result = le64_to_cpu(cqe->result.u64);
+		finish(queue, command, BLK_STS_OK, done);
+		return;
+	}
 	if (unlikely(status) && !(status & NVME_STATUS_DNR) && may_retry(command)) {
 		command->late = true;
 		issue(queue, command);
@@ -135,8 +174,7 @@ static bool reap(struct queue *queue, struct list_head *done)
 		cqe = &queue->memory->cq[queue->cq_head];
 		if (!cqe_is_new(cqe, queue->cq_phase))
 			break;
-		take_completion(queue, READ_ONCE(cqe->command_id),
-				le16_to_cpu(READ_ONCE(cqe->status)) >> 1, done);
+		take_completion(queue, cqe, done);
 		if (++queue->cq_head == queue->entries) {
 			queue->cq_head = 0;
 			queue->cq_phase = !queue->cq_phase;
@@ -164,17 +202,15 @@ static blk_status_t prepare(struct queue *queue, struct request *rq)
 {
 	union command_list *list = &queue->memory->lists[rq->tag];
 	struct command *command = blk_mq_rq_to_pdu(rq);
-	blk_status_t status;
+	blk_status_t status = command_permit(rq);
 
-	memset(command, 0, sizeof(*command));
+	memset_after(command, 0, passed);
 	command->tag = rq->tag;
-	if (req_op(rq) == REQ_OP_READ || req_op(rq) == REQ_OP_WRITE) {
+	if (!status && (req_op(rq) == REQ_OP_READ || req_op(rq) == REQ_OP_WRITE ||
+			(blk_rq_is_passthrough(rq) && rq->bio)))
 		status = map_data(queue, rq);
-		if (status)
-			return status;
-	}
-
-	status = command_build(rq, list,
+	status = status ?: map_metadata(queue, rq) ?:
+		 command_build(rq, list,
 			       queue->device_addr + ((void *)list - (void *)queue->memory));
 	if (status)
 		unmap_data(queue, rq);
@@ -299,17 +335,26 @@ void queue_rewind(struct queue *queue)
 	complete_all_of(&done);
 }
 
+/* Some of what has waited may no longer be allowed. */
 void queue_resume(struct queue *queue)
 {
-	struct command *command;
+	struct command *command, *next;
+	blk_status_t status;
+	LIST_HEAD(done);
 
-	guard(spinlock_irqsave)(&queue->lock);
-	queue->state = QUEUE_LIVE;
-	list_for_each_entry(command, &queue->pending, node) {
-		command->late = true;
-		issue(queue, command);
+	scoped_guard(spinlock_irqsave, &queue->lock) {
+		queue->state = QUEUE_LIVE;
+		list_for_each_entry_safe(command, next, &queue->pending, node) {
+			command->late = true;
+			status = command_permit(blk_mq_rq_from_pdu(command));
+			if (status)
+				finish(queue, command, status, &done);
+			else
+				issue(queue, command);
+		}
+		ring(queue, false);
 	}
-	ring(queue, false);
+	complete_all_of(&done);
 }
 
 void queue_init(struct queue *queue, struct client *client)

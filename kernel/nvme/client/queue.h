@@ -7,7 +7,9 @@
 #ifndef NVME_CLIENT_QUEUE_H
 #define NVME_CLIENT_QUEUE_H
 
+#include <linux/blk-integrity.h>
 #include <linux/blk-mq.h>
+#include <linux/miscdevice.h>
 #include <linux/msi.h>
 
 #include "manager/service.h"
@@ -33,12 +35,23 @@ struct queue_memory {
 
 static_assert(sizeof(struct queue_memory) <= QUEUE_SPACE_MIN / 2);
 
+/* An I/O command that a program has made. */
+struct passed_command {
+	struct nvme_command sqe;
+	struct bio_vec metadata;
+	u16 status;			/* the drive's, like the result */
+	u64 result;
+};
+
 /* A request's private part. */
 struct command {
+	struct passed_command *passed;	/* set by whoever passes it through; all else is zeroed */
 	struct list_head node;		/* in its queue's pending list */
 	struct nvme_command sqe;
 	struct sg_table data;		/* contiguous for the drive; no list unless it is mapped */
 	struct scatterlist segments[INLINE_SEGMENTS];
+	dma_addr_t metadata_device_addr;
+	unsigned int metadata_size;	/* that is mapped */
 	blk_status_t result;
 	u8 tag;
 	u8 failures;
@@ -77,19 +90,58 @@ struct queue {
 	struct command *by_tag[WIRE_NVME_ENTRIES_MAX];
 };
 
+/* One of the manager's slots, and the disk that shows it. */
 struct namespace {
 	struct client *client;
+
+	/* Under clients_lock; requests read the last two without it */
+	struct wire_nvme_namespace told;	/* the latest from the manager */
+	bool ambiguous;			/* another namespace has shown the same WWID */
+	bool outdated;			/* the disk's requests no longer fit the namespace */
+	u8 access;
+
+	/* The scan's. It changes the first under clients_lock. */
 	struct wire_nvme_namespace wire;
 	struct gendisk *disk;
-	bool added;
-	bool ambiguous;			/* another namespace has shown the same WWID */
-	struct list_head locks;	/* under the client's locks.mutex */
+	bool shown_ambiguous;
+
+	/* Under the client's locks.mutex */
+	struct list_head locks;
+	bool closing;
+};
+
+/* Then the drive can add and strip all the metadata. */
+static inline bool has_only_pi(const struct wire_nvme_namespace *wire)
+{
+	return wire->pi_type && wire->pi_size == le16_to_cpu(wire->metadata_size);
+}
+
+/* Any I/O command counts that is not known to leave them alone. */
+static inline bool opcode_changes_blocks(u8 opcode)
+{
+	return opcode != nvme_cmd_read && opcode != nvme_cmd_compare &&
+	       opcode != nvme_cmd_verify && opcode != nvme_cmd_flush;
+}
+
+/* A command for the manager, on its sender's stack. */
+struct forwarded {
+	struct wire_nvme_command wire;
+	void *data;			/* zeroed, if the command reads */
+	struct completion done;
+	int status;			/* NVMe's, or an errno */
+	u64 result;
+};
+
+struct forwarder {
+	struct mutex mutex;		/* lets one command go at a time */
+	/* Under clients_lock */
+	u32 serial;
+	struct forwarded *pending;
 };
 
 /* What the locks of a client's namespaces have in common; see lock.c. */
 struct locks {
 	struct mutex mutex;
-	bool closing;
 	struct work_struct review_work;
 
 	spinlock_t parked_lock;
@@ -109,16 +161,17 @@ enum client_state {
 };
 
 struct client {
+	struct kref ref;		/* an ioctl may outlast the loan */
 	struct list_head node;		/* in clients */
-	struct smartio_shared_loan *loan;
+	struct smartio_shared_loan *loan;	/* until it is closed */
+	bool read_only;
 	struct ntb_map_peer *peer;	/* changed under locks.mutex and clients_lock */
 	u64 id;
 	int instance;			/* in its disks' names */
 
 	/* Under clients_lock */
 	enum client_state state;
-	/* Its WWIDs have been compared, and its disks are not going */
-	bool named;
+	bool scanning;			/* its disks follow what the manager says */
 	enum smartio_reason end_reason;
 	struct ntb_map_range doorbell_range;
 	void __iomem *doorbells;
@@ -128,9 +181,12 @@ struct client {
 
 	/* Constant once the manager has answered the join */
 	struct wire_nvme_welcome welcome;
-	unsigned int namespace_count;
-	struct namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
 
+	struct namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
+	struct work_struct scan_work;
+	char name[DISK_NAME_LEN];
+	struct miscdevice control;	/* registered if it has a name */
+	struct forwarder forwarder;
 	struct locks locks;
 	struct blk_mq_tag_set tag_set;
 	unsigned int queue_count;
@@ -140,6 +196,10 @@ struct client {
 #define for_each_queue(queue, client) \
 	for ((queue) = (client)->queues; (queue) < (client)->queues + (client)->queue_count; \
 	     (queue)++)
+
+#define for_each_namespace(ns, client) \
+	for ((ns) = (client)->namespaces; (ns) < (client)->namespaces + WIRE_NVME_NAMESPACES_MAX; \
+	     (ns)++)
 
 /* This node's own manager handles the message before this returns. */
 static inline void client_send(struct client *client, u8 type, const void *body, size_t size)
@@ -163,6 +223,7 @@ static inline void client_tell(struct client *client, u8 type)
 	pr_##level##_ratelimited("snvme%d: " format "\n", (client)->instance, ##__VA_ARGS__)
 
 /* command.c */
+blk_status_t command_permit(struct request *rq);
 blk_status_t command_build(struct request *rq, union command_list *list, u64 list_device_addr);
 blk_status_t command_result(u16 status);
 
@@ -172,7 +233,7 @@ void locks_release(struct gendisk *disk);
 bool locks_park(struct namespace *ns, struct request *rq);
 void locks_restate(struct client *client);
 void locks_init(struct locks *locks);
-void locks_close(struct locks *locks);
+void locks_close(struct namespace *ns);
 void locks_drop(struct namespace *ns);
 
 /* queue.c */

@@ -22,6 +22,8 @@ static u64 last_review;
 
 static void lock_free(struct manager_loan *loan, struct granted_lock *lock)
 {
+	if (lock->wire.access == WIRE_NVME_ACCESS_WRITE)
+		drive_note_rewrite(loan->drive, lock->wire.namespace);
 	list_del(&lock->node);
 	loan->lock_count--;
 	kfree(lock);

@@ -12,6 +12,7 @@ static irqreturn_t admin_interrupt(int irq, void *data)
 	struct controller *controller = data;
 
 	wake_up(&controller->admin.wait);
+	mod_delayed_work(share_wq, controller->work, 0);
 	return IRQ_HANDLED;
 }
 
@@ -115,6 +116,24 @@ static int request_queues(struct controller *controller)
 	return ret;
 }
 
+int controller_enable_events(struct controller *controller)
+{
+	struct nvme_command command = { .features = {
+		.opcode = nvme_admin_set_features,
+		.fid = cpu_to_le32(NVME_FEAT_ASYNC_EVENT),
+		.dword11 = cpu_to_le32(NVME_AEN_CFG_NS_ATTR),
+	} };
+
+	return execute(controller, &command, NULL);
+}
+
+void controller_ask_for_event(struct controller *controller)
+{
+	struct nvme_command command = { .common.opcode = nvme_admin_async_event };
+
+	smartio_admin_submit(&controller->admin, ADMIN_SLOT_EVENT, &command);
+}
+
 /* Reset and enable it. After success it has no I/O queue, and no earlier command runs. */
 int controller_restart(struct controller *controller, struct smartio_error *error)
 {
@@ -145,10 +164,13 @@ static int read_limits(struct controller *controller, struct smartio_error *erro
 	struct pci_dev *pdev = controller->admin.pdev;
 	u64 ids;
 
-	if (!(NVME_CAP_CSS(cap) & NVME_CAP_CSS_NVM) || !NVME_CAP_MQES(cap))
+	controller->entries = min_t(u32, smartio_admin_io_entries(&controller->admin),
+				    WIRE_NVME_ENTRIES_MAX);
+	if (!(NVME_CAP_CSS(cap) & NVME_CAP_CSS_NVM) || controller->entries < 2)
 		return smartio_fail(error, -EOPNOTSUPP, NO_NVM);
+	if (controller->admin.quirks & QUIRK_ONE_VECTOR)
+		return smartio_fail(error, -EOPNOTSUPP, NO_VECTORS);
 
-	controller->entries = min_t(u32, NVME_CAP_MQES(cap) + 1, WIRE_NVME_ENTRIES_MAX);
 	ids = div_u64(pci_resource_len(pdev, 0) - NVME_REG_DBS, 2 * controller->admin.stride);
 	ids = min_t(u64, ids, clamp(pci_msix_vec_count(pdev), 0, QUEUE_IDS));
 	if (ids < 2)

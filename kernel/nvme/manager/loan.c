@@ -185,6 +185,7 @@ static void loan_free(struct manager_loan *loan)
 {
 	struct drive *drive = loan->drive;
 
+	forward_forget(loan);
 	loan_drop_locks(loan);
 	while (loan->queue_count--)
 		__clear_bit(loan->queues[loan->queue_count].id, drive->queue_ids);
@@ -239,6 +240,7 @@ static int take_queue_ids(struct manager_loan *loan, const struct wire_nvme_join
 		__set_bit(id, drive->queue_ids);
 		loan->queues[loan->queue_count++].id = id;
 	}
+	loan->core.queues = count;
 	return 0;
 }
 
@@ -278,21 +280,6 @@ static void welcome(struct manager_loan *loan)
 	for (i = 0; i < loan->queue_count; i++)
 		body.queue_ids[i] = cpu_to_le16(loan->queues[i].id);
 	loan_send(loan, WIRE_NVME_WELCOME, &body, sizeof(body));
-}
-
-static void describe_namespaces(struct manager_loan *loan)
-{
-	const struct identity *identity = &loan->drive->identity;
-	struct wire_nvme_namespace ns;
-	unsigned int i;
-
-	for (i = 0; i < identity->namespace_count; i++) {
-		ns = identity->namespaces[i];
-		ns.loan = cpu_to_le64(loan->core.id);
-		if (test_bit(i, identity->ambiguous))
-			ns.flags |= WIRE_NVME_AMBIGUOUS;
-		loan_send(loan, WIRE_NVME_NAMESPACE, &ns, sizeof(ns));
-	}
 }
 
 /* @local is filled in if @peer is NULL. */
@@ -341,7 +328,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		list_add_tail(&loan->node, &manager_loans);
 	pci_info(drive->share->pdev, "shared with %s\n", loan->core.name);
 	welcome(loan);
-	describe_namespaces(loan);
+	loan_tell_namespaces(loan, true);
 	return 0;
 }
 
@@ -381,6 +368,7 @@ static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	loan_doubt_locks(loan);
 	smartio_share_resume(loan->drive->share, &loan->core);
 	welcome(loan);
+	loan_tell_namespaces(loan, true);
 	return 0;
 }
 
@@ -456,7 +444,7 @@ static int receive_wish(struct ntb_map_peer *peer, u8 type, const void *body)
 	return 0;
 }
 
-/* All but a local client's join. */
+/* All but a local client's join and commands. */
 int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		    struct smartio_error *error)
 {
@@ -473,6 +461,8 @@ int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 		return rejoin(peer, body, error);
 	case WIRE_NVME_RESTATED:
 		return manager_restated(peer, body);
+	case WIRE_NVME_COMMAND:
+		return manager_forward(peer, body, NULL);
 	default:
 		return -EPROTO;
 	}

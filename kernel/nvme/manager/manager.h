@@ -24,6 +24,7 @@ struct controller {
 	struct xarray relays;		/* by queue ID */
 	struct ntb_map_vectors *relay_vectors;	/* from the first of those on */
 	u64 own_msi_device_addr;	/* where the drive finds this node's interrupt range */
+	struct delayed_work *work;	/* that looks at what the admin queue has completed */
 };
 
 struct queue_place {
@@ -37,10 +38,70 @@ struct queue_place {
 /* What the drive said of itself when sharing began. */
 struct identity {
 	struct wire_nvme_welcome welcome;	/* the fields that are the same for all */
-	unsigned int namespace_count;
-	struct wire_nvme_namespace namespaces[WIRE_NVME_NAMESPACES_MAX];
-	/* Their WWIDs; under manager_lock */
-	DECLARE_BITMAP(ambiguous, WIRE_NVME_NAMESPACES_MAX);
+	u32 max_zeroes_bytes;
+	u32 max_discard_blocks;
+	u16 max_discard_ranges;
+	bool has_extended_formats;
+	bool reports_namespaces;		/* with an event, when they change */
+};
+
+/* What it says of its namespaces now. */
+struct survey {
+	unsigned int count;
+	struct wire_nvme_namespace namespaces[NSIDS_PER_LIST];
+	__le32 nsids[NSIDS_PER_LIST];
+};
+
+struct registrant {
+	char node[WIRE_NAME_SIZE];
+	u64 key;
+	bool holds;			/* it has taken the reservation */
+};
+
+/* A namespace's persistent reservation, and the nodes that have registered with it. */
+struct reservation {
+	u32 generation;
+	u8 type;			/* enum nvme_pr_type, or zero */
+	unsigned int count;
+	struct registrant registrants[REGISTRANTS_MAX];
+};
+
+/* The place of one namespace, for as long as that exists. */
+struct slot {
+	struct wire_nvme_namespace wire;
+	struct reservation reservation;
+};
+
+/* What the drive reaches for a forwarded command. */
+struct forward_memory {
+	__le64 prps[WIRE_NVME_TRANSFER_MAX / WIRE_NVME_PAGE_SIZE] __aligned(WIRE_NVME_PAGE_SIZE);
+	u8 data[WIRE_NVME_TRANSFER_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
+} __aligned(PAGE_SIZE);
+
+enum forward_state {
+	FORWARD_IDLE,
+	FORWARD_READY,		/* to begin, when any queues that are in its way have gone */
+	FORWARD_RUNNING,	/* on the drive */
+	FORWARD_DONE,		/* to be answered, when all clients are held to what it did */
+};
+
+/* The client's command that the worker has in hand. */
+struct forward {
+	enum forward_state state;
+	struct manager_loan *loan;	/* NULL once that has ended; under manager_lock */
+	struct wire_nvme_command command;
+	bool halts_io;			/* no loan has queues until it is answered */
+	unsigned long deadline;
+	u16 status;
+	u64 result;
+	struct forward_memory *memory;
+	u64 device_addr;		/* of that */
+};
+
+enum event_state {
+	EVENTS_UNASKED,			/* since the last reset */
+	EVENTS_ASKED,
+	EVENTS_NONE,
 };
 
 struct drive {
@@ -54,12 +115,22 @@ struct drive {
 	struct wire_path path;		/* the least of all its clients' so far; likewise */
 	bool has_path;			/* one of them was on another node */
 
+	/* Under manager_lock */
+	struct slot slots[WIRE_NVME_NAMESPACES_MAX];
+	unsigned int slot_count;	/* that have ever been used */
+	u32 last_incarnation;
+	bool changed;			/* its clients have yet to be told */
+
 	struct delayed_work work;
 	bool revive;			/* asks the worker to try a failed drive again */
 
 	/* The worker's */
 	bool needs_reset;
+	bool needs_survey;
+	unsigned int failed_surveys;
 	bool failed;
+	enum event_state events;
+	struct forward forward;
 };
 
 struct doorbells {
@@ -95,6 +166,11 @@ struct manager_loan {
 	u64 review_begun;		/* the number of the last REVIEW that it was sent */
 	u64 review_done;		/* and of the last that it has answered */
 	u64 asking_since;		/* the first number that is news to its pending lock */
+	struct wire_nvme_namespace told[WIRE_NVME_NAMESPACES_MAX];
+	struct wire_nvme_command command;	/* the last that it has forwarded */
+	void *command_data;		/* what that writes, while it waits */
+	u64 command_turn;		/* its place in line, or zero if it has left that */
+	struct wire_nvme_answer answer;	/* the last that it has been given */
 
 	/* Under loans_lock */
 	bool wants_queues;
@@ -105,6 +181,7 @@ struct manager_loan {
 	/* The worker's */
 	bool running;			/* from STARTED to STOPPED */
 	bool has_run;
+	bool outdated;			/* its queues may hold commands that it must not send now */
 	unsigned int created;		/* of its completion and submission queues, in turn */
 	unsigned int failed_starts;
 
@@ -134,6 +211,8 @@ int controller_restart(struct controller *controller, struct smartio_error *erro
 size_t controller_doorbells_size(const struct controller *controller);
 int controller_open(struct controller *controller, struct pci_dev *pdev,
 		    struct iommu_domain *domain, u64 device_addr, struct smartio_error *error);
+int controller_enable_events(struct controller *controller);
+void controller_ask_for_event(struct controller *controller);
 void controller_close(struct controller *controller);
 
 /* doorbells.c */
@@ -154,9 +233,32 @@ int controller_relay_add(struct controller *controller, const struct queue_place
 void controller_relay_del(struct controller *controller, u16 id);
 
 /* identify.c */
-void identity_mark_duplicates(struct identity *a, struct identity *b);
-int identify_drive(struct controller *controller, struct identity *identity,
-		   struct smartio_error *error);
+int identify_drive(struct controller *controller, struct identity *identity);
+int identify_namespaces(struct controller *controller, const struct identity *identity,
+			struct survey *survey);
+
+/* reservation.c */
+enum wire_nvme_access reservation_access(struct reservation *reservation, const char *node);
+u16 reservation_execute(struct reservation *reservation, const char *node,
+			const struct wire_nvme_command *command, void *data);
+
+/* namespace.c */
+struct slot *drive_find_slot(struct drive *drive, __le32 nsid);
+bool loan_sees(const struct manager_loan *loan, const struct slot *slot);
+bool loan_tell_namespaces(struct manager_loan *loan, bool all);
+void drive_note_rewrite(struct drive *drive, __le32 nsid);
+void drive_compare_wwids(struct drive *drive);
+void drive_adopt_survey(struct drive *drive, const struct survey *survey);
+
+/* forward.c */
+int manager_forward(struct ntb_map_peer *peer, const struct wire_nvme_command *body,
+		    const void *data);
+void forward_forget(struct manager_loan *loan);
+void forward_poll(struct drive *drive);
+void forward_abort(struct drive *drive);
+bool forward_advance(struct drive *drive);
+int forward_open(struct drive *drive);
+void forward_close(struct drive *drive);
 
 /* arbiter.c */
 void loan_drop_locks(struct manager_loan *loan);

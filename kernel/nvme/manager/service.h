@@ -20,6 +20,9 @@ int manager_receive(struct ntb_map_peer *peer, u8 type, const void *body,
 void manager_peer_cut(struct ntb_map_peer *peer);
 void manager_peer_down(struct ntb_map_peer *peer);
 
+/* worker.c */
+void drive_work(struct work_struct *work);
+
 /* drive.c */
 extern const struct smartio_manager_ops manager_ops;
 void manager_panic(void);

@@ -11,6 +11,7 @@
 
 #include "config/config.h"
 #include "host/resize.h"
+#include "loan/lend.h"
 
 const char * const sio_kinds[KINDS] = {
 	[KIND_NODE] = "node",
@@ -60,6 +61,29 @@ static int parse_nodes(struct smartio_ctx *ctx, char value[VALUE_SIZE])
 		nodes[count++] = node;
 	}
 	return count ? 0 : bad(ctx, "no node is named; name one, or remove the line to allow all");
+}
+
+static int parse_namespaces(struct smartio_ctx *ctx, char value[VALUE_SIZE])
+{
+	struct smartio_lend_options options = {};
+	char node[VALUE_SIZE];
+	size_t length = 0;
+
+	if (smartio_parse_namespace_rules(ctx, value, &options))
+		return -EINVAL;
+	for (size_t i = 0; i < options.rule_count; i++) {
+		const struct smartio_namespace_rule *rule = &options.rules[i];
+
+		sio_copy(node, sizeof(node), rule->node);
+		if (parse_node(ctx, node))
+			return -EINVAL;
+		if (i && rule->nsid == rule[-1].nsid)
+			length += snprintf(value + length, VALUE_SIZE - length, ",%s", node);
+		else
+			length += snprintf(value + length, VALUE_SIZE - length, "%s%" PRIu32 "=%s",
+					   i ? " " : "", rule->nsid, node);
+	}
+	return 0;
 }
 
 static int parse_address(struct smartio_ctx *ctx, char value[VALUE_SIZE])
@@ -215,6 +239,7 @@ static const struct {
 	[KEY_PEER] = { "peer", IN(NTB), parse_node },
 	[KEY_TO] = { "to", IN(LEND), parse_nodes },
 	[KEY_SHARE] = { "share", IN(LEND), parse_switch },
+	[KEY_NAMESPACE] = { "namespace", IN(LEND), parse_namespaces },
 	[KEY_NO_RESET] = { "allow-no-reset", IN(LEND), parse_switch },
 	[KEY_VENDOR_CONFIG] = { "allow-vendor-config", IN(LEND), parse_switch },
 	[KEY_BAR_SIZE] = { "bar-size", IN(LEND), parse_bar_sizes },
@@ -318,6 +343,8 @@ int sio_check_section(struct smartio_ctx *ctx, const struct smartio_config_secti
 		return bad(ctx, "share and erase exclude each other; remove one");
 	if (sio_is_yes(section, KEY_SHARE, false) && sio_is_yes(section, KEY_DIRECT_PATH, false))
 		return bad(ctx, "share and direct-path exclude each other; remove one");
+	if (!sio_is_yes(section, KEY_SHARE, false) && values[KEY_NAMESPACE])
+		return bad(ctx, "namespace is for a shared drive; add share = yes, or remove it");
 	if (sio_is_yes(section, KEY_SHARE, false) && values[KEY_BAR_SIZE])
 		return bad(ctx, "share and bar-size exclude each other; remove one");
 	return 0;

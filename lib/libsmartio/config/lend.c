@@ -54,6 +54,32 @@ static void bar_sizes_of(const struct lending *lending, uint64_t sizes[SMARTIO_B
 		smartio_parse_bar_sizes(lending->run->ctx, text, sizes);
 }
 
+static void add_rules(const struct lending *lending, struct smartio_lend_options *options)
+{
+	const char *text = lending->section->values[KEY_NAMESPACE];
+
+	if (text)
+		smartio_parse_namespace_rules(lending->run->ctx, text, options);
+}
+
+static void copy_rules(const struct smartio_offer *offer, struct smartio_lend_options *options)
+{
+	const char *node;
+	uint32_t nsid;
+
+	for (size_t i = 0; (node = smartio_offer_get_namespace_rule(offer, i, &nsid)); i++)
+		smartio_lend_options_add_namespace_rule(options, nsid, node);
+}
+
+static bool has_rules(const struct lending *lending)
+{
+	struct smartio_lend_options wanted = {}, present = {};
+
+	add_rules(lending, &wanted);
+	copy_rules(lending->offer, &present);
+	return !memcmp(wanted.rules, present.rules, sizeof(wanted.rules));
+}
+
 static bool has_terms(const struct lending *lending, int (*compare)(const char *, const char *))
 {
 	const struct smartio_offer *offer = lending->offer;
@@ -68,7 +94,7 @@ static bool has_terms(const struct lending *lending, int (*compare)(const char *
 		for (size_t i = 0; i < lending->node_count; i++)
 			shared += !compare(smartio_offer_get_allowed_node(offer, count),
 					   lending->nodes[i]);
-	return count == lending->node_count && shared == count &&
+	return count == lending->node_count && shared == count && has_rules(lending) &&
 	       smartio_offer_get_shared(offer) == sio_is_yes(lending->section, KEY_SHARE, false) &&
 	       smartio_offer_get_erase(offer) == sio_is_yes(lending->section, KEY_ERASE, false) &&
 	       smartio_offer_get_direct_path(offer) ==
@@ -131,12 +157,13 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	}
 
 	/* It was free, and so blank if it was to be erased. */
-	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_SIGNATURE |
+	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_UNSEEN_NAMESPACES | ACCEPT_SIGNATURE |
 			  (sio_has(old, SMARTIO_LEND_A_OFFER_NO_RESET) ? ACCEPT_NO_RESET : 0);
 	options->configured = true;
 	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
 		options->bar_sizes[bar] = smartio_offer_get_bar_size(old, bar);
 	smartio_lend_options_set_share(options, smartio_offer_get_shared(old));
+	copy_rules(old, options);
 	smartio_lend_options_set_vendor_config(options, smartio_offer_get_vendor_config(old));
 	smartio_lend_options_set_erase(options, smartio_offer_get_erase(old));
 	smartio_lend_options_set_direct_path(options, smartio_offer_get_direct_path(old));
@@ -166,8 +193,8 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 	if (!options)
 		return NULL;
 
-	/* A peer may still be away. */
-	options->accept = ACCEPT_UNSEEN_NODES |
+	/* A peer may still be away, and a deleted namespace must not hold up the rest. */
+	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_UNSEEN_NAMESPACES |
 			  (sio_is_yes(section, KEY_NO_RESET, false) ? ACCEPT_NO_RESET : 0);
 	options->configured = true;
 	options->vendor_config = sio_is_yes(section, KEY_VENDOR_CONFIG, false);
@@ -175,6 +202,7 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 	options->erase = sio_is_yes(section, KEY_ERASE, false);
 	options->direct_path = sio_is_yes(section, KEY_DIRECT_PATH, false);
 	bar_sizes_of(lending, options->bar_sizes);
+	add_rules(lending, options);
 	smartio_lend_options_set_reconnect_timeout(options, sio_timeout_of(section));
 	smartio_lend_options_set_reserved_for(options, lending->reserved_for);
 	return options;

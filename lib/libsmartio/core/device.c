@@ -30,7 +30,14 @@ const char *smartio_device_get_local_address(const struct smartio_device *device
 {
 	const char *disk = smartio_device_get_disk(device, 0);
 
+	if (!disk)
+		disk = smartio_device_get_control(device);
 	return disk ? disk : sio_string(device, SMARTIO_BORROW_A_DEVICE_LOCAL_ADDRESS);
+}
+
+const char *smartio_device_get_control(const struct smartio_device *device)
+{
+	return sio_string(device, SMARTIO_BORROW_A_DEVICE_CONTROL);
 }
 
 const char *smartio_device_get_disk(const struct smartio_device *device, size_t index)

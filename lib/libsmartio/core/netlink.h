@@ -63,6 +63,8 @@ bool sio_record_init(struct record *record, const struct family *family,
 const void *sio_record_as(const struct record *record, const struct family *family);
 bool sio_has(const void *record, int attr);
 uint64_t sio_number(const void *record, int attr);
+uint32_t sio_nth_u32(const void *record, int attr, size_t index);
+const void *sio_element(const void *record, int attr, size_t index, size_t size);
 uint64_t sio_nth_number(const void *record, int attr, size_t index);
 const char *sio_nth_string(const void *record, int attr, size_t index);
 const char *sio_string(const void *record, int attr);

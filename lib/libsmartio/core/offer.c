@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* A function that this node offers. */
+#include <linux/smartio_rule.h>
+
 #include "core/netlink.h"
 
 const char *smartio_offer_state_name(enum smartio_offer_state state)
@@ -40,6 +42,26 @@ const char *smartio_offer_get_suspended_borrower(const struct smartio_offer *off
 const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t index)
 {
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_NTB, index);
+}
+
+uint32_t smartio_offer_get_queues(const struct smartio_offer *offer, size_t index)
+{
+	return sio_nth_u32(offer, SMARTIO_LEND_A_OFFER_QUEUES, index);
+}
+
+const char *smartio_offer_get_kept_out(const struct smartio_offer *offer, size_t index)
+{
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_KEPT_OUT, index);
+}
+
+const char *smartio_offer_get_namespace_rule(const struct smartio_offer *offer, size_t index,
+					     uint32_t *nsid)
+{
+	const struct smartio_namespace_rule *rule =
+		sio_element(offer, SMARTIO_LEND_A_OFFER_NAMESPACES, index, sizeof(*rule));
+
+	*nsid = rule ? rule->nsid : 0;
+	return rule ? rule->node : NULL;
 }
 
 uint64_t smartio_offer_get_bar_size(const struct smartio_offer *offer, unsigned int bar)

@@ -48,14 +48,32 @@ uint64_t sio_number(const void *record, int attr)
 	return 0;
 }
 
+/* Of an attribute that comes many times. */
+uint32_t sio_nth_u32(const void *record, int attr, size_t index)
+{
+	struct nlattr *found = find(record, attr, index);
+
+	return found && nla_len(found) == sizeof(uint32_t) ? nla_get_u32(found) : 0;
+}
+
+/* Of an attribute that is an array. It is aligned to four bytes. */
+const void *sio_element(const void *record, int attr, size_t index, size_t size)
+{
+	struct nlattr *found = find(record, attr, 0);
+
+	if (!found || index >= nla_len(found) / size)
+		return NULL;
+	return (char *)nla_data(found) + index * size;
+}
+
 /* One of an array of u64. */
 uint64_t sio_nth_number(const void *record, int attr, size_t index)
 {
-	struct nlattr *found = find(record, attr, 0);
+	const void *element = sio_element(record, attr, index, sizeof(uint64_t));
 	uint64_t number = 0;
 
-	if (found && index < nla_len(found) / sizeof(number))
-		memcpy(&number, (char *)nla_data(found) + index * sizeof(number), sizeof(number));
+	if (element)
+		memcpy(&number, element, sizeof(number));
 	return number;
 }
 

@@ -41,6 +41,8 @@ extern "C" {
 #define SMARTIO_FORCE		0x1U
 /* For smartio_stop() and smartio_reclaim(): cut borrowers off without asking them first. */
 #define SMARTIO_NOW		0x2U
+/* For smartio_reclaim_from(): the node may not join again before smartio_admit(). */
+#define SMARTIO_KEEP_OUT	0x4U
 
 struct smartio_ctx;
 struct smartio_list;
@@ -231,6 +233,13 @@ uint32_t smartio_offer_get_reconnect_timeout(const struct smartio_offer *offer);
 const char *smartio_offer_get_suspended_borrower(const struct smartio_offer *offer, size_t index);
 /* Likewise the PCI address of the NTB that carries it, for each loan to another node. */
 const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t index);
+/* How many queues a shared drive's borrower with that index has, or 0. */
+uint32_t smartio_offer_get_queues(const struct smartio_offer *offer, size_t index);
+/* The nodes that are kept out of a shared drive, from index 0 until NULL. */
+const char *smartio_offer_get_kept_out(const struct smartio_offer *offer, size_t index);
+/* Likewise the node of each rule for its namespaces, in order of the ID that is put in @nsid. */
+const char *smartio_offer_get_namespace_rule(const struct smartio_offer *offer, size_t index,
+					     uint32_t *nsid);
 /* Why it is quarantined or suspended, or NULL. */
 const char *smartio_offer_get_reason(const struct smartio_offer *offer);
 /* When it entered its state, in seconds since 1970. */
@@ -261,6 +270,15 @@ int smartio_lend_options_add_node(struct smartio_lend_options *options, const ch
 void smartio_lend_options_set_force(struct smartio_lend_options *options, bool force);
 /* Manage an NVMe drive for any number of borrowers at once, this node among them. */
 void smartio_lend_options_set_share(struct smartio_lend_options *options, bool share);
+/*
+ * Add a rule that @node sees that namespace of a shared drive. One without any rule is for all.
+ * Returns 0, -EINVAL for an ID or a name that there cannot be, or -E2BIG after 64 rules.
+ */
+int smartio_lend_options_add_namespace_rule(struct smartio_lend_options *options, uint32_t nsid,
+					    const char *node);
+/* The same for text such as "1=node1,node2 2=node3". Returns 0 or an error, with a message. */
+int smartio_parse_namespace_rules(struct smartio_ctx *ctx, const char *text,
+				  struct smartio_lend_options *options);
 /* Let borrowers use vendor-specific config space, which cannot be filtered. */
 void smartio_lend_options_set_vendor_config(struct smartio_lend_options *options, bool allow);
 /*
@@ -331,6 +349,19 @@ int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags
  */
 int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags);
 
+/*
+ * The same for one @node. Of a shared drive, only that node loses its loan, and after success
+ * none of its writes can land. @flags may also have SMARTIO_KEEP_OUT.
+ *
+ * Returns 0, also if the node has left a shared drive already; -ENXIO if the lender has not
+ * heard of it, or if it does not have a device that is not shared; or another error.
+ */
+int smartio_reclaim_from(struct smartio_ctx *ctx, const char *device, const char *node,
+			 unsigned int flags);
+
+/* Let a node that is kept out of a shared drive join it again. Returns 0 or an error. */
+int smartio_admit(struct smartio_ctx *ctx, const char *device, const char *node);
+
 /* Devices: functions that peers offer to this node */
 
 enum smartio_device_state {
@@ -368,6 +399,8 @@ const char *smartio_device_get_local_address(const struct smartio_device *device
 bool smartio_device_get_shared(const struct smartio_device *device);
 /* The paths of such a drive's block devices on this node, from index 0 until NULL. */
 const char *smartio_device_get_disk(const struct smartio_device *device, size_t index);
+/* Its control device, which takes admin commands even while it has no disk, or NULL. */
+const char *smartio_device_get_control(const struct smartio_device *device);
 /* Whether those were asked to refuse writes, and how many I/O queues they have, or 0. */
 bool smartio_device_get_read_only(const struct smartio_device *device);
 uint32_t smartio_device_get_queues(const struct smartio_device *device);

@@ -89,18 +89,29 @@ static bool is_peer(const struct smartio_list *links, const char *name)
 	return false;
 }
 
+static int unknown_node(struct smartio_ctx *ctx, const char *name)
+{
+	return sio_fail(ctx, -ENXIO,
+			"no link leads to a node called %s; see smartio-borrow links, or use --force", name);
+}
+
 static int check_nodes(struct smartio_ctx *ctx, const struct smartio_lend_options *options)
 {
+	char own[SMARTIO_NODE_SIZE];
 	struct smartio_list *links;
-	int err = smartio_list_links(ctx, &links);
+	int err = smartio_node_name(ctx, own);
 
+	if (!err)
+		err = smartio_list_links(ctx, &links);
 	if (err)
 		return err;
 	for (size_t i = 0; !err && i < options->node_count; i++)
 		if (!is_peer(links, options->nodes[i]))
-			err = sio_fail(ctx, -ENXIO,
-				       "no link leads to a node called %s; see smartio-borrow links, or use --force",
-				       options->nodes[i]);
+			err = unknown_node(ctx, options->nodes[i]);
+	for (size_t i = 0; !err && i < options->rule_count; i++)
+		if (!is_peer(links, options->rules[i].node) &&
+		    strcmp(own, options->rules[i].node) != 0)
+			err = unknown_node(ctx, options->rules[i].node);
 	smartio_list_free(links);
 	return err;
 }
@@ -224,6 +235,12 @@ static int offer_add(struct job *job, bool dry_run)
 	if (ok && options->has_timeout)
 		ok = !nla_put_u32(msg, SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT,
 				  options->reconnect_timeout);
+	if (ok && options->rule_count)
+		ok = !nla_put(msg, SMARTIO_LEND_A_OFFER_NAMESPACES,
+			      (int)(options->rule_count * sizeof(*options->rules)),
+			      options->rules) &&
+		     sio_put_flag(msg, SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD,
+				  options->accept & ACCEPT_UNSEEN_NAMESPACES);
 	for (size_t i = 0; ok && i < options->node_count; i++)
 		ok = sio_put_text(msg, SMARTIO_LEND_A_OFFER_TO, options->nodes[i]);
 	for (size_t i = 0; ok && !dry_run && i < job->group.count; i++)
@@ -277,11 +294,13 @@ void sio_settle_group(struct smartio_ctx *ctx, const char *address)
 		sio_lend_dry_run(ctx, address, NULL);
 }
 
-static int offer_command(struct job *job, uint8_t cmd, unsigned int flags)
+static int offer_command(struct job *job, uint8_t cmd, const char *node, unsigned int flags)
 {
 	struct nl_msg *msg = sio_request(&sio_offers, cmd);
 	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, job->address) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_FORCE, flags & SMARTIO_FORCE) &&
+		  sio_put_text(msg, SMARTIO_LEND_A_OFFER_NODE, node) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_KEEP_OUT, flags & SMARTIO_KEEP_OUT) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_NOW, flags & SMARTIO_NOW);
 
 	return sio_command_about(job->ctx, job->address, &sio_offers, msg, ok);
@@ -354,7 +373,8 @@ static int check_all(struct job *job)
 	struct smartio_ctx *ctx = job->ctx;
 	int err = lock_group(job);
 
-	if (!err && !(options->accept & ACCEPT_UNSEEN_NODES) && options->node_count)
+	if (!err && !(options->accept & ACCEPT_UNSEEN_NODES) &&
+	    (options->node_count || options->rule_count))
 		err = check_nodes(ctx, options);
 	if (!err)
 		err = choose_group(job);
@@ -450,7 +470,7 @@ static int stop(struct job *job, unsigned int flags)
 	hold_signals(job);
 	if (!job->group.count)
 		return stop_abandoned(job);
-	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, flags);
+	err = offer_command(job, SMARTIO_LEND_CMD_OFFER_DEL, "", flags);
 	if (err)
 		return err;
 	job->withdrawn = true;
@@ -479,6 +499,37 @@ int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int fl
 	if (!err)
 		err = sio_check_privilege(ctx);
 	if (!err)
-		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, flags);
+		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, "", flags);
 	return finish(&job, err);
+}
+
+static int node_command(struct smartio_ctx *ctx, const char *device, uint8_t cmd, const char *node,
+			unsigned int flags)
+{
+	struct job job;
+	int err = begin(&job, ctx, device);
+
+	if (err)
+		return err;
+	if (!*node || strlen(node) >= SMARTIO_NODE_SIZE)
+		err = sio_fail(ctx, -EINVAL, "'%s': not a node; give a name of 1 to %d bytes", node,
+			       SMARTIO_NODE_SIZE - 1);
+	if (!err)
+		err = sio_check_flags(ctx, flags, SMARTIO_NOW | SMARTIO_KEEP_OUT);
+	if (!err)
+		err = sio_check_privilege(ctx);
+	if (!err)
+		err = offer_command(&job, cmd, node, flags);
+	return finish(&job, err);
+}
+
+int smartio_reclaim_from(struct smartio_ctx *ctx, const char *device, const char *node,
+			 unsigned int flags)
+{
+	return node_command(ctx, device, SMARTIO_LEND_CMD_RECLAIM, node, flags);
+}
+
+int smartio_admit(struct smartio_ctx *ctx, const char *device, const char *node)
+{
+	return node_command(ctx, device, SMARTIO_LEND_CMD_ADMIT, node, 0);
 }

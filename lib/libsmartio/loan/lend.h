@@ -3,6 +3,8 @@
 #ifndef SMARTIO_LEND_H
 #define SMARTIO_LEND_H
 
+#include <linux/smartio_rule.h>
+
 #include "core/internal.h"
 
 /* The refusals that force overrides. */
@@ -11,12 +13,15 @@ enum {
 	ACCEPT_NO_RESET = 1 << 1,
 	ACCEPT_UNSEEN_NODES = 1 << 2,
 	ACCEPT_SIGNATURE = 1 << 3,
-	ACCEPT_ALL = (1 << 4) - 1,
+	ACCEPT_UNSEEN_NAMESPACES = 1 << 4,
+	ACCEPT_ALL = (1 << 5) - 1,
 };
 
 struct smartio_lend_options {
 	char (*nodes)[SMARTIO_NODE_SIZE];
 	size_t node_count;
+	struct smartio_namespace_rule rules[SMARTIO_RULES_MAX];	/* Sorted, and zero-padded. */
+	size_t rule_count;
 	unsigned int accept;
 	bool share;
 	bool vendor_config;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* The terms of an offer, as a caller sets them. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -32,6 +33,70 @@ int smartio_lend_options_add_node(struct smartio_lend_options *options, const ch
 		return -ENOMEM;
 	options->nodes = nodes;
 	sio_copy(nodes[options->node_count++], SMARTIO_NODE_SIZE, node);
+	return 0;
+}
+
+static int compare_rules(const void *a, const void *b)
+{
+	const struct smartio_namespace_rule *first = a, *second = b;
+
+	if (first->nsid != second->nsid)
+		return first->nsid < second->nsid ? -1 : 1;
+	return strcmp(first->node, second->node);
+}
+
+int smartio_lend_options_add_namespace_rule(struct smartio_lend_options *options, uint32_t nsid,
+					    const char *node)
+{
+	struct smartio_namespace_rule rule = { .nsid = nsid };
+
+	if (!nsid || nsid == UINT32_MAX || !*node || !sio_copy(rule.node, sizeof(rule.node), node))
+		return -EINVAL;
+	if (bsearch(&rule, options->rules, options->rule_count, sizeof(rule), compare_rules))
+		return 0;
+	if (options->rule_count == SMARTIO_RULES_MAX)
+		return -E2BIG;
+	options->rules[options->rule_count++] = rule;
+	qsort(options->rules, options->rule_count, sizeof(rule), compare_rules);
+	return 0;
+}
+
+/* Each word is an ID if an equals sign follows it, and else a node for the last ID. */
+int smartio_parse_namespace_rules(struct smartio_ctx *ctx, const char *text,
+				  struct smartio_lend_options *options)
+{
+	const char *word = text + strspn(text, ", \t"), *next;
+	char node[SMARTIO_NODE_SIZE + 1];
+	bool has_node = false;
+	unsigned long nsid = 0;
+	int err = 0;
+
+	for (; !err && *word; word = next + strspn(next, ", \t")) {
+		size_t length = strcspn(word, "=, \t;");
+
+		next = word + length + strspn(word + length, " \t");
+		if (*next != '=') {
+			snprintf(node, sizeof(node), "%.*s", (int)length, word);
+			err = smartio_lend_options_add_namespace_rule(options, nsid, node);
+			has_node = true;
+			continue;
+		}
+		if ((nsid && !has_node) || strspn(word, "0123456789") != length)
+			err = -EINVAL;
+		nsid = strtoul(word, NULL, 10);
+		if (!nsid || nsid > UINT32_MAX)
+			err = -EINVAL;
+		has_node = false;
+		next++;
+	}
+
+	if (err == -E2BIG)
+		return sio_fail(ctx, err, "names more than %d pairs of a namespace and a node; name fewer",
+				SMARTIO_RULES_MAX);
+	if (err || !has_node)
+		return sio_fail(ctx, -EINVAL,
+				"'%s': not ID=NODE[,NODE]; give a namespace's ID and who sees it, such as 2=node1,node2",
+				text);
 	return 0;
 }
 

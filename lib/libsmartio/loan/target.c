@@ -73,6 +73,21 @@ static int find_domain(struct smartio_ctx *ctx, const struct smartio_list *devic
 	return 0;
 }
 
+static void aim_at(const struct smartio_device *device, struct target *target)
+{
+	sio_copy(target->node, sizeof(target->node), smartio_device_get_node(device));
+	sio_copy(target->address, sizeof(target->address), smartio_device_get_address(device));
+}
+
+static void match_control(const struct smartio_device *device, dev_t number, struct target *target)
+{
+	const char *control = smartio_device_get_control(device);
+	struct stat st;
+
+	if (control && !stat(control, &st) && st.st_rdev == number)
+		aim_at(device, target);
+}
+
 /*
  * The first disk is the drive's local address. Another disk or a partition would
  * stand for more than it is, and so would the first where force can hurt the rest.
@@ -87,9 +102,7 @@ static int match_disk(struct smartio_ctx *ctx, const struct smartio_device *devi
 
 		if (!whole && !sio_exists(BLOCK_CLASS "/%s/%s", basename(disk), volume->name))
 			continue;
-		sio_copy(target->node, sizeof(target->node), smartio_device_get_node(device));
-		sio_copy(target->address, sizeof(target->address),
-			 smartio_device_get_address(device));
+		aim_at(device, target);
 		if (!whole || i || (force && smartio_device_get_disk(device, 1)))
 			return sio_fail(ctx, -ENOTUNIQ,
 					"that is only %s, and the whole drive would go; to mean that, name it %s/%s",
@@ -112,6 +125,8 @@ static int find_disk(struct smartio_ctx *ctx, const struct smartio_list *devices
 		for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++)
 			err = match_disk(ctx, smartio_list_get_device(devices, i), &volume, force,
 					 target);
+	for (size_t i = 0; S_ISCHR(st.st_mode) && i < smartio_list_get_count(devices); i++)
+		match_control(smartio_list_get_device(devices, i), st.st_rdev, target);
 	if (*target->node)
 		return err;
 	return sio_fail(ctx, -ENOENT,

@@ -47,6 +47,9 @@ PLAUSIBLE = {
     "doorbells_size|max_transfer|blocks|sectors": [4 * KIB, 128 * KIB],
     "doorbell_stride|entries": [4, 64],
     "block_shift": [9, 12],
+    "metadata_size|pi_size": [0, 8, 8],
+    "opcode": [0x02, 0x06, 0x0a, 0x0d, 0x0e, 0x11, 0x15],
+    "options": [0, 1, 0x100, 0x101, 0x500],
     "section_size": [MIB],
     "speed|width": [1, 4],
     "address_bits": [39, 48],
@@ -80,7 +83,9 @@ def constant(word):
 
 def read_layouts():
     """Each struct as a list of (name, width in bytes)."""
-    layouts = {"smartio_error": [("reason", 2)] * 4 + [("value", 1)] * 216}
+    layouts = {"smartio_error": [("reason", 2)] * 4 + [("value", 1)] * 216,
+               "nvme_command": [("opcode", 4), ("namespace", 4)]
+               + [("reserved", 8)] * 4 + [("options", 4)] * 6}
     for name, body in re.findall(r"^struct (\w+) {(.*?)}", TEXT, re.M | re.S):
         if name in ("wire_control", "wire_message"):
             continue

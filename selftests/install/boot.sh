@@ -163,6 +163,23 @@ shared_name()
 	on node0 smartio-lend stop "$OWN" --force
 }
 
+# What is written last is only in the page cache when the shutdown begins.
+shared_mount()
+{
+	on node0 "udevadm wait -t 60 --settle ${DRIVE}2 && mke2fs -qFt ext4 -L scratch ${DRIVE}2 32M &&
+		udevadm settle && smartio-lend share $OWN"
+	printf '[borrow shared]\nfrom = node0\naddress = %s\n' "$OWN" |
+		feed node1 'cat >>/etc/smartio/smartio.conf'
+	on node1 'echo LABEL=scratch /srv/scratch ext4 _netdev,nofail 0 0 >>/etc/fstab'
+	restart node1
+	wait_for 120 on node1 mountpoint -q /srv/scratch
+	on node1 'echo last >/srv/scratch/words'
+	restart node1
+	wait_for 120 on node1 grep -qs last /srv/scratch/words
+	not on node1 'dmesg | grep "snvme.*recovery"'
+	wait_for 120 on node1 mountpoint -q /mnt
+}
+
 loans()
 {
 	on node0 smartio-lend list --json | jq -c 'map([.address, .state, .since])'
@@ -204,5 +221,6 @@ check "udev rules match smartio_origin" origin
 check "the loans and their data outlast the borrower's reboot" borrower_reboots
 check "and the lender's loss of power" lender_loses_power
 check "a shared drive has the same name on both nodes" shared_name
+check "and with _netdev is mounted at boot, and unmounted in time" shared_mount
 check "an upgrade of the packages ends no loan" upgrade
 finish

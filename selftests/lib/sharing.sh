@@ -127,3 +127,72 @@ break_controller()
 	"$@"
 	wait_for 60 resets_exceed "$resets"
 }
+
+# use_drive SERIAL: within a case, make that drive of the lender's the one that is shared.
+use_drive()
+{
+	DEVICE=$(drives_called "$1")
+	REMOTE=$LENDER_NAME/$DEVICE
+}
+
+# disk_for NODE NSID, control_for NODE: the names of its other device nodes.
+disk_for()
+{
+	echo "${DISKS[$1]%n*}n$2"
+}
+
+control_for()
+{
+	shared_loan "$1" .control
+}
+
+# sees NODE NSID...: exactly those.
+sees()
+{
+	[[ $(shared_loan "$1" '.disks | map(sub(".*n"; "")) | join(" ")') == "${*:2}" ]]
+}
+
+# The writes that the lender's drive with this name in QEMU has finished.
+writes_to()
+{
+	drive_count "$1" wr_operations
+}
+
+# slow_writes DRIVE PER_SECOND: zero for no limit.
+slow_writes()
+{
+	cluster qmp "$LENDER" "$(jq -nc --arg drive "$1" --argjson rate "$2" '
+		{execute: "block_set_io_throttle", arguments: {device: $drive, iops_wr: $rate,
+		 iops: 0, iops_rd: 0, bps: 0, bps_rd: 0, bps_wr: 0}}')" >/dev/null
+}
+
+# fences_hung_writer NODE COMMAND...: on the drive 'managed'. When the node hangs, the drive has
+# seconds of its writes in hand. None may land after the command. Its load ends in errors.
+fences_hung_writer()
+{
+	local landed
+
+	be_patient "$LENDER"
+	start_io "$1" "${DISKS[$1]}" "--verify=0 --verify_backlog=0"
+	undo_here slow_writes ns1 0
+	slow_writes ns1 5
+	wait_for 30 on "$1" "read -r _ writes </sys/block/${DISKS[$1]#/dev/}/inflight; ((writes > 12))"
+	undo_here cluster thaw "$1"
+	cluster freeze "$1"
+
+	"${@:2}"
+	landed=$(writes_to ns1)
+	slow_writes ns1 0
+	cluster thaw "$1"
+	wait_for 60 io_has_ended "$1"
+	assert_eq "$(writes_to ns1)" "$landed"
+}
+
+# start_udev NODE: with the rules for shared drives, until the program ends.
+start_udev()
+{
+	at_exit "on $1 'udevadm control --exit; rm -rf /run/udev'"
+	feed "$1" "mkdir -p /run/udev/rules.d && cat >/run/udev/rules.d/60-smartio-nvme.rules &&
+		/lib/systemd/systemd-udevd --daemon >/dev/null 2>&1" \
+		<"$SELFTESTS/../utils/udev/60-smartio-nvme.rules.in"
+}

@@ -163,7 +163,7 @@ error_statuses()
 	share
 	enlist node1
 	disk=${DISKS[node1]%1}
-	assert_eq "$(shared_loan node1 '.disks | join(" ")')" "${disk}1 ${disk}2 ${disk}3"
+	assert_eq "$(shared_loan node1 '.disks | join(" ")')" "${disk}1 ${disk}2 ${disk}3 ${disk}4"
 
 	assert_error 1 "No data available" on node1 "dd if=${disk}2 bs=4k skip=256 count=1 iflag=direct"
 	on node1 "dd if=${disk}2 of=/dev/null bs=4k skip=257 count=1 iflag=direct"

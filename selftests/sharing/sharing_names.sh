@@ -58,12 +58,58 @@ listed_model()
 	assert_eq "$(links_by_id)" "/dev/disk/by-id/nvme-QEMU_NVMe_Ctrl_bogus_1 $disk"
 }
 
-at_exit "on $BORROWER 'udevadm control --exit; rm -rf /run/udev'"
-feed "$BORROWER" "mkdir -p /run/udev/rules.d && cat >/run/udev/rules.d/60-smartio-nvme.rules &&
-	/lib/systemd/systemd-udevd --daemon >/dev/null 2>&1" <"$SELFTESTS/../utils/udev/60-smartio-nvme.rules.in"
+# leads_to LINK DISK: on the borrower.
+leads_to()
+{
+	[[ $(on "$BORROWER" realpath "/dev/disk/$1") == "$2" ]]
+}
+
+# Another node makes it, while this one has the disk.
+file_system()
+{
+	local uuid=9e5a1d0c-3b7f-4c21-8d44-0123456789ab
+
+	share
+	enlist "$BORROWER"
+	enlist node2
+	on node2 "mkfs.ext4 -qF -L scratch -U $uuid ${DISKS[node2]} 16M"
+	wait_for 30 leads_to "by-uuid/$uuid" "${DISKS[$BORROWER]}"
+	leads_to by-label/scratch "${DISKS[$BORROWER]}"
+	undo "$BORROWER" "umount /tmp/drive"
+	on "$BORROWER" "mkdir -p /tmp/drive && mount LABEL=scratch /tmp/drive"
+}
+
+is_marked()
+{
+	on "$BORROWER" "udevadm settle && udevadm info ${DISKS[$BORROWER]}" |
+		grep "SMARTIO_FS_TYPE=$1" >/dev/null
+}
+
+# stays_down TYPE COMMAND_LINE: which makes a volume of $disk, and takes it down.
+stays_down()
+{
+	share
+	enlist "$BORROWER"
+	enlist node2
+	undo node2 "wipefs -aq ${DISKS[node2]}"
+	undo "$BORROWER" "mdadm --stop --scan; vgchange -an"
+	on node2 "disk=${DISKS[node2]}; wipefs -aq \$disk && $2"
+	on "$BORROWER" "modprobe -a raid1 dm_mod && udevadm trigger -c add ${DISKS[$BORROWER]}"
+	wait_for 30 is_marked "$1"
+	assert_eq "$(on "$BORROWER" "ls /sys/block/${DISKS[$BORROWER]#/dev/}/holders")" ""
+	not on "$BORROWER" "udevadm info ${DISKS[$BORROWER]} | grep -E 'MD_|LVM_|by-uuid'"
+}
+
+start_udev "$BORROWER"
 
 main scenario "two drives of one lender with one WWID keep their links by serial number" duplicates node0 clone-b
 scenario "so do two lenders' drives" duplicates node2 clone-c
 scenario "a manager tells each client that a WWID is not unique" duplicate_elsewhere
 scenario "the WWID of a model that Linux distrusts is ignored" listed_model
+main scenario "a file system is found by UUID and label, on a node that did not make it" file_system
+# shellcheck disable=SC2016
+scenario "an md array is not assembled" stays_down linux_raid_member \
+	'modprobe raid1 && mdadm -C /dev/md9 -R -q -l1 -n2 $disk missing && mdadm -S /dev/md9'
+# shellcheck disable=SC2016
+scenario "a volume group is not activated" stays_down LVM2_member 'vgcreate -q shared $disk'
 finish

@@ -50,13 +50,6 @@ static int add_from_sysfs(struct smartio_ctx *ctx, const char *address, struct g
 	return 0;
 }
 
-/* Some kernels ask the firmware for a function's IOMMU only when a driver first probes it. */
-bool sio_awaits_group(const char *address)
-{
-	return !sio_exists(PCI_DEVICES "/%s/iommu_group", address) &&
-	       !sio_exists(PCI_DEVICES "/%s/driver", address);
-}
-
 /* The group as it is now, bridges aside, with the named function first. */
 int sio_group_from_sysfs(struct smartio_ctx *ctx, const char *address, struct group *group)
 {

@@ -34,7 +34,6 @@ int sio_group_lock(struct smartio_ctx *ctx, const char *address);
 void sio_group_unlock(int lock, const char *address, bool abandoned);
 
 /* group.c */
-bool sio_awaits_group(const char *address);
 int sio_group_from_sysfs(struct smartio_ctx *ctx, const char *address, struct group *group);
 int sio_group_add_card(struct smartio_ctx *ctx, struct group *group);
 int sio_group_to_lend(struct smartio_ctx *ctx, const char *address, bool card, struct group *group);

@@ -113,3 +113,10 @@ bool sio_pci_resets_as_card(const char *address)
 	globfree(&below);
 	return one_slot && lacks;
 }
+
+/* Some kernels ask the firmware for a function's IOMMU only when a driver first probes it. */
+bool sio_awaits_group(const char *address)
+{
+	return !sio_exists(PCI_DEVICES "/%s/iommu_group", address) &&
+	       !sio_exists(PCI_DEVICES "/%s/driver", address);
+}

@@ -21,5 +21,6 @@ bool sio_pci_same_bus(const char *address, const char *other);
 bool sio_pci_same_group(const char *address, const char *other);
 bool sio_pci_resets_alone(const char *address);
 bool sio_pci_resets_as_card(const char *address);
+bool sio_awaits_group(const char *address);
 
 #endif /* SMARTIO_PCI_H */

@@ -7,6 +7,7 @@
 
 #include "core/netlink.h"
 #include "host/nodes.h"
+#include "host/pci.h"
 #include "host/resize.h"
 #include "host/scratch.h"
 #include "host/serial.h"

@@ -44,8 +44,8 @@ static bool walk_pages(const struct ntb_host *host, const void *ram, uint64_t co
 
 	if (!(context & CONTEXT_VALID) || bits > 48 || bits <= page_shift || bus_addr >> bits)
 		return false;
-	for (shift = page_shift + QEMU_ALIGN_DOWN(bits - page_shift - 1, stride);;
-	     shift -= stride) {
+	shift = page_shift + QEMU_ALIGN_DOWN(bits - page_shift - 1, stride);
+	for (;; shift -= stride) {
 		entry = ntb_host_word(host, ram, table + extract64(bus_addr, shift, stride) * 8);
 		if (!(entry & PTE_VALID))
 			return false;

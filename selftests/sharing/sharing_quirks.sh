@@ -45,7 +45,9 @@ old_drive()
 	on node0 "smartio-lend stop $DEVICE --force"
 	lend "$DEVICE" "$DEVICE --erase --force"
 	on node0 "smartio-lend stop $DEVICE"
-	wait_for 30 on node0 "cmp -n 1M /dev/zero /dev/\$(cd $PCI/devices/$DEVICE/nvme/* && echo nvme*n*)"
+	share
+	enlist node1
+	on node1 "cmp -n 1M /dev/zero ${DISKS[node1]}"
 }
 
 wait_for 60 drives_called ready >/dev/null

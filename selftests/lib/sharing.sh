@@ -166,26 +166,27 @@ slow_writes()
 		 iops: 0, iops_rd: 0, bps: 0, bps_rd: 0, bps_wr: 0}}')" >/dev/null
 }
 
-# fences_hung_writer NODE COMMAND...: on the drive 'managed'. When the node hangs, the drive has
-# seconds of its writes in hand. None may land after the command. Its load ends in errors.
+# fences_hung_writer NODE NSID COMMAND...: on the drive 'managed'. When the node hangs, the drive
+# has seconds of its writes in hand. None may land after the command. Its load ends in errors.
 fences_hung_writer()
 {
-	local landed
+	local landed disk
 
+	disk=$(disk_for "$1" "$2")
 	be_patient "$LENDER"
-	start_io "$1" "${DISKS[$1]}" "--verify=0 --verify_backlog=0"
-	undo_here slow_writes ns1 0
-	slow_writes ns1 5
-	wait_for 30 on "$1" "read -r _ writes </sys/block/${DISKS[$1]#/dev/}/inflight; ((writes > 12))"
+	start_io "$1" "$disk" "--offset=0 --size=1m --verify=0 --verify_backlog=0"
+	undo_here slow_writes "ns$2" 0
+	slow_writes "ns$2" 5
+	wait_for 30 on "$1" "read -r _ writes </sys/block/${disk#/dev/}/inflight; ((writes > 12))"
 	undo_here cluster thaw "$1"
 	cluster freeze "$1"
 
-	"${@:2}"
-	landed=$(writes_to ns1)
-	slow_writes ns1 0
+	"${@:3}"
+	landed=$(writes_to "ns$2")
+	slow_writes "ns$2" 0
 	cluster thaw "$1"
 	wait_for 60 io_has_ended "$1"
-	assert_eq "$(writes_to ns1)" "$landed"
+	assert_eq "$(writes_to "ns$2")" "$landed"
 }
 
 # start_udev NODE: with the rules for shared drives, until the program ends.

@@ -19,7 +19,7 @@ hung_client()
 	begin
 	be_patient node1
 	start_io node1 "$(disk_for node1 2)" "--offset=0 --size=1m"
-	fences_hung_writer node2 on node0 "smartio-lend reclaim $DEVICE --from node2 --now"
+	fences_hung_writer node2 1 on node0 "smartio-lend reclaim $DEVICE --from node2 --now"
 	borrowers_are node1
 	io_goes_on node1 "$(disk_for node1 2)"
 	stop_io node1

@@ -90,23 +90,13 @@ live()
 	assert_eq "$(offer .resets)" 1
 }
 
-# A node that sleeps through both must not write into the new namespace with the old one's ID.
+# Its ID may go to a new namespace as soon as the command has returned.
 replaced_under_hung_writer()
 {
-	local landed
-
 	begin
-	be_patient node0
 	be_patient node1
-	start_io node2 "$(disk_for node2 3)" "--offset=0 --size=1m --verify=0 --verify_backlog=0"
-	undo_here cluster thaw node2
-	cluster freeze node2
-	manage delete-ns -n 3
+	fences_hung_writer node2 3 manage delete-ns -n 3
 	make_third 16
-	landed=$(writes_to ns3)
-	cluster thaw node2
-	wait_for 60 io_has_ended node2
-	assert_eq "$(writes_to ns3)" "$landed"
 	wait_for 30 round_trip node2 "$(disk_for node2 3)"
 }
 

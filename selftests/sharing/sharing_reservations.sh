@@ -109,7 +109,7 @@ preempt_hung_holder()
 	begin
 	be_patient node1
 	pr node2 reserve -t write-exclusive
-	fences_hung_writer node2 pr node1 preempt -K 11 -k 12 -t write-exclusive
+	fences_hung_writer node2 1 pr node1 preempt -K 11 -k 12 -t write-exclusive
 	assert_eq "$(io_errors node2)" "52 52"
 	assert_eq "$(state)" "1 11*"
 	accesses_are rw/r/r

@@ -143,6 +143,7 @@ void lender_netlink_notify(struct lender_offer *offer)
 		[SMARTIO_LEND_STATE_ERASING] = "erasing",
 		[SMARTIO_LEND_STATE_SUSPENDED] = "suspended",
 	};
+	size_t size = offer->state == OFFER_SHARED ? MESSAGE_SIZE : NLMSG_DEFAULT_SIZE;
 	bool gone = offer->withdrawn;
 	struct lender_function *function;
 
@@ -151,8 +152,7 @@ void lender_netlink_notify(struct lender_offer *offer)
 					  gone ? "withdrawn" : names[public_state(offer)],
 					  lender_offer_holder(offer));
 		smartio_genl_notify(&smartio_lend_nl_family, gone ? SMARTIO_LEND_CMD_OFFER_DEL_NTF :
-				    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF,
-				    MESSAGE_SIZE, fill_function, function);
+				    SMARTIO_LEND_CMD_OFFER_CHANGE_NTF, size, fill_function, function);
 	}
 }
 

@@ -46,8 +46,7 @@ static int fill_link(struct sk_buff *skb, void *object)
 
 void ntb_map_netlink_notify(struct ntb_map_link *link, u8 cmd)
 {
-	smartio_genl_notify(&ntb_map_nl_family, cmd,
-			    NLMSG_DEFAULT_SIZE, fill_link, link);
+	smartio_genl_notify(&ntb_map_nl_family, cmd, NLMSG_DEFAULT_SIZE, fill_link, link);
 }
 
 int ntb_map_nl_link_get_dumpit(struct sk_buff *skb, struct netlink_callback *cb)

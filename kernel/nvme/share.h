@@ -83,11 +83,17 @@ static inline bool wwids_clash(const struct wire_nvme_welcome *drive_a,
 		memcmp(drive_a->model, drive_b->model, sizeof(drive_a->model)));
 }
 
+static inline bool is_same_namespace(const struct wire_nvme_namespace *a,
+				     const struct wire_nvme_namespace *b)
+{
+	return a->id == b->id && a->incarnation == b->incarnation;
+}
+
 /* Whether a command that was made for the one means the same to the other. */
 static inline bool formats_match(const struct wire_nvme_namespace *a,
 				 const struct wire_nvme_namespace *b)
 {
-	return a->id == b->id && a->incarnation == b->incarnation &&
+	return is_same_namespace(a, b) &&
 	       a->block_shift == b->block_shift && a->metadata_size == b->metadata_size &&
 	       a->pi_size == b->pi_size && a->pi_type == b->pi_type &&
 	       !((a->flags ^ b->flags) & (WIRE_NVME_EXTENDED | WIRE_NVME_PI_FIRST));

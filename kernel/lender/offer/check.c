@@ -204,7 +204,6 @@ int lender_check_group(struct pci_dev *pdev, const struct lender_terms *terms,
 	unsigned int i;
 	int err;
 
-
 	err = check_kind(pdev, error) ?: check_bars(pdev, error);
 	if (!err)
 		configure_dma(pdev);

@@ -70,7 +70,7 @@ static bool is_refused(struct client *client, const struct wire_nvme_command *wi
 	if (wire->kind != WIRE_NVME_KIND_RESET)
 		snprintf(what, sizeof(what), "the %s command 0x%02x",
 			 wire->kind == WIRE_NVME_KIND_ADMIN ? "admin" : "I/O",
-			       wire->sqe.common.opcode);
+			 wire->sqe.common.opcode);
 
 	if (is_managers(wire))
 		client_log(err, client, "refused %s: only the drive's manager may send it", what);

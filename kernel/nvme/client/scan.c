@@ -133,7 +133,7 @@ static int follow(struct namespace *ns, struct smartio_error *error)
 
 	/* That alone is nothing to tell udev. */
 	told.access = ns->wire.access;
-	if (told.incarnation != ns->wire.incarnation || told.id != ns->wire.id ||
+	if (!is_same_namespace(&told, &ns->wire) ||
 	    (!renamed && !memcmp(&told, &ns->wire, sizeof(told))))
 		return 0;
 	return disk_update(ns, &told);
@@ -149,8 +149,7 @@ static int scan(struct client *client, struct smartio_error *error)
 
 	for_each_namespace(ns, client) {
 		told = told_of(ns);
-		if (ns->disk &&
-		    (told.incarnation != ns->wire.incarnation || told.id != ns->wire.id))
+		if (ns->disk && !is_same_namespace(&told, &ns->wire))
 			disk_remove(ns, true);
 	}
 	for_each_namespace(ns, client) {

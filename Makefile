@@ -18,6 +18,7 @@ help:
 	@echo 'make modules    build the modules against KDIR, into BUILD'
 	@echo 'make tools      build libsmartio and the tools, into BUILD'
 	@echo 'make deb        build the Debian packages, for DEB_ARCH, into BUILD/deb'
+	@echo 'make rpm        build the RPM packages, into BUILD/rpm'
 	@echo 'make install    install the library and the tools, under DESTDIR and PREFIX'
 	@echo 'make install-modules'
 	@echo '                install the modules with DKMS (both have an uninstall)'

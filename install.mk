@@ -22,13 +22,15 @@ SYSCONFDIR ?= $(PREFIX)/etc
 INSTALL_LDFLAGS = -Wl,-rpath,'$(LIBDIR)'
 endif
 INITRAMFSDIR ?= $(if $(filter /usr,$(PREFIX:/=)),$(DATADIR),$(SYSCONFDIR))/initramfs-tools
+# dracut looks nowhere else either.
+DRACUTDIR ?= $(if $(INSTALL_LDFLAGS),$(PREFIX),/usr)/lib/dracut/modules.d/90smartio
 
-.PHONY: install uninstall install-modules uninstall-modules deb
+.PHONY: install uninstall install-modules uninstall-modules deb rpm
 
-FILL := sed $(foreach name,BINDIR LIBDIR INCLUDEDIR DATADIR VERSION,-e 's|@$(name)@|$($(name))|g')
+FILL := sed $(foreach name,BINDIR LIBDIR INCLUDEDIR DATADIR UDEVDIR VERSION,-e 's|@$(name)@|$($(name))|g')
 INSTALL_TOOLS := $(UTILS:$(BUILD)/bin/%=$(BUILD)/install/%)
 MAN_PAGES := $(wildcard utils/man/* $(LIB_DIR)/*.3 scripts/dkms/*.8)
-INITRAMFS_FILES := $(shell find utils/initramfs -type f 2>/dev/null)
+EARLY_CLAIM := utils/initramfs/scripts/init-top/smartio.in
 CONFIG_FILE = $(DESTDIR)$(SYSCONFDIR)/smartio/smartio.conf
 
 # The tools in $(BUILD)/bin look for the library beside them.  These do not, and
@@ -38,7 +40,7 @@ $(INSTALL_TOOLS): $(BUILD)/install/smartio-%: $(BUILD)/bin/smartio-%
 	@mkdir -p $(@D)
 	@$(CC) $(CFLAGS) $(LDFLAGS) $(INSTALL_LDFLAGS) -o $@ $(call utils_objects,$*) \
 		-L$(BUILD)/lib -lsmartio \
-		$(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
+		$(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES) $(PACKAGES_$*))
 
 # each ACTION,MODE,FOLDER,FILES
 each = $(foreach file,$(4),$(call $(1),$(2),$(file),$(DESTDIR)$(3)/$(notdir $(file:.in=))))
@@ -55,8 +57,13 @@ $(call each,$(1),644,$(DATADIR)/bash-completion/completions,$(wildcard utils/com
 $(call each,$(1),644,$(DATADIR)/smartio-slurm,utils/slurm/slurm.conf.in)
 $(call each,$(1),644,$(UNITDIR),$(wildcard utils/systemd/*.in))
 $(call each,$(1),644,$(UDEVDIR),$(wildcard utils/udev/*.rules.in))
-$(foreach path,$(INITRAMFS_FILES), \
-	$(call $(1),755,$(path),$(DESTDIR)$(INITRAMFSDIR)/$(patsubst utils/initramfs/%,%,$(path:.in=))))
+$(call each,$(1),755,$(DATADIR)/smartio,utils/initramfs/early-config.in)
+$(call each,$(1),755,$(INITRAMFSDIR)/hooks,utils/initramfs/hooks/smartio.in)
+$(call each,$(1),755,$(INITRAMFSDIR)/scripts/init-top,$(EARLY_CLAIM))
+$(call each,$(1),755,$(DRACUTDIR),$(addprefix utils/initramfs/,module-setup.sh.in hook.sh))
+$(call $(1),755,$(EARLY_CLAIM),$(DESTDIR)$(DRACUTDIR)/claim)
+$(call $(1),755,utils/libvirt/hook.in,$(DESTDIR)$(SYSCONFDIR)/libvirt/hooks/qemu.d/smartio)
+$(call each,$(1),644,$(DATADIR)/smartio,utils/prometheus/alerts.yml)
 $(call each,$(1),644,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/,kernel.sh ntb/Kbuild ntb/dkms.conf))
 $(call each,$(1),644,$(DATADIR)/smartio/ntb,kernel/arch/arm64/switchtec_io.h)
 $(call each,$(1),755,$(DATADIR)/smartio/ntb,$(addprefix scripts/dkms/ntb/,unpack keep-symbols))
@@ -92,6 +99,7 @@ uninstall:
 	@rm -f '$(DESTDIR)$(LIBDIR)/libsmartio.so'
 	@! cmp -s utils/config/smartio.conf '$(CONFIG_FILE)' || rm '$(CONFIG_FILE)'
 	@rmdir '$(DESTDIR)$(DATADIR)/smartio/ntb' '$(DESTDIR)$(DATADIR)/smartio' \
+		'$(DESTDIR)$(DRACUTDIR)' \
 		'$(DESTDIR)$(DATADIR)/smartio-slurm' '$(DESTDIR)$(SYSCONFDIR)/smartio' 2>/dev/null || :
 	$(refresh)
 
@@ -108,3 +116,6 @@ uninstall-modules:
 deb:
 	@scripts/install-deps deb
 	@scripts/build-deb '$(BUILD)/deb' $(VERSION) $(DEB_ARCH)
+
+rpm:
+	@scripts/build-rpm '$(BUILD)/rpm' $(VERSION)

@@ -1,8 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0
 
 UTILS_PACKAGES := smartcols json-c
+# What one tool needs besides
+PACKAGES_libvirt := libxml-2.0
 UTILS_CFLAGS = $(USER_CFLAGS) -Iutils -I$(LIB_DIR)/include \
-	$(shell $(PKG_CONFIG) --cflags $(UTILS_PACKAGES))
+	$(shell $(PKG_CONFIG) --cflags $(UTILS_PACKAGES) $(PACKAGES_libvirt) | \
+		sed 's/-I\([^ ]*libxml\)/-isystem \1/g')
 UTILS_SOURCES := $(wildcard utils/*/*.c)
 UTILS_OBJECTS := $(UTILS_SOURCES:%.c=$(BUILD)/obj/%.o)
 UTILS := $(patsubst %.c,$(BUILD)/bin/%,$(notdir $(wildcard utils/*/smartio-*.c)))
@@ -21,7 +24,7 @@ $(UTILS): $(BUILD)/bin/smartio-%: $(UTILS_OBJECTS) $(BUILD)/lib/libsmartio.so
 	@mkdir -p $(@D)
 	@echo '  LD      $@'
 	@$(CC) $(CFLAGS) $(LDFLAGS) -Wl,-rpath,'$$ORIGIN/../lib' -o $@ $(call utils_objects,$*) \
-		-L$(BUILD)/lib -lsmartio $(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES))
+		-L$(BUILD)/lib -lsmartio $(shell $(PKG_CONFIG) --libs $(UTILS_PACKAGES) $(PACKAGES_$*))
 
 -include $(UTILS_OBJECTS:.o=.d)
 

@@ -12,6 +12,7 @@ static_assert((int)SMARTIO_BORROW_A_RESULT_ERROR == SMARTIO_A_RESULT_ERROR);
 static_assert((int)SMARTIO_BORROW_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
 static_assert((int)SMARTIO_BORROW_PLACE_QUEUED == WIRE_PLACE_QUEUED);
 static_assert((int)SMARTIO_BORROW_PLACE_FIRM == WIRE_PLACE_FIRM);
+static_assert((int)SMARTIO_BORROW_PLACE_ASIDE == WIRE_PLACE_ASIDE);
 
 struct command {
 	struct smartio_request request;
@@ -124,6 +125,10 @@ static int fill_entry(struct sk_buff *skb, void *object)
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_CLASS, entry->class) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_GROUP, entry->group) ||
 	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_RECONNECT_LIMIT, entry->reconnect_limit) ||
+	    nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_WAITING, entry->waiting) ||
+	    smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_CAPACITY, entry->capacity) ||
+	    smartio_put_u64(skb, SMARTIO_BORROW_A_DEVICE_SUSPENSIONS, entry->suspensions) ||
+	    (entry->draining && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_DRAINING)) ||
 	    (entry->shared && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_SHARED)) ||
 	    (entry->storage && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_STORAGE)) ||
 	    (entry->erase && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_ERASE)) ||
@@ -304,7 +309,7 @@ static int run_lease_add(struct command *command, struct smartio_error *error)
 /* If the result cannot be sent, an empty lease is left, which goes with the socket. */
 int smartio_borrow_nl_lease_add_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	u64 ticket;
+	u64 ticket = ATTR(LEASE) ? nla_get_u64(ATTR(LEASE)) : 0;
 
 	return lease_add(NETLINK_CB(skb).sk, &ticket) ?:
 	       start_command(info, false, ticket, run_lease_add);

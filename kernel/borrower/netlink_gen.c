@@ -35,6 +35,11 @@ static const struct nla_policy smartio_borrow_return_nl_policy[SMARTIO_BORROW_A_
 	[SMARTIO_BORROW_A_DEVICE_UNDO] = { .type = NLA_FLAG, },
 };
 
+/* SMARTIO_BORROW_CMD_LEASE_ADD - do */
+static const struct nla_policy smartio_borrow_lease_add_nl_policy[SMARTIO_BORROW_A_DEVICE_LEASE + 1] = {
+	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
+};
+
 /* SMARTIO_BORROW_CMD_LEASE_DEL - do */
 static const struct nla_policy smartio_borrow_lease_del_nl_policy[SMARTIO_BORROW_A_DEVICE_UNMOUNTED + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
@@ -46,7 +51,7 @@ static const struct nla_policy smartio_borrow_lease_place_nl_policy[SMARTIO_BORR
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_LEASE] = { .type = NLA_U64, },
-	[SMARTIO_BORROW_A_DEVICE_PLACE] = NLA_POLICY_MAX(NLA_U32, 2),
+	[SMARTIO_BORROW_A_DEVICE_PLACE] = NLA_POLICY_MAX(NLA_U32, 3),
 };
 
 /* SMARTIO_BORROW_CMD_PERSIST - do */
@@ -83,6 +88,8 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.cmd		= SMARTIO_BORROW_CMD_LEASE_ADD,
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_lease_add_doit,
+		.policy		= smartio_borrow_lease_add_nl_policy,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_LEASE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{

@@ -73,6 +73,10 @@ static int __init lender_init(void)
 	if (err)
 		goto err_driver;
 
+	err = lender_home_init();
+	if (err)
+		goto err_netdev;
+
 	ntb_map_register(&lender_client);
 	err = genl_register_family(&smartio_lend_nl_family);
 	if (err)
@@ -84,6 +88,8 @@ static int __init lender_init(void)
 
 err_client:
 	ntb_map_unregister(&lender_client);
+	lender_home_exit();
+err_netdev:
 	unregister_netdevice_notifier(&lender_netdev_notifier);
 err_driver:
 	pci_unregister_driver(&lender_driver);
@@ -101,6 +107,7 @@ static void __exit lender_exit(void)
 	unregister_reboot_notifier(&lender_reboot_notifier);
 	atomic_notifier_chain_unregister(&panic_notifier_list, &lender_panic_notifier);
 	genl_unregister_family(&smartio_lend_nl_family);
+	lender_home_exit();
 	destroy_workqueue(lender_command_wq);
 	ntb_map_unregister(&lender_client);
 	unregister_netdevice_notifier(&lender_netdev_notifier);

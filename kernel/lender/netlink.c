@@ -16,6 +16,7 @@ static_assert((int)SMARTIO_LEND_A_RESULT_REASON == SMARTIO_A_RESULT_REASON);
 
 /* For a shared drive with all its lists full. */
 #define MESSAGE_SIZE	(SZ_16K + SZ_8K)
+#define WAITERS_SHOWN	16
 
 typedef int lender_command_t(const struct lender_terms *terms, struct smartio_error *error);
 
@@ -23,18 +24,22 @@ struct command {
 	struct smartio_request request;
 	lender_command_t *run;
 	struct lender_terms terms;
+	struct nvme_smart_log health;
 };
 
 static enum smartio_lend_state public_state(const struct lender_offer *offer)
 {
 	if (offer->state == OFFER_SHARED && !smartio_reason(&offer->reason))
 		return SMARTIO_LEND_STATE_SHARED;
+	if (offer->home)
+		return SMARTIO_LEND_STATE_LENT;
 	if (offer->loan)
 		return offer->loan->core.state == LOAN_SUSPENDED ? SMARTIO_LEND_STATE_SUSPENDED :
 								   SMARTIO_LEND_STATE_LENT;
 	if (offer->state == OFFER_CLEANING && lender_must_erase(offer))
 		return SMARTIO_LEND_STATE_ERASING;
-	if (offer->state != OFFER_FREE)
+	if (offer->state != OFFER_FREE &&
+	    (offer->state != OFFER_CLEANING || smartio_reason(&offer->reason)))
 		return SMARTIO_LEND_STATE_QUARANTINED;
 	return offer->reservation.name[0] ? SMARTIO_LEND_STATE_RESERVED :
 	       SMARTIO_LEND_STATE_OFFERED;
@@ -43,6 +48,8 @@ static enum smartio_lend_state public_state(const struct lender_offer *offer)
 static int fill_counters(struct sk_buff *skb, const struct lender_function *function)
 {
 	return smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LOANS, function->offer->loan_count) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_SUSPENSIONS,
+			       function->offer->suspensions) ||
 	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_RESETS,
 			       atomic_long_read(&function->resets)) ||
 	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_CONFIG_READS,
@@ -76,6 +83,28 @@ static int fill_sharing(struct sk_buff *skb, const struct lender_offer *offer)
 	       (share->rule_count && nla_put(skb, SMARTIO_LEND_A_OFFER_NAMESPACES,
 					     share->rule_count * sizeof(*share->rules),
 					     share->rules));
+}
+
+/* With what this node's own leases need to know, as peers have it from an announcement. */
+static int fill_queue(struct sk_buff *skb, struct lender_offer *offer)
+{
+	const struct lender_place *place, *first = lender_first_place(offer);
+	bool free = offer->state == OFFER_FREE && !lender_is_withheld(offer);
+	unsigned int count = 0;
+
+	list_for_each_entry(place, &offer->queue, node)
+		if (count++ < WAITERS_SHOWN &&
+		    nla_put_string(skb, SMARTIO_LEND_A_OFFER_WAITER, place->name))
+			return -EMSGSIZE;
+
+	return nla_put_u32(skb, SMARTIO_LEND_A_OFFER_WAITING, count) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LAST_TICKET, lender_last_ticket) ||
+	       (offer->draining && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_DRAINING)) ||
+	       (lender_is_withheld(offer) && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_WITHHELD)) ||
+	       (free && (!first || first->lease.sk) &&
+		smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_TURN, first ? first->lease.ticket : 0)) ||
+	       (offer->home &&
+		smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_LEASE, offer->home->lease.ticket));
 }
 
 static const struct smartio_error *reason_of(const struct lender_offer *offer,
@@ -129,7 +158,9 @@ static int fill_function(struct sk_buff *skb, void *object)
 	       smartio_put_text(skb, SMARTIO_LEND_A_OFFER_SERIAL, notes->serial) ||
 	       nla_put_u32(skb, SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT, offer->reconnect_limit) ||
 	       smartio_put_error(skb, SMARTIO_LEND_A_OFFER_REASON, reason_of(offer, &room)) ||
-	       fill_counters(skb, function);
+	       (lender_is_storage(function) && nla_put_flag(skb, SMARTIO_LEND_A_OFFER_STORAGE)) ||
+	       smartio_put_u64(skb, SMARTIO_LEND_A_OFFER_CAPACITY, notes->capacity) ||
+	       fill_queue(skb, function->offer) || fill_counters(skb, function);
 }
 
 void lender_netlink_notify(struct lender_offer *offer)
@@ -143,7 +174,7 @@ void lender_netlink_notify(struct lender_offer *offer)
 		[SMARTIO_LEND_STATE_ERASING] = "erasing",
 		[SMARTIO_LEND_STATE_SUSPENDED] = "suspended",
 	};
-	size_t size = offer->state == OFFER_SHARED ? MESSAGE_SIZE : NLMSG_DEFAULT_SIZE;
+	size_t size = offer->state == OFFER_SHARED ? MESSAGE_SIZE : SZ_8K - SZ_1K;
 	bool gone = offer->withdrawn;
 	struct lender_function *function;
 
@@ -183,6 +214,7 @@ int smartio_lend_nl_offer_get_dumpit(struct sk_buff *skb, struct netlink_callbac
 	struct lender_function *function;
 
 	guard(mutex)(&lender_lock);
+	lender_queues_forget_closed();
 	while ((function = next_function(cb->args[0]))) {
 		if (smartio_genl_put(skb, genl_info_dump(cb), fill_function, function))
 			return -EMSGSIZE;
@@ -214,6 +246,8 @@ static int parse_notes(const struct nlattr *nest, struct lender_notes *notes,
 	smartio_get_text(notes->override, attrs[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE]);
 	smartio_get_text(notes->serial, attrs[SMARTIO_LEND_A_OFFER_SERIAL]);
 	notes->had_disks = nla_get_flag(attrs[SMARTIO_LEND_A_OFFER_HAD_DISKS]);
+	if (attrs[SMARTIO_LEND_A_OFFER_CAPACITY])
+		notes->capacity = nla_get_u64(attrs[SMARTIO_LEND_A_OFFER_CAPACITY]);
 	if (attrs[SMARTIO_LEND_A_OFFER_BAR_SIZES])
 		nla_memcpy(notes->bar_sizes, attrs[SMARTIO_LEND_A_OFFER_BAR_SIZES],
 			   sizeof(notes->bar_sizes));
@@ -267,6 +301,15 @@ static int parse_term(const struct nlattr *attr, struct lender_terms *terms,
 	case SMARTIO_LEND_A_OFFER_RECONNECT_TIMEOUT:
 		terms->reconnect_limit = nla_get_u32(attr);
 		break;
+	case SMARTIO_LEND_A_OFFER_LEASE:
+		terms->lease.ticket = nla_get_u64(attr);
+		break;
+	case SMARTIO_LEND_A_OFFER_PLACE:
+		terms->place = nla_get_u32(attr);
+		break;
+	case SMARTIO_LEND_A_OFFER_OWNER:
+		terms->owner = make_kuid(current_user_ns(), nla_get_u32(attr));
+		return uid_valid(terms->owner) ? 0 : -EINVAL;
 	case SMARTIO_LEND_A_OFFER_RESERVED_FOR:
 		nla_strscpy(terms->reservation.name, attr, WIRE_NAME_SIZE);
 		break;
@@ -280,9 +323,13 @@ static void run_command(struct work_struct *work)
 	struct smartio_error *error = &command->request.error;
 	int err = command->run(&command->terms, error);
 
-	if (err >= 0 && !command->terms.dry_run)
+	if (!err && command->run == lender_offer_inspect)
+		err = nla_put(command->request.result, SMARTIO_LEND_A_RESULT_HEALTH,
+			      sizeof(command->health), &command->health);
+	else if (err >= 0 && !command->terms.dry_run && command->run != lender_home_place)
 		lender_announce_flush();
 	smartio_request_finish(&command->request, err);
+	sock_put(command->terms.lease.sk);
 	kvfree(command);
 }
 
@@ -290,6 +337,8 @@ static void run_command(struct work_struct *work)
 
 static void parse_flags(const struct nlmsghdr *request, struct lender_terms *terms)
 {
+	terms->whole_host = !FLAG(ADDRESS);
+	terms->draining = FLAG(DRAINING);
 	terms->share = FLAG(SHARE);
 	terms->whole_card = FLAG(WHOLE_CARD);
 	terms->force = FLAG(FORCE);
@@ -306,13 +355,13 @@ static void parse_flags(const struct nlmsghdr *request, struct lender_terms *ter
 }
 
 /* Each command's policy has already turned away the attributes that are not its own. */
-static int start_command(struct genl_info *info, lender_command_t *run)
+static int start_command(struct sk_buff *skb, struct genl_info *info, lender_command_t *run)
 {
 	struct command *command;
 	const struct nlattr *attr;
 	int remaining, err = 0;
 
-	if (GENL_REQ_ATTR_CHECK(info, SMARTIO_LEND_A_OFFER_ADDRESS))
+	if (run != lender_offer_drain && GENL_REQ_ATTR_CHECK(info, SMARTIO_LEND_A_OFFER_ADDRESS))
 		return -EINVAL;
 
 	command = kvzalloc(sizeof(*command), GFP_KERNEL);
@@ -320,38 +369,69 @@ static int start_command(struct genl_info *info, lender_command_t *run)
 		return -ENOMEM;
 	command->run = run;
 	command->terms.reconnect_limit = SMARTIO_RECONNECT_TIMEOUT_MAX;
+	command->terms.owner = INVALID_UID;
+	command->terms.health = &command->health;
+	command->terms.lease.sk = NETLINK_CB(skb).sk;
+	sock_hold(NETLINK_CB(skb).sk);
 
 	parse_flags(info->nlhdr, &command->terms);
 	nlmsg_for_each_attr(attr, info->nlhdr, GENL_HDRLEN, remaining)
 		err = err ?: parse_term(attr, &command->terms, info->extack);
 	err = err ?: smartio_request_start(&command->request, info, SMARTIO_LEND_CMD_RESULT,
 					   lender_command_wq, run_command);
-	if (err)
+	if (err) {
+		sock_put(NETLINK_CB(skb).sk);
 		kvfree(command);
+	}
 	return err;
 }
 
 int smartio_lend_nl_offer_add_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info, lender_offer_add);
+	return start_command(skb, info, lender_offer_add);
 }
 
 int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info, lender_offer_del);
+	return start_command(skb, info, lender_offer_del);
 }
 
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info, lender_offer_reclaim);
+	return start_command(skb, info, lender_offer_reclaim);
 }
 
 int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info, lender_offer_erase);
+	return start_command(skb, info, lender_offer_erase);
 }
 
 int smartio_lend_nl_admit_doit(struct sk_buff *skb, struct genl_info *info)
 {
-	return start_command(info, lender_offer_admit);
+	return start_command(skb, info, lender_offer_admit);
+}
+
+int smartio_lend_nl_drain_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(skb, info, lender_offer_drain);
+}
+
+int smartio_lend_nl_inspect_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(skb, info, lender_offer_inspect);
+}
+
+int smartio_lend_nl_home_place_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(skb, info, lender_home_place);
+}
+
+int smartio_lend_nl_home_take_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(skb, info, lender_home_take);
+}
+
+int smartio_lend_nl_home_return_doit(struct sk_buff *skb, struct genl_info *info)
+{
+	return start_command(skb, info, lender_home_return);
 }

@@ -11,17 +11,18 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_BAR_SIZES + 1] = {
+const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_CAPACITY + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_FORMER_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FORMER_OVERRIDE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_SERIAL] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_HAD_DISKS] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_BAR_SIZES] = NLA_POLICY_EXACT_LEN(48),
+	[SMARTIO_LEND_A_OFFER_CAPACITY] = { .type = NLA_U64, },
 };
 
 /* SMARTIO_LEND_CMD_OFFER_ADD - do */
-static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD + 1] = {
+static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_OFFER_DRAINING + 1] = {
 	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_LEND_A_OFFER_TO] = { .type = NLA_STRING, .len = 63, },
 	[SMARTIO_LEND_A_OFFER_FUNCTION] = NLA_POLICY_NESTED(smartio_lend_function_nl_policy),
@@ -37,6 +38,7 @@ static const struct nla_policy smartio_lend_offer_add_nl_policy[SMARTIO_LEND_A_O
 	[SMARTIO_LEND_A_OFFER_DIRECT_PATH] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_ERASE] = { .type = NLA_FLAG, },
 	[SMARTIO_LEND_A_OFFER_DEFER] = { .type = NLA_FLAG, },
+	[SMARTIO_LEND_A_OFFER_DRAINING] = { .type = NLA_FLAG, },
 };
 
 /* SMARTIO_LEND_CMD_OFFER_DEL - do */
@@ -67,6 +69,37 @@ static const struct nla_policy smartio_lend_admit_nl_policy[SMARTIO_LEND_A_OFFER
 	[SMARTIO_LEND_A_OFFER_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 };
 
+/* SMARTIO_LEND_CMD_DRAIN - do */
+static const struct nla_policy smartio_lend_drain_nl_policy[SMARTIO_LEND_A_OFFER_DRAINING + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_DRAINING] = { .type = NLA_FLAG, },
+};
+
+/* SMARTIO_LEND_CMD_INSPECT - do */
+static const struct nla_policy smartio_lend_inspect_nl_policy[SMARTIO_LEND_A_OFFER_ADDRESS + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+};
+
+/* SMARTIO_LEND_CMD_HOME_PLACE - do */
+static const struct nla_policy smartio_lend_home_place_nl_policy[SMARTIO_LEND_A_OFFER_PLACE + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_LEASE] = { .type = NLA_U64, },
+	[SMARTIO_LEND_A_OFFER_PLACE] = NLA_POLICY_MAX(NLA_U32, 3),
+};
+
+/* SMARTIO_LEND_CMD_HOME_TAKE - do */
+static const struct nla_policy smartio_lend_home_take_nl_policy[SMARTIO_LEND_A_OFFER_OWNER + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_LEASE] = { .type = NLA_U64, },
+	[SMARTIO_LEND_A_OFFER_OWNER] = { .type = NLA_U32, },
+};
+
+/* SMARTIO_LEND_CMD_HOME_RETURN - do */
+static const struct nla_policy smartio_lend_home_return_nl_policy[SMARTIO_LEND_A_OFFER_FORCE + 1] = {
+	[SMARTIO_LEND_A_OFFER_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
+	[SMARTIO_LEND_A_OFFER_FORCE] = { .type = NLA_FLAG, },
+};
+
 /* Ops table for smartio_lend */
 static const struct genl_split_ops smartio_lend_nl_ops[] = {
 	{
@@ -80,7 +113,7 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.pre_doit	= smartio_lend_nl_pre_doit,
 		.doit		= smartio_lend_nl_offer_add_doit,
 		.policy		= smartio_lend_offer_add_nl_policy,
-		.maxattr	= SMARTIO_LEND_A_OFFER_NAMESPACES_AHEAD,
+		.maxattr	= SMARTIO_LEND_A_OFFER_DRAINING,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{
@@ -113,6 +146,46 @@ static const struct genl_split_ops smartio_lend_nl_ops[] = {
 		.doit		= smartio_lend_nl_admit_doit,
 		.policy		= smartio_lend_admit_nl_policy,
 		.maxattr	= SMARTIO_LEND_A_OFFER_NODE,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_DRAIN,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_drain_doit,
+		.policy		= smartio_lend_drain_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_DRAINING,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_INSPECT,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_inspect_doit,
+		.policy		= smartio_lend_inspect_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_ADDRESS,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_HOME_PLACE,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_home_place_doit,
+		.policy		= smartio_lend_home_place_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_PLACE,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_HOME_TAKE,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_home_take_doit,
+		.policy		= smartio_lend_home_take_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_OWNER,
+		.flags		= GENL_CMD_CAP_DO,
+	},
+	{
+		.cmd		= SMARTIO_LEND_CMD_HOME_RETURN,
+		.pre_doit	= smartio_lend_nl_pre_doit,
+		.doit		= smartio_lend_nl_home_return_doit,
+		.policy		= smartio_lend_home_return_nl_policy,
+		.maxattr	= SMARTIO_LEND_A_OFFER_FORCE,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 };

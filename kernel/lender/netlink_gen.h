@@ -12,7 +12,7 @@
 #include <uapi/linux/smartio_lend.h>
 
 /* Common nested types */
-extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_BAR_SIZES + 1];
+extern const struct nla_policy smartio_lend_function_nl_policy[SMARTIO_LEND_A_OFFER_CAPACITY + 1];
 
 int smartio_lend_nl_pre_doit(const struct genl_split_ops *ops,
 			     struct sk_buff *skb, struct genl_info *info);
@@ -25,6 +25,13 @@ int smartio_lend_nl_offer_del_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_reclaim_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_erase_doit(struct sk_buff *skb, struct genl_info *info);
 int smartio_lend_nl_admit_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_drain_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_inspect_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_home_place_doit(struct sk_buff *skb,
+				    struct genl_info *info);
+int smartio_lend_nl_home_take_doit(struct sk_buff *skb, struct genl_info *info);
+int smartio_lend_nl_home_return_doit(struct sk_buff *skb,
+				     struct genl_info *info);
 
 enum {
 	SMARTIO_LEND_NLGRP_MONITOR,

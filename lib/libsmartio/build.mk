@@ -6,7 +6,7 @@ USER_CFLAGS := -std=gnu11 -Wall -Wextra -Wshadow -Wmissing-prototypes \
 	-D_GNU_SOURCE -DSMARTIO_VERSION='"$(VERSION)"'
 
 LIB_DIR := lib/libsmartio
-LIB_PACKAGES := libnl-genl-3.0 libkmod mount blkid devmapper libudev inih
+LIB_PACKAGES := libnl-genl-3.0 libkmod mount blkid devmapper libudev inih json-c
 LIB_CFLAGS = $(USER_CFLAGS) -I$(LIB_DIR) -I$(LIB_DIR)/include -Ikernel/include/uapi \
 	$(shell $(PKG_CONFIG) --cflags $(LIB_PACKAGES))
 LIB_ARCH := $(if $(filter aarch64%,$(shell $(CC) -dumpmachine)),arm64,x86)

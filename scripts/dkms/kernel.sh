@@ -9,9 +9,12 @@ kernel_series()
 	[[ $1 =~ ^[0-9]+\.[0-9]+ ]] && echo "${BASH_REMATCH[0]}"
 }
 
+# An enterprise kernel keeps its old number, so its headers get the last word.
 kernel_is_recent()
 {
-	[[ $1 =~ ^([0-9]+)\.([0-9]+) ]] && ((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] >= 6012))
+	[[ $1 =~ ^([0-9]+)\.([0-9]+) ]] && ((BASH_REMATCH[1] * 1000 + BASH_REMATCH[2] >= 6012)) && return
+	grep -qsw iommu_paging_domain_alloc "/lib/modules/$1"/{build,source}/include/linux/iommu.h &&
+		grep -qsw BLK_FEAT_WRITE_CACHE "/lib/modules/$1"/{build,source}/include/linux/blkdev.h
 }
 
 # kernel_has RELEASE OPTION

@@ -158,7 +158,7 @@ purge()
 	inside cp /var/lib/dkms/smartio-ntb/kernel-*/module/Module.symvers /srv
 	inside 'git clone -q /srv/bundle /srv/clone'
 	assert_error 2 "belong to the package smartio-dkms" inside make -C /srv/clone install-modules
-	inside dpkg -P smartio smartio-dkms smartio-slurm libsmartio-dev libsmartio1
+	inside dpkg -P smartio smartio-{dkms,libvirt,slurm} libsmartio-dev libsmartio1
 	has_modules "$KERNEL"
 	assert_eq "$(leftovers)" ""
 }

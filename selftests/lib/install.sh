@@ -5,6 +5,8 @@
 
 # shellcheck source=selftests/lib/base.sh
 . "$(dirname "${BASH_SOURCE[0]}")/base.sh"
+# shellcheck source=selftests/lib/power.sh
+. "$SELFTESTS/lib/power.sh"
 
 REPO=${SELFTESTS%/*}
 unset MAKEFLAGS MAKELEVEL
@@ -43,14 +45,15 @@ inside()
 	as_root "$SELFTESTS/cluster/debian/enter" "$ROOT" "$*"
 }
 
-# A Debian root at $ROOT, with a bundle of the checkout in /srv.
+# make_chroot [--root KIND]: a Debian root at $ROOT, with a bundle of the checkout in /srv.
+# shellcheck disable=SC2120
 make_chroot()
 {
 	ROOT=$SCRATCH/root
 	# shellcheck disable=SC2016
 	at_exit 'as_root rm -rf --one-file-system "$ROOT"'
 	mkdir -m 755 "$ROOT" &&
-		as_root tar -C "$ROOT" --numeric-owner -xf "$(cluster path root)" || exit
+		as_root tar -C "$ROOT" --numeric-owner -xf "$(cluster path root "$@")" || exit
 	checkout_bundle | inside 'cat >/srv/bundle' || exit
 }
 
@@ -58,24 +61,6 @@ require_debian_root()
 {
 	require_emulated
 	on "$LENDER" test -d /run/systemd/system || skip_all "needs a cluster with --root"
-}
-
-is_off()
-{
-	[[ $(cluster exec "$1" : 2>&1) == *'is not running'* ]]
-}
-
-# shut_down NODE: in good order, which GRUB needs since it replays no journal.
-shut_down()
-{
-	on "$1" systemctl poweroff || (($? == 255))
-	wait_for 120 is_off "$1"
-}
-
-restart()
-{
-	shut_down "$1"
-	cluster reboot "$1"
 }
 
 no_unit_has_failed()

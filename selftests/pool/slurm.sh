@@ -165,6 +165,28 @@ interactive()
 	assert_eq "$(on node0 "$AS_USER SMARTIO_DISKS=stale srun -L other sh -c 'echo x\$SMARTIO_DISKS'")" x
 	assert_eq "$(on node0 "$AS_USER srun -N 2 -L smartio-1b36-0010 sh -c \
 		'echo \$SLURMD_NODENAME \$SMARTIO_DISKS'" | sort | xargs)" "node1 /dev/nvme0n1 node2"
+	assert_eq "$(on node0 "$AS_USER srun -N 2 -L smartio-nvme:2 sh -c \
+		'echo \$SLURMD_NODENAME \$SMARTIO_DISKS'" | sort | xargs)" \
+		"node1 /dev/nvme0n1 node2 /dev/nvme0n1"
+	is_whole
+}
+
+# recounts TEXT RESULT: a file of licences, before and after.
+recounts()
+{
+	printf %b "$1" | feed node0 "cat >/tmp/licenses.conf && smartio-slurm count /tmp/licenses.conf"
+	assert_eq "$(on node0 cat /tmp/licenses.conf)" "$(printf %b "$2")"
+}
+
+counting()
+{
+	recounts '' 'Licenses=smartio-gpu:0,smartio-net:0,smartio-nvme:2'
+	recounts '\xef\xbb\xbf# ours\n licenses = other:1, smartio-1b36-0010:9 # why\n' \
+		'# ours\nLicenses=other:1,smartio-1b36-0010:2 # why'
+	recounts 'Licenses=smartio-nvme\r\n' 'Licenses=smartio-nvme:2'
+	assert_error 1 "'disk': not a kind of device" on node0 \
+		"echo Licenses=smartio-disk:1 >/tmp/licenses.conf && smartio-slurm count /tmp/licenses.conf"
+	assert_eq "$(on node0 cat /tmp/licenses.conf)" Licenses=smartio-disk:1
 	is_whole
 }
 
@@ -370,7 +392,8 @@ shared_pool()
 
 always check "munge, slurmctld and slurmd start" logged start_slurm
 ((_failures == 0)) || finish
-main scenario "srun's job gets what its licences name, on its first node" logged interactive
+main scenario "srun's job gets what its licences name, dealt out among its nodes" logged interactive
+main scenario "the licences are counted, and the site's own stay" logged counting
 scenario "jobs that fail or ask for too much leave the nodes in service" logged failures
 main scenario "udev has finished before the job, and leaves the drive to its user alone" logged with_udev
 scenario "each task of an array gets a drive" logged array

@@ -4,6 +4,10 @@
 
 # shellcheck source=selftests/lib/ocfs2.sh
 . "$(dirname "$0")/../lib/ocfs2.sh"
+# shellcheck source=selftests/lib/recipe.sh
+. "$SELFTESTS/lib/recipe.sh"
+# shellcheck source=selftests/lib/ssh.sh
+. "$SELFTESTS/lib/ssh.sh"
 
 # A member counts as dead after 12 s.
 TIMINGS="echo 7 >heartbeat/dead_threshold"
@@ -33,8 +37,10 @@ start_pacemaker()
 	END
 	on node0 "ip link set lo up && mkdir -p /dev/shm && mount -t tmpfs none /dev/shm &&
 		corosync && { setsid pacemakerd </dev/null >/dev/null 2>&1 & }"
-	wait_for 120 on node0 "stonith_admin --register drive --agent fence_smartio \
-		-o devices=$DEVICE -o pcmk_host_list=node1,node2"
+	on node0 "echo 127.0.0.1 node0 >>/etc/hosts"
+	serve_ssh node0 node0 127.0.0.1 node0
+	wait_for 180 on node0 "crmadmin --dc_lookup --timeout 5000 | grep -q node0"
+	recipe shared-storage.rst "Fencing with Pacemaker"
 	wait_for 60 on node0 "stonith_admin --list node2 | grep -q drive"
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0
 /* smartio-borrow: use the PCI devices that peers offer. */
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -7,13 +8,15 @@
 #include "common/check.h"
 #include "common/describe.h"
 #include "common/graph.h"
+#include "common/metrics.h"
 #include "common/monitor.h"
 #include "common/output.h"
+#include "common/progress.h"
 #include "common/run.h"
 
 enum {
 	OPT_COUNT, OPT_WAIT, OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_READ_ONLY, OPT_QUEUES,
-	OPT_PERSISTENT, OPT_RECONNECT_TIMEOUT, OPT_FORCE, OPT_JSON, OPT_DOT,
+	OPT_PERSISTENT, OPT_RECONNECT_TIMEOUT, OPT_FORCE, OPT_JSON, OPT_DOT, OPT_LOANS_ONLY,
 };
 
 static const struct cli_option options[] = {
@@ -29,22 +32,8 @@ static const struct cli_option options[] = {
 	[OPT_FORCE] = { "force", NULL },
 	[OPT_JSON] = { "json", NULL },
 	[OPT_DOT] = { "dot", NULL },
+	[OPT_LOANS_ONLY] = { "loans-only", NULL },
 };
-
-/* Malformed text is misuse, unlike the failures that come later. */
-static int check_operand(const struct cli_call *call, const char *operand, bool may_be_local)
-{
-	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
-	int err;
-
-	if (may_be_local && !strncmp(operand, "/dev/", strlen("/dev/")))
-		return EXIT_SUCCESS;
-	if (may_be_local && !strchr(operand, '/'))
-		err = smartio_parse_address(call->ctx, operand, address);
-	else
-		err = smartio_parse_remote(call->ctx, operand, node, address);
-	return cli_parse_result(call, err);
-}
 
 static int set_dma_window(const struct cli_call *call, struct smartio_borrow_options *borrow)
 {
@@ -107,17 +96,52 @@ static int set_options(const struct cli_call *call, struct smartio_borrow_option
 	return status;
 }
 
+/* As a row of the list. */
+static int print_loan(const struct cli_call *call, const struct smartio_loan *loan)
+{
+	struct json_object *rows = NULL, *name = output_string(smartio_loan_get_device(loan));
+	struct json_object *row = NULL;
+	int status = cli_result(call, describe_rows(call->ctx, smartio_list_devices, &rows));
+
+	for (size_t i = 0; !status && (row = json_object_array_get_idx(rows, i)); i++)
+		if (json_object_equal(json_object_object_get(row, "device"), name))
+			break;
+	if (row && json_object_object_get(row, "local_address"))
+		output_json(row, false);
+	else if (!status)
+		status = cli_error(EXIT_FAILURE, "%s: the loan ended as soon as it began; see dmesg",
+				   call->operand);
+	json_object_put(name);
+	json_object_put(rows);
+	return status;
+}
+
+static int borrow_and_settle(const struct cli_call *call,
+			     const struct smartio_borrow_options *borrow, struct smartio_loan **loan)
+{
+	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
+	int err = smartio_resolve_remote(call->ctx, call->operand, node, address);
+
+	if (err)
+		return cli_parse_result(call, err);
+	progress_start(call->operand, "waiting for its driver");
+	err = smartio_borrow(call->ctx, call->operand, borrow, loan);
+	if (!err)
+		smartio_loan_settle(call->ctx, *loan);
+	return cli_result(call, err);
+}
+
 static int run_borrow(const struct cli_call *call)
 {
 	struct smartio_borrow_options *borrow = need(smartio_borrow_options_new());
 	struct smartio_loan *loan = NULL;
-	int status = check_operand(call, call->operand, false);
+	int status = set_options(call, borrow);
 
 	if (!status)
-		status = set_options(call, borrow);
-	if (!status)
-		status = cli_result(call, smartio_borrow(call->ctx, call->operand, borrow, &loan));
-	if (!status)
+		status = borrow_and_settle(call, borrow, &loan);
+	if (!status && call->options[OPT_JSON])
+		status = print_loan(call, loan);
+	else if (!status)
 		puts(smartio_loan_get_local_address(loan));
 	smartio_loan_free(loan);
 	smartio_borrow_options_free(borrow);
@@ -141,12 +165,28 @@ static int run_run(const struct cli_call *call)
 	return status;
 }
 
+/* Malformed text is misuse, unlike the failures that come later. */
+static int check_operand(const struct cli_call *call, const char *operand)
+{
+	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
+	int err = 0;
+
+	if (*operand != '/' && strchr(operand, '/'))
+		err = smartio_resolve_remote(call->ctx, operand, node, address);
+	else if (*operand != '/' && strchr(operand, ':'))
+		err = smartio_parse_address(call->ctx, operand, address);
+	return err == -EINVAL ? cli_parse_result(call, err) : EXIT_SUCCESS;
+}
+
 static int run_return(const struct cli_call *call)
 {
 	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
-	int status = check_operand(call, call->operand, true);
+	int status = check_operand(call, call->operand);
 
-	return status ? status : cli_result(call, smartio_return(call->ctx, call->operand, flags));
+	if (status)
+		return status;
+	progress_start(call->operand, "returning; its lender resets it, and may erase it");
+	return cli_parse_result(call, smartio_return(call->ctx, call->operand, flags));
 }
 
 static int run_unmount(const struct cli_call *call)
@@ -154,10 +194,12 @@ static int run_unmount(const struct cli_call *call)
 	int status = EXIT_SUCCESS;
 
 	for (char **operand = call->operands; !status && *operand; operand++)
-		status = check_operand(call, *operand, true);
+		status = check_operand(call, *operand);
 	if (status)
 		return status;
-	return cli_result(call, smartio_unmount(call->ctx, (const char * const *)call->operands));
+	progress_start(NULL, "syncing and unmounting");
+	return cli_parse_result(call,
+				smartio_unmount(call->ctx, (const char * const *)call->operands));
 }
 
 static int run_list(const struct cli_call *call)
@@ -165,10 +207,13 @@ static int run_list(const struct cli_call *call)
 	static const struct column columns[] = {
 		{ "DEVICE", "device", COLUMN_TEXT },
 		{ "ID", "vendor_id", COLUMN_IDS },
-		{ "STATE", "state", COLUMN_TEXT },
+		{ "STATE", "state", COLUMN_STATE },
 		{ "LOCAL", "local_address", COLUMN_TEXT },
 		{ "HOLDER", "holder", COLUMN_TEXT },
 		{ "SINCE", "since", COLUMN_TIME },
+		{ "WAITING", "waiting", COLUMN_COUNT },
+		{ "SERIAL", "serial", COLUMN_TEXT },
+		{ "SIZE", "capacity", COLUMN_SIZE },
 		{ "NAME", "device_name", COLUMN_NAME },
 		{}
 	};
@@ -203,6 +248,16 @@ static int run_monitor(const struct cli_call *call)
 	return monitor_events(call, call->options[OPT_JSON]);
 }
 
+static int run_metrics(const struct cli_call *call)
+{
+	return metrics_of_borrower(call, call->options[OPT_LOANS_ONLY]);
+}
+
+static int run_cdi(const struct cli_call *call)
+{
+	return cli_result(call, smartio_update_cdi(call->ctx, call->operand));
+}
+
 static int run_check(const struct cli_call *call)
 {
 	return check_and_print(call, smartio_check_borrow, call->options[OPT_JSON]);
@@ -210,15 +265,16 @@ static int run_check(const struct cli_call *call)
 
 static int run_qualify(const struct cli_call *call)
 {
+	progress_start(call->operand, "testing");
 	return qualify_and_print(call, call->options[OPT_JSON]);
 }
 
 static const struct cli_verb verbs[] = {
 	{
-		.operand = "NODE/ADDRESS",
+		.operand = "NODE/ADDRESS|NODE/serial=SERIAL",
 		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS) |
 			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_PERSISTENT) |
-			   BIT(OPT_RECONNECT_TIMEOUT),
+			   BIT(OPT_RECONNECT_TIMEOUT) | BIT(OPT_JSON),
 		.summary = "Borrow a device, wait for its driver, and print its local address.",
 		.details =
 		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n"
@@ -230,11 +286,12 @@ static const struct cli_verb verbs[] = {
 		"  --queues N         take this many of a shared drive's I/O queues\n"
 		"  --persistent       if the loan is lost, have it reserved for this host\n"
 		"  --reconnect-timeout SECONDS\n"
-		"                     how long to wait for a lost link or a hung lender (600)\n",
+		"                     how long to wait for a lost link or a hung lender (600)\n"
+		"  --json             print it as list does, with its disks and interfaces\n",
 		.run = run_borrow,
 	}, {
 		.name = "return",
-		.operand = "NODE/ADDRESS|LOCAL_ADDRESS",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS|DISK|INTERFACE",
 		.options = BIT(OPT_FORCE),
 		.summary = "Give a device back, and wait until it can be borrowed again.",
 		.details = "  --force  even if it is in use or its driver holds on\n",
@@ -260,16 +317,16 @@ static const struct cli_verb verbs[] = {
 		"Storage that is not asked for by name must have been lent with --erase.\n"
 		"The command gets all of the devices or does not run, and its status is passed on.\n"
 		"It finds them in SMARTIO_DEVICES, SMARTIO_ADDRESSES, SMARTIO_DEVICE_NODES,\n"
-		"SMARTIO_DISKS and SMARTIO_INTERFACES.\n\n"
+		"SMARTIO_DISKS, SMARTIO_INTERFACES and SMARTIO_CDI_DEVICES.\n\n"
 		"  --count N       this many of each kind, from one lender if one has enough\n"
-		"  --wait SECONDS  wait in line for that long, or forever\n\n"
+		"  --wait SECONDS  wait in line for that long, or forever; then exit with 75\n\n"
 		"The other options are those of a borrow.\n",
 		.run = run_run,
 	}, {
 		.name = "list",
 		.options = BIT(OPT_JSON),
 		.summary = "Show the devices that peers offer to this host, and who has them.",
-		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
+		.details = "  --json  print an array of objects, with disks and counters too\n",
 		.run = run_list,
 	}, {
 		.name = "links",
@@ -285,6 +342,18 @@ static const struct cli_verb verbs[] = {
 		.summary = "Print a line whenever a link, a device or an offer changes.",
 		.details = "  --json  print each event as an object\n",
 		.run = run_monitor,
+	}, {
+		.name = "metrics",
+		.options = BIT(OPT_LOANS_ONLY),
+		.summary = "Print the links and this host's borrowing as Prometheus text.",
+		.details = METRICS_DETAILS,
+		.run = run_metrics,
+	}, {
+		.name = "cdi",
+		.operand = "[SYSFS_PATH]",
+		.summary = "Bring the specs for container runtimes in /run/cdi up to date.",
+		.details = "udev runs this when a borrowed device, or one of its nodes, comes or goes.\n",
+		.run = run_cdi,
 	}, {
 		.name = "check",
 		.operand = "[NODE/ADDRESS]",

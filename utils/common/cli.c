@@ -11,6 +11,7 @@
 
 #include "common/cli.h"
 #include "common/output.h"
+#include "common/progress.h"
 
 /* getopt's value for a tool's first option, clear of every letter. */
 #define FIRST_OPTION	0x100
@@ -33,6 +34,7 @@ int cli_error(int status, const char *format, ...)
 	va_start(args, format);
 	vsnprintf(text, sizeof(text), format, args);
 	va_end(args);
+	progress_stop();
 	fprintf(stderr, "%s: ", tool->name);
 	output_text(stderr, text);
 	fputc('\n', stderr);
@@ -43,6 +45,7 @@ int cli_result(const struct cli_call *call, int err)
 {
 	const char *warning = smartio_ctx_take_warning(call->ctx);
 
+	progress_stop();
 	if (warning)
 		cli_error(EXIT_SUCCESS, "%s", warning);
 	if (err >= 0)

@@ -10,6 +10,7 @@
 #define __printf(string, first)	__attribute__((__format__(__printf__, string, first)))
 
 #define EXIT_MISUSE		2
+#define EXIT_TRY_LATER		75
 #define CLI_MAX_OPTIONS		32
 
 struct cli_option {

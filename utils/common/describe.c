@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 #include <errno.h>
 #include <inttypes.h>
+#include <smartio_lease.h>
 #include <stdlib.h>
 
 #include "common/describe.h"
@@ -85,14 +86,33 @@ static void add_clients(struct json_object *object, const struct smartio_offer *
 	add_nodes(object, "kept_out", offer, smartio_offer_get_kept_out);
 }
 
+static void add_item(struct json_object *object, const char *key, const struct smartio_items *items,
+		     enum smartio_lease_item item)
+{
+	struct json_object *names = need(json_object_new_array());
+
+	for (size_t i = 0; smartio_items_get(items, item, i); i++)
+		describe_append(names, output_string(smartio_items_get(items, item, i)));
+	add(object, key, names);
+}
+
+static void add_items(struct json_object *object, struct smartio_ctx *ctx,
+		      const struct smartio_device *device)
+{
+	struct smartio_items *items;
+
+	if (smartio_items_new(ctx, device, &items))
+		need(NULL);
+	add_item(object, "disks", items, SMARTIO_LEASE_DISK);
+	add_item(object, "interfaces", items, SMARTIO_LEASE_INTERFACE);
+	add_item(object, "device_nodes", items, SMARTIO_LEASE_DEVICE_NODE);
+	describe_text(object, "cdi_device", smartio_items_get(items, SMARTIO_LEASE_CDI_DEVICE, 0));
+	smartio_items_free(items);
+}
+
 static void add_sharing(struct json_object *object, const struct smartio_device *device)
 {
-	struct json_object *disks = need(json_object_new_array());
-
-	for (size_t i = 0; smartio_device_get_disk(device, i); i++)
-		describe_append(disks, output_string(smartio_device_get_disk(device, i)));
 	add_flag(object, "shared", smartio_device_get_shared(device));
-	add(object, "disks", disks);
 	describe_text(object, "control", smartio_device_get_control(device));
 	add_flag(object, "read_only", smartio_device_get_read_only(device));
 	add_nonzero(object, "queues", smartio_device_get_queues(device));
@@ -139,7 +159,11 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	add_identity(object, ctx, smartio_offer_get_vendor_id(offer),
 		     smartio_offer_get_device_id(offer), smartio_offer_get_class(offer));
 	describe_text(object, "serial", smartio_offer_get_serial(offer));
+	add_nonzero(object, "capacity", smartio_offer_get_capacity(offer));
 	describe_text(object, "state", smartio_offer_state_name(smartio_offer_get_state(offer)));
+	add_flag(object, "draining", smartio_offer_get_draining(offer));
+	describe_number(object, "waiting", smartio_offer_get_waiting(offer));
+	add_nodes(object, "waiting_nodes", offer, smartio_offer_get_waiting_node);
 	add_nodes(object, "borrowers", offer, smartio_offer_get_borrower);
 	add_clients(object, offer);
 	add_nodes(object, "suspended", offer, smartio_offer_get_suspended_borrower);
@@ -156,6 +180,7 @@ void describe_offer(struct json_object *object, struct smartio_ctx *ctx,
 	describe_text(object, "reason", smartio_offer_get_reason(offer));
 	add_nonzero(object, "since", smartio_offer_get_since(offer));
 	describe_number(object, "loans", smartio_offer_get_loans(offer));
+	describe_number(object, "suspensions", smartio_offer_get_suspensions(offer));
 	describe_number(object, "resets", smartio_offer_get_resets(offer));
 	describe_number(object, "config_reads", smartio_offer_get_config_reads(offer));
 	describe_number(object, "config_writes", smartio_offer_get_config_writes(offer));
@@ -177,10 +202,14 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	add_identity(object, ctx, smartio_device_get_vendor_id(device),
 		     smartio_device_get_device_id(device), smartio_device_get_class(device));
 	describe_text(object, "serial", smartio_device_get_serial(device));
+	add_nonzero(object, "capacity", smartio_device_get_capacity(device));
 	describe_text(object, "state", smartio_device_state_name(smartio_device_get_state(device)));
+	add_flag(object, "draining", smartio_device_get_draining(device));
+	describe_number(object, "waiting", smartio_device_get_waiting(device));
 	describe_text(object, "local_address", smartio_device_get_local_address(device));
 	describe_text(object, "holder", smartio_device_get_holder(device));
 	describe_number(object, "group", smartio_device_get_group(device));
+	add_items(object, ctx, device);
 	add_sharing(object, device);
 	add_nonzero(object, "dma_window", smartio_device_get_dma_window(device));
 	describe_text(object, "interrupts",
@@ -193,6 +222,7 @@ void describe_device(struct json_object *object, struct smartio_ctx *ctx,
 	    need(json_object_new_uint64(smartio_device_get_reconnect_timeout(device))));
 	describe_text(object, "reason", smartio_device_get_reason(device));
 	add_nonzero(object, "since", smartio_device_get_since(device));
+	describe_number(object, "suspensions", smartio_device_get_suspensions(device));
 	describe_number(object, "config_reads", smartio_device_get_config_reads(device));
 	describe_number(object, "config_writes", smartio_device_get_config_writes(device));
 	describe_number(object, "relayed_interrupts", smartio_device_get_relayed_interrupts(device));

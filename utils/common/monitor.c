@@ -109,3 +109,15 @@ int monitor_events(const struct cli_call *call, bool json)
 	smartio_monitor_free(monitor);
 	return status;
 }
+
+int monitor_await(struct smartio_monitor *monitor, int timeout_ms)
+{
+	struct pollfd fd = { .fd = smartio_monitor_get_fd(monitor), .events = POLLIN };
+	struct smartio_event *event;
+	int ret;
+
+	poll(&fd, 1, timeout_ms);
+	while ((ret = smartio_monitor_read(monitor, &event)) > 0)
+		smartio_event_free(event);
+	return ret;
+}

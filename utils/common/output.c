@@ -11,6 +11,7 @@
 
 #include "common/cli.h"
 #include "common/output.h"
+#include "common/progress.h"
 
 void *need(void *allocated)
 {
@@ -95,6 +96,8 @@ void output_json(struct json_object *value, bool one_line)
 {
 	int flags = JSON_C_TO_STRING_NOSLASHESCAPE;
 
+	progress_stop();
+
 	/* json-c would spread an empty array over two lines. */
 	if (!one_line && !is_empty(value))
 		flags |= JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED;
@@ -142,7 +145,7 @@ static void print_cell(FILE *stream, struct json_object *row, const struct colum
 
 	if (!value && column->format == COLUMN_NAME)
 		value = json_object_object_get(row, "class_name");
-	if (is_empty(value)) {
+	if (is_empty(value) || (column->format == COLUMN_COUNT && !json_object_get_int(value))) {
 		fputc('-', stream);
 		return;
 	}
@@ -152,6 +155,11 @@ static void print_cell(FILE *stream, struct json_object *row, const struct colum
 		break;
 	case COLUMN_TIME:
 		print_time(stream, json_object_get_int64(value));
+		break;
+	case COLUMN_STATE:
+		print_value(stream, value);
+		if (json_object_get_boolean(json_object_object_get(row, "draining")))
+			fputs(",draining", stream);
 		break;
 	case COLUMN_IDS:
 		fprintf(stream, "%04x:%04x", json_object_get_int(value),
@@ -185,6 +193,8 @@ static char *format_cell(struct json_object *row, const struct column *column)
 void output_table(struct json_object *rows, const struct column *columns)
 {
 	struct libscols_table *table = need(scols_new_table());
+
+	progress_stop();
 
 	/* The cells are escaped already, and a narrow terminal must not cut an address. */
 	scols_table_enable_noencoding(table, 1);

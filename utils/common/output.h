@@ -15,6 +15,8 @@ enum column_format {
 	COLUMN_TEXT,
 	COLUMN_SIZE,
 	COLUMN_TIME,
+	COLUMN_STATE,	/* And whether it is draining. */
+	COLUMN_COUNT,	/* Zero is as none. */
 	COLUMN_IDS,	/* vendor_id:device_id */
 	COLUMN_NAME,	/* The best name that is known for the device. */
 	COLUMN_ADVICE,	/* A detail, and the remedy if there is one. */

@@ -11,6 +11,7 @@
 #include <unistd.h>
 
 #include "common/output.h"
+#include "common/progress.h"
 #include "common/run.h"
 
 /* As in the shell. */
@@ -26,6 +27,7 @@ const char * const run_variables[RUN_VARIABLES] = {
 	[SMARTIO_LEASE_DEVICE_NODE] = "SMARTIO_DEVICE_NODES",
 	[SMARTIO_LEASE_DISK] = "SMARTIO_DISKS",
 	[SMARTIO_LEASE_INTERFACE] = "SMARTIO_INTERFACES",
+	[SMARTIO_LEASE_CDI_DEVICE] = "SMARTIO_CDI_DEVICES",
 };
 
 char *run_value(const struct smartio_lease *lease, enum smartio_lease_item item)
@@ -73,6 +75,9 @@ int run_parse_wait(const char *text, uint64_t *wait_ms)
 				 "--wait '%s': not a time; give seconds, such as 600, or forever",
 				 text);
 	*wait_ms = seconds > WAIT_MAX_SECONDS ? SMARTIO_WAIT_FOREVER : (uint64_t)(seconds * 1000);
+
+	/* Even no time at all can run out, unlike a wait that was not asked for. */
+	*wait_ms += !*wait_ms;
 	return EXIT_SUCCESS;
 }
 
@@ -114,7 +119,7 @@ static int ask_for(const struct cli_call *call, struct smartio_lease *lease, uns
 	while (!err && rest)
 		err = smartio_lease_add(lease, strsep(&rest, ","), count);
 	free(copy);
-	return cli_parse_result(call, err ? -EINVAL : 0);
+	return cli_parse_result(call, err == -E2BIG ? -EINVAL : err);
 }
 
 static void export_devices(const struct smartio_lease *lease)
@@ -180,6 +185,17 @@ static int run_command(char **command)
 	return supervise(child, &signals);
 }
 
+static int acquire(const struct cli_call *call, struct smartio_lease *lease, uint64_t wait_ms,
+		   const struct smartio_borrow_options *options)
+{
+	int err, status;
+
+	progress_start(call->operand, wait_ms ? "waiting in line" : "borrowing");
+	err = smartio_lease_acquire(lease, options, wait_ms);
+	status = cli_result(call, err);
+	return err == -EBUSY && wait_ms ? EXIT_TRY_LATER : status;
+}
+
 /* Until the command starts, a signal just ends this process, and the kernel tidies up. */
 int run_with_devices(const struct cli_call *call, unsigned int count, uint64_t wait_ms,
 		     const struct smartio_borrow_options *options)
@@ -190,10 +206,11 @@ int run_with_devices(const struct cli_call *call, unsigned int count, uint64_t w
 	if (!status && !may_exist(call->command[0]))
 		status = cannot_run(call->command[0], ENOENT);
 	if (!status)
-		status = cli_result(call, smartio_lease_acquire(lease, options, wait_ms));
+		status = acquire(call, lease, wait_ms, options);
 	if (!status) {
 		export_devices(lease);
 		status = run_command(call->command);
+		progress_start(call->operand, "returning; a scratch drive is erased");
 		cli_result(call, smartio_lease_release(lease));
 	}
 	smartio_lease_free(lease);

@@ -8,7 +8,7 @@
 #include "common/cli.h"
 
 /* The environment variables, indexed by enum smartio_lease_item. */
-#define RUN_VARIABLES	(SMARTIO_LEASE_INTERFACE + 1)
+#define RUN_VARIABLES	(SMARTIO_LEASE_CDI_DEVICE + 1)
 extern const char * const run_variables[RUN_VARIABLES];
 
 /* A variable's value, for the caller to free. */

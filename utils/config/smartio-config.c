@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0
 /* smartio-config: check smartio.conf, apply it, and keep it applied. */
 #include <errno.h>
+#include <smartio_lease.h>
 #include <stdlib.h>
 
+#include "common/progress.h"
 #include "config/show.h"
 #include "config/watch.h"
 
@@ -32,11 +34,36 @@ static int run_apply(const struct cli_call *call)
 
 	if (err)
 		return cli_result(call, err);
+	progress_start(NULL, "lending, erasing and borrowing");
 	err = smartio_config_apply(call->ctx, config);
+	progress_stop();
 	if (!err || err == -EREMOTE)
 		config_show_states(config, call->options[OPT_JSON]);
 	smartio_config_free(config);
 	return cli_result(call, err);
+}
+
+static int run_status(const struct cli_call *call)
+{
+	const struct smartio_config_section *section;
+	struct smartio_config *config = NULL;
+	int status, err = smartio_config_read(call->ctx, call->operand, &config);
+
+	if (!err)
+		err = smartio_config_status(call->ctx, config);
+	status = cli_result(call, err);
+	if (!err)
+		config_show_states(config, call->options[OPT_JSON]);
+	for (size_t i = 0; !err && (section = smartio_config_get_section(config, i)); i++)
+		if (smartio_config_section_get_state(section) != SMARTIO_CONFIG_DONE)
+			status = EXIT_FAILURE;
+	smartio_config_free(config);
+	return status;
+}
+
+static int run_tidy(const struct cli_call *call)
+{
+	return cli_result(call, smartio_tidy_leases(call->ctx));
 }
 
 static int run_watch(const struct cli_call *call)
@@ -89,6 +116,14 @@ static const struct cli_verb verbs[] = {
 		"  --json  print how each section stands as an array of objects\n",
 		.run = run_apply,
 	}, {
+		.name = "status",
+		.operand = "[FILE]",
+		.options = BIT(OPT_JSON),
+		.summary = "Say of each section whether it holds, and why not. Change nothing.",
+		.details = ABOUT_FILE "It exits with 1 unless every section holds.\n\n"
+		"  --json  print an array of objects, as apply does\n",
+		.run = run_status,
+	}, {
 		.name = "watch",
 		.operand = "[FILE]",
 		.summary = "Apply, and again whenever a peer, an offer or a device comes back.",
@@ -108,6 +143,11 @@ static const struct cli_verb verbs[] = {
 		.summary = "Write down who has each persistent loan or reservation.",
 		.details = "The kernel runs this whenever that changes.\n",
 		.run = run_record,
+	}, {
+		.name = "tidy",
+		.summary = "Take this host's own devices back from its jobs that have died.",
+		.details = "The kernel runs this when such a job dies.\n",
+		.run = run_tidy,
 	},
 };
 

@@ -6,11 +6,17 @@
 
 #include "common/check.h"
 #include "common/describe.h"
+#include "common/metrics.h"
 #include "common/output.h"
+#include "common/progress.h"
+#include "common/run.h"
+#include "lend/drain.h"
+#include "lend/smart.h"
 
 enum {
 	OPT_TO, OPT_FORCE, OPT_VENDOR_CONFIG, OPT_BAR_SIZE, OPT_DIRECT_PATH, OPT_ERASE,
 	OPT_NAMESPACE, OPT_RECONNECT_TIMEOUT, OPT_FROM, OPT_KEEP_OUT, OPT_NODE, OPT_NOW, OPT_JSON,
+	OPT_WAIT, OPT_LOANS_ONLY,
 };
 
 static const struct cli_option options[] = {
@@ -27,7 +33,11 @@ static const struct cli_option options[] = {
 	[OPT_NODE] = { "node", "NODE" },
 	[OPT_NOW] = { "now", NULL },
 	[OPT_JSON] = { "json", NULL },
+	[OPT_WAIT] = { "wait", "SECONDS" },
+	[OPT_LOANS_ONLY] = { "loans-only", NULL },
 };
+
+#define TAKING_BACK	"taking it back; a scratch drive is erased"
 
 /* Tells text that names no device at all, which is misuse, from a failure. */
 static int check_operand(const struct cli_call *call)
@@ -90,8 +100,11 @@ static int make_offer(const struct cli_call *call, bool share)
 	}
 	if (!status)
 		status = check_operand(call);
-	if (!status)
+	if (!status) {
+		progress_start(call->operand,
+			       call->options[OPT_ERASE] ? "erasing" : "taking it from its driver");
 		status = cli_result(call, smartio_lend(call->ctx, call->operand, lend));
+	}
 	smartio_lend_options_free(lend);
 	return status;
 }
@@ -117,8 +130,10 @@ static int run_stop(const struct cli_call *call)
 {
 	int status = check_operand(call);
 
-	return status ? status :
-			cli_result(call, smartio_stop(call->ctx, call->operand, flags_of(call)));
+	if (status)
+		return status;
+	progress_start(call->operand, TAKING_BACK);
+	return cli_result(call, smartio_stop(call->ctx, call->operand, flags_of(call)));
 }
 
 static int check_node(const struct cli_call *call, int option)
@@ -141,6 +156,7 @@ static int run_reclaim(const struct cli_call *call)
 
 	if (status)
 		return status;
+	progress_start(call->operand, TAKING_BACK);
 	if (!of_one)
 		return cli_result(call, smartio_reclaim(call->ctx, call->operand, flags_of(call)));
 	return cli_result(call, smartio_reclaim_from(call->ctx, call->operand,
@@ -155,16 +171,48 @@ static int run_admit(const struct cli_call *call)
 								call->options[OPT_NODE]));
 }
 
+static int run_drain(const struct cli_call *call)
+{
+	uint64_t wait_ms = SMARTIO_WAIT_FOREVER;
+	int status = run_parse_wait(call->options[OPT_WAIT], &wait_ms);
+
+	if (!status && call->operand)
+		status = check_operand(call);
+	return status ? status : drain_and_wait(call, wait_ms);
+}
+
+static int run_resume(const struct cli_call *call)
+{
+	int status = call->operand ? check_operand(call) : EXIT_SUCCESS;
+
+	return status ? status : cli_result(call, smartio_resume(call->ctx, call->operand));
+}
+
+static int run_smart(const struct cli_call *call)
+{
+	int status = check_operand(call);
+
+	return status ? status : smart_print(call, call->options[OPT_JSON]);
+}
+
+static int run_metrics(const struct cli_call *call)
+{
+	return metrics_of_lender(call, call->options[OPT_LOANS_ONLY]);
+}
+
 static int run_list(const struct cli_call *call)
 {
 	static const struct column columns[] = {
 		{ "ADDRESS", "address", COLUMN_TEXT },
 		{ "ID", "vendor_id", COLUMN_IDS },
-		{ "STATE", "state", COLUMN_TEXT },
+		{ "STATE", "state", COLUMN_STATE },
 		{ "BORROWERS", "borrowers", COLUMN_TEXT },
 		{ "ONLY-TO", "to", COLUMN_TEXT },
 		{ "SINCE", "since", COLUMN_TIME },
 		{ "QUEUES", "queues", COLUMN_TEXT },
+		{ "WAITING", "waiting_nodes", COLUMN_TEXT },
+		{ "SERIAL", "serial", COLUMN_TEXT },
+		{ "SIZE", "capacity", COLUMN_SIZE },
 		{ "NAME", "device_name", COLUMN_NAME },
 		{}
 	};
@@ -247,10 +295,38 @@ static const struct cli_verb verbs[] = {
 		.details = "  --node NODE  that node; this must be given\n",
 		.run = run_admit,
 	}, {
+		.name = "drain",
+		.operand = "[DEVICE]",
+		.options = BIT(OPT_WAIT),
+		.summary = "Take no new loans, and wait until all devices, or DEVICE, are back.",
+		.details =
+		"Without DEVICE it holds for later offers too, and after a reboot.\n\n"
+		"  --wait SECONDS  fail if they are not back by then; the draining goes on\n",
+		.run = run_drain,
+	}, {
+		.name = "resume",
+		.operand = "[DEVICE]",
+		.summary = "Take new loans again, of all devices or of DEVICE.",
+		.details = "This undoes drain.\n",
+		.run = run_resume,
+	}, {
+		.name = "smart",
+		.operand = "DEVICE",
+		.options = BIT(OPT_JSON),
+		.summary = "Show the SMART log of an offered NVMe drive that nobody is using.",
+		.details = "  --json  print an object\n",
+		.run = run_smart,
+	}, {
+		.name = "metrics",
+		.options = BIT(OPT_LOANS_ONLY),
+		.summary = "Print the links and this host's offers as Prometheus text.",
+		.details = METRICS_DETAILS,
+		.run = run_metrics,
+	}, {
 		.name = "list",
 		.options = BIT(OPT_JSON),
 		.summary = "Show what this host offers, and who has it.",
-		.details = "  --json  print an array of objects, with serial numbers and counters too\n",
+		.details = "  --json  print an array of objects, with the terms and counters too\n",
 		.run = run_list,
 	}, {
 		.name = "check",

@@ -11,21 +11,20 @@
 #include "common/output.h"
 #include "slurm/job.h"
 
-#define LICENCE_PREFIX	"smartio-"
 #define GRANTED_FIELD	" LicensesAlloc="
 
-/* The rest of a command's first line that has this start, for the caller to free, or NULL. */
-static char *line_after(const char *start, const char * const *command)
+char *slurm_ask(const char *start, const char * const *command)
 {
+	char *line = NULL, *lines;
 	posix_spawn_file_actions_t actions;
 	int ends[2], err, status = 0;
-	char *line = NULL, *rest = NULL;
-	size_t size = 0;
-	FILE *output;
+	size_t size = 0, length;
+	FILE *output, *text;
 	pid_t child;
 
 	if (pipe2(ends, O_CLOEXEC))
 		return NULL;
+	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
 	posix_spawn_file_actions_init(&actions);
 	posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
 	err = posix_spawnp(&child, command[0], &actions, NULL, (char * const *)command, environ);
@@ -33,16 +32,29 @@ static char *line_after(const char *start, const char * const *command)
 	close(ends[1]);
 
 	output = need(fdopen(ends[0], "r"));
-	while (getline(&line, &size, output) > 0) {
-		line[strcspn(line, "\n")] = '\0';
-		if (!rest && !strncmp(line, start, strlen(start)))
-			rest = need(strdup(line + strlen(start)));
-	}
+	text = need(open_memstream(&lines, &length));
+	while (getline(&line, &size, output) > 0)
+		if (!strncmp(line, start, strlen(start)))
+			fputs(line + strlen(start), text);
 	free(line);
 	fclose(output);
+	fclose(text);
 	if (!err && waitpid(child, &status, 0) == child && !status)
-		return rest;
-	free(rest);
+		return need(lines);
+	free(lines);
+	return NULL;
+}
+
+/* The first of those lines, or NULL. */
+static char *line_after(const char *start, const char * const *command)
+{
+	char *lines = slurm_ask(start, command);
+
+	if (lines && *lines) {
+		lines[strcspn(lines, "\n")] = '\0';
+		return lines;
+	}
+	free(lines);
 	return NULL;
 }
 
@@ -77,58 +89,85 @@ static char *granted_licences(const char *job)
 	return granted;
 }
 
-static char *first_node(const char *job)
+/* Returns false if Slurm does not say. */
+static bool find_rank(const char *job, const char *node, struct slurm_share *share)
 {
 	const char *known = getenv("SLURM_JOB_NODELIST");
-	char *nodes = known ? need(strdup(known)) : job_field(job, "%N"), *first;
+	char *nodes = known ? need(strdup(known)) : job_field(job, "%N"), *names = nodes, *rest;
+	bool found = false;
 
-	if (!nodes || !strpbrk(nodes, ",["))
-		return nodes;
-	first = line_after("", (const char *[]){ "scontrol", "show", "hostnames", nodes, NULL });
-	free(nodes);
-	return first;
-}
-
-enum slurm_answer slurm_job_licences(const char *job, const char *node, char **licences)
-{
-	const char *known = getenv("SLURM_JOB_LICENSES");
-	char *asked = known ? need(strdup(known)) : job_field(job, "%W"), *first = NULL;
-	enum slurm_answer answer = asked ? SLURM_NO_DEVICES : SLURM_SILENT;
-
-	*licences = NULL;
-	if (asked && strstr(asked, LICENCE_PREFIX)) {
-		first = first_node(job);
-		if (first && !strcmp(first, node))
-			*licences = strchr(asked, '|') ? granted_licences(job) :
-				need(strdup(asked));
-		if (!first || !strcmp(first, node))
-			answer = *licences ? SLURM_DEVICES : SLURM_UNCLEAR;
+	if (nodes && strpbrk(nodes, ",[")) {
+		names = slurm_ask("", (const char *[]){ "scontrol", "show", "hostnames", nodes, NULL });
+		free(nodes);
 	}
-	if (*licences && !strstr(*licences, LICENCE_PREFIX))
-		answer = SLURM_NO_DEVICES;
-	free(first);
-	free(asked);
-	return answer;
+	for (char *name = names ? strtok_r(names, "\n", &rest) : NULL; name;
+	     name = strtok_r(NULL, "\n", &rest)) {
+		found |= !strcmp(name, node);
+		share->rank += !found;
+		share->nodes++;
+	}
+	free(names);
+	return found;
 }
 
 /* NAME[@SERVER][:COUNT], where a name cannot hold the colon of VENDOR:DEVICE. */
-char *slurm_next_licence(char **list, unsigned int *count)
+char *slurm_parse_licence(char *text, unsigned int *count)
 {
-	while (*list) {
-		char *name = strsep(list, ",;"), *mark = strpbrk(name, ":=*");
+	char *mark = strpbrk(text, ":=*");
 
-		if (strncmp(name, LICENCE_PREFIX, strlen(LICENCE_PREFIX)) != 0)
-			continue;
-		*count = mark ? strtoul(mark + 1, NULL, 10) : 1;
-		name += strlen(LICENCE_PREFIX);
-		name[strcspn(name, "@:=*")] = '\0';
-		mark = strchr(name, '-');
-		if (mark)
-			*mark = ':';
-		if (*count)
-			return name;
+	if (strncmp(text, LICENCE_PREFIX, strlen(LICENCE_PREFIX)) != 0)
+		return NULL;
+	*count = mark ? strtoul(mark + 1, NULL, 10) : 1;
+	text += strlen(LICENCE_PREFIX);
+	text[strcspn(text, "@:=*")] = '\0';
+	mark = strchr(text, '-');
+	if (mark)
+		*mark = ':';
+	return text;
+}
+
+char *slurm_next_licence(struct slurm_share *share, unsigned int *count)
+{
+	while (share->licences) {
+		char *kind = slurm_parse_licence(strsep(&share->licences, ",;"), count);
+
+		if (kind)
+			*count = *count / share->nodes + (share->rank < *count % share->nodes);
+		if (kind && *count)
+			return kind;
 	}
 	return NULL;
+}
+
+static bool has_devices(struct slurm_share share)
+{
+	char *copy = need(strdup(share.licences));
+	unsigned int count;
+	bool any;
+
+	share.licences = copy;
+	any = slurm_next_licence(&share, &count);
+	free(copy);
+	return any;
+}
+
+enum slurm_answer slurm_job_licences(const char *job, const char *node, struct slurm_share *share)
+{
+	const char *known = getenv("SLURM_JOB_LICENSES");
+	char *asked = known ? need(strdup(known)) : job_field(job, "%W");
+	enum slurm_answer answer = asked ? SLURM_NO_DEVICES : SLURM_SILENT;
+
+	*share = (struct slurm_share){};
+	if (asked && strstr(asked, LICENCE_PREFIX)) {
+		if (find_rank(job, node, share))
+			share->licences = strchr(asked, '|') ? granted_licences(job) :
+							       need(strdup(asked));
+		answer = share->licences ? SLURM_DEVICES : SLURM_UNCLEAR;
+	}
+	if (share->licences && !has_devices(*share))
+		answer = SLURM_NO_DEVICES;
+	free(asked);
+	return answer;
 }
 
 bool slurm_job_has_ended(const char *job)

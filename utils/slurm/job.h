@@ -5,6 +5,8 @@
 
 #include <stdbool.h>
 
+#define LICENCE_PREFIX	"smartio-"
+
 enum slurm_answer {
 	SLURM_NO_DEVICES,	/* The job gets none on this node. */
 	SLURM_DEVICES,
@@ -12,14 +14,22 @@ enum slurm_answer {
 	SLURM_SILENT,		/* Slurm does not say whether it does. */
 };
 
-/*
- * With SLURM_DEVICES, @licences are those that it has been granted. The caller
- * frees them anyway.
- */
-enum slurm_answer slurm_job_licences(const char *job, const char *node, char **licences);
+/* A job's devices are dealt out evenly, and its first nodes get those that are left over. */
+struct slurm_share {
+	char *licences;		/* That the job has been granted. */
+	unsigned int rank;	/* Of this node among the job's, from 0. */
+	unsigned int nodes;
+};
 
-/* Takes the next pooled licence from a list. Returns its kind of device, or NULL. */
-char *slurm_next_licence(char **list, unsigned int *count);
+/* The rest of each of a command's lines that has this start, to be freed; NULL if it fails. */
+char *slurm_ask(const char *start, const char * const *command);
+
+/* Whatever the answer, the caller frees the licences. */
+enum slurm_answer slurm_job_licences(const char *job, const char *node, struct slurm_share *share);
+
+/* These two cut up their text. They return a kind of device, or NULL for no pooled licence. */
+char *slurm_parse_licence(char *text, unsigned int *count);
+char *slurm_next_licence(struct slurm_share *share, unsigned int *count);
 
 /* False if Slurm does not say. */
 bool slurm_job_has_ended(const char *job);

@@ -19,6 +19,7 @@
 
 #include "common/output.h"
 #include "common/run.h"
+#include "slurm/count.h"
 #include "slurm/job.h"
 
 #define STATE_FOLDER		"/run/smartio-slurm"
@@ -32,10 +33,11 @@
 /* Or this, if it is to run all the same. */
 #define NOTICE			"print Warning from smartio-slurm: "
 
-enum { OPT_WAIT };
+enum { OPT_WAIT, OPT_WATCH };
 
 static const struct cli_option options[] = {
 	[OPT_WAIT] = { "wait", "SECONDS" },
+	[OPT_WATCH] = { "watch", NULL },
 };
 
 struct job {
@@ -86,12 +88,13 @@ static int end_keeper(const struct job *job)
 }
 
 /* Returns NULL, or what went wrong. */
-static const char *get_devices(const struct job *job, struct smartio_lease *lease, char *licences)
+static const char *get_devices(const struct job *job, struct smartio_lease *lease,
+			       struct slurm_share share)
 {
 	unsigned int count;
 	const char *name;
 
-	while ((name = slurm_next_licence(&licences, &count)))
+	while ((name = slurm_next_licence(&share, &count)))
 		if (smartio_lease_add(lease, name, count))
 			return smartio_ctx_get_error(job->ctx);
 	smartio_lease_set_owner(lease, job->user);
@@ -141,7 +144,7 @@ static void detach(void)
 }
 
 /* A byte on @report says that JOB.env is written. Until then SIGTERM just ends the keeper. */
-static int keep(const struct job *job, char *licences, int report)
+static int keep(const struct job *job, struct slurm_share share, int report)
 {
 	struct smartio_lease *lease = need(smartio_lease_new(job->ctx));
 	int lock = open(job->lock_path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -156,7 +159,7 @@ static int keep(const struct job *job, char *licences, int report)
 	signal(SIGTERM, SIG_DFL);
 	sigprocmask(SIG_UNBLOCK, &term, NULL);
 
-	problem = get_devices(job, lease, licences);
+	problem = get_devices(job, lease, share);
 	sigprocmask(SIG_BLOCK, &term, NULL);
 	if (problem ? !write_problem(job, FAILURE, problem) : !write_devices(job, lease))
 		return failed_to("write", job->env_path);
@@ -191,7 +194,7 @@ static int await_keeper(const struct job *job, int report)
 	return EXIT_SUCCESS;
 }
 
-static int start_keeper(const struct job *job, char *licences)
+static int start_keeper(const struct job *job, struct slurm_share share)
 {
 	int report[2];
 	pid_t keeper;
@@ -201,27 +204,27 @@ static int start_keeper(const struct job *job, char *licences)
 		return failed_to("start", "a keeper");
 	if (!keeper) {
 		close(report[0]);
-		exit(keep(job, licences, report[1]));
+		exit(keep(job, share, report[1]));
 	}
 	close(report[1]);
 	return await_keeper(job, report[0]);
 }
 
 /* A busy controller lets requests time out. */
-static enum slurm_answer ask_slurm(const struct job *job, const char *node, char **licences)
+static enum slurm_answer ask_slurm(const struct job *job, const char *node,
+				   struct slurm_share *share)
 {
 	enum slurm_answer answer;
 
-	setenv("PATH", "/usr/local/bin:/usr/bin:/bin", false);
 	for (unsigned int tries = 1; ; tries++) {
-		answer = slurm_job_licences(job->id, node, licences);
+		answer = slurm_job_licences(job->id, node, share);
 		if ((answer != SLURM_SILENT && answer != SLURM_UNCLEAR) || tries == ASK_TRIES)
 			return answer;
 		sleep(ASK_PAUSE_SECONDS << (tries - 1));
 	}
 }
 
-static int provide(const struct job *job, enum slurm_answer answer, char *licences)
+static int provide(const struct job *job, enum slurm_answer answer, struct slurm_share share)
 {
 	umask(022);
 	if (mkdir(STATE_FOLDER, 0755) && errno != EEXIST)
@@ -231,7 +234,7 @@ static int provide(const struct job *job, enum slurm_answer answer, char *licenc
 	if (end_keeper(job))
 		return EXIT_FAILURE;
 	if (answer == SLURM_DEVICES)
-		return start_keeper(job, licences);
+		return start_keeper(job, share);
 	if (answer == SLURM_UNCLEAR)
 		return tell_job(job, FAILURE,
 				"squeue or scontrol does not say which of its licences it has, or on which node; submit it again, without |");
@@ -247,7 +250,7 @@ static int prolog(struct job *job)
 	const char *node = getenv("SLURMD_NODENAME"), *user;
 	int status = need_number("SLURM_JOB_UID", &user);
 	enum slurm_answer answer;
-	char *licences;
+	struct slurm_share share;
 
 	if (status)
 		return status;
@@ -255,10 +258,10 @@ static int prolog(struct job *job)
 		return cli_error(EXIT_MISUSE, "SLURMD_NODENAME is not set; slurmd runs this program");
 	job->user = strtoul(user, NULL, 10);
 
-	answer = ask_slurm(job, node, &licences);
+	answer = ask_slurm(job, node, &share);
 	if (answer != SLURM_NO_DEVICES)
-		status = provide(job, answer, licences);
-	free(licences);
+		status = provide(job, answer, share);
+	free(share.licences);
 	return status;
 }
 
@@ -310,12 +313,26 @@ static int run_script(const struct cli_call *call)
 			 "run this as Slurm's Prolog, TaskProlog or Epilog; see smartio-slurm(8)");
 }
 
+static int run_count(const struct cli_call *call)
+{
+	return count_licences(call, call->operand ? call->operand : LICENCE_FILE,
+			      call->options[OPT_WATCH]);
+}
+
 static const struct cli_verb verbs[] = {
 	{
 		.options = BIT(OPT_WAIT),
 		.summary = "Act as Prolog, TaskProlog or Epilog, as SLURM_SCRIPT_CONTEXT says.",
 		.details = "  --wait SECONDS  how long the prolog waits for devices; by default 600\n",
 		.run = run_script,
+	}, {
+		.name = "count",
+		.operand = "[FILE]",
+		.options = BIT(OPT_WATCH),
+		.summary = "Set the licences to what is on offer, and have Slurm read them.",
+		.details = "FILE is " LICENCE_FILE " unless given; slurm.conf includes it.\n\n"
+		"  --watch  and again whenever that changes\n",
+		.run = run_count,
 	},
 };
 

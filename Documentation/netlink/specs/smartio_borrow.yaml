@@ -58,6 +58,9 @@ definitions:
         doc: |
           The device is reserved for it, whoever comes. This fails with EBUSY
           unless the device is free and no lease is ahead.
+      -
+        name: aside
+        doc: It waits, but holds up nobody, since the pool cannot meet it for now.
 
 attribute-sets:
   -
@@ -193,7 +196,7 @@ attribute-sets:
         type: u64
       -
         name: withheld
-        doc: The device is quarantined, reserved or lent persistently.
+        doc: The device is quarantined, reserved, draining or lent persistently.
         type: flag
       -
         name: storage
@@ -241,6 +244,22 @@ attribute-sets:
         name: control
         doc: The path of a shared drive's control device.
         type: string
+      -
+        name: capacity
+        doc: The bytes of its disks when it was offered, or zero.
+        type: u64
+      -
+        name: waiting
+        doc: How many leases, of any node, wait for it.
+        type: u32
+      -
+        name: draining
+        doc: Its lender grants no new loan of it.
+        type: flag
+      -
+        name: suspensions
+        doc: Of this node's loans of it, since it came into view.
+        type: u64
   -
     name: result
     attributes:
@@ -307,6 +326,10 @@ operations:
             - reconnect-limit
             - ntb
             - reason
+            - capacity
+            - waiting
+            - draining
+            - suspensions
     -
       name: borrow
       doc: |
@@ -351,10 +374,13 @@ operations:
       doc: |
         Begin a lease, which ends when the requesting socket is closed. Its
         places are then dropped, "smartio-borrow unmount" is run on its loans,
-        and those are returned, by force if need be.
+        and those are returned, by force if need be. Its ticket comes after the
+        one in the request, if there is one.
       attribute-set: device
       do:
         pre: smartio-borrow-nl-pre-doit
+        request:
+          attributes: [lease]
     -
       name: lease-del
       doc: End a lease now. The result comes when its devices can be lent again.

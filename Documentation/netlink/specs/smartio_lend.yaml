@@ -252,6 +252,59 @@ attribute-sets:
         doc: A node that may not join the shared drive until it is admitted.
         type: string
         multi-attr: true
+      -
+        name: capacity
+        doc: The bytes of its disks, as user space has found them, or zero.
+        type: u64
+      -
+        name: storage
+        doc: A reset leaves data on the function.
+        type: flag
+      -
+        name: suspensions
+        doc: Of its loans, since it was offered.
+        type: u64
+      -
+        name: draining
+        doc: It takes no new loan.
+        type: flag
+      -
+        name: withheld
+        doc: It is quarantined, reserved, draining or lent persistently.
+        type: flag
+      -
+        name: waiting
+        doc: How many leases wait for it.
+        type: u32
+      -
+        name: waiter
+        doc: The node of each of the first 16 of those.
+        type: string
+        multi-attr: true
+      -
+        name: last-ticket
+        doc: The highest that this lender has seen.
+        type: u64
+      -
+        name: turn
+        doc: It is free for this node's lease with that ticket, or with zero for any.
+        type: u64
+      -
+        name: lease
+        doc: |
+          The ticket of a lease of this node, which ends with the requesting
+          socket. In a list, the offer is at home for it; zero if it has ended.
+        type: u64
+      -
+        name: place
+        doc: One of those of the smartio-borrow family.
+        type: u32
+        checks:
+          max: 3
+      -
+        name: owner
+        doc: A user ID for the sysfs attribute smartio_owner.
+        type: u32
   -
     name: function
     subset-of: offer
@@ -268,6 +321,8 @@ attribute-sets:
         name: had-disks
       -
         name: bar-sizes
+      -
+        name: capacity
   -
     name: result
     attributes:
@@ -278,6 +333,10 @@ attribute-sets:
       -
         name: reason
         doc: A struct smartio_error, which explains the error or is a warning.
+        type: binary
+      -
+        name: health
+        doc: After inspect, the 512 bytes of the SMART log.
         type: binary
 
 operations:
@@ -322,6 +381,16 @@ operations:
             - namespaces
             - queues
             - kept-out
+            - capacity
+            - storage
+            - suspensions
+            - draining
+            - withheld
+            - waiting
+            - waiter
+            - last-ticket
+            - turn
+            - lease
     -
       name: offer-add
       doc: |
@@ -333,7 +402,7 @@ operations:
         request:
           attributes: [address, to, function, force, dry-run, vendor-config, share,
                        reconnect-timeout, whole-card, namespaces, namespaces-ahead,
-                       reserved-for, direct-path, erase, defer]
+                       reserved-for, direct-path, erase, defer, draining]
     -
       name: offer-del
       doc: |
@@ -361,7 +430,7 @@ operations:
       doc: The outcome of a command, sent to its requester alone.
       attribute-set: result
       event:
-        attributes: [error, reason]
+        attributes: [error, reason, health]
     -
       name: offer-change-ntf
       doc: A function was offered or changed its state.
@@ -390,6 +459,53 @@ operations:
         pre: smartio-lend-nl-pre-doit
         request:
           attributes: [address, node]
+    -
+      name: drain
+      doc: |
+        Have an offer take no new loans or, without that flag, take them again.
+        With no address this is for all offers, later ones too.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, draining]
+    -
+      name: inspect
+      doc: Read an idle NVMe drive's SMART log.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address]
+    -
+      name: home-place
+      doc: Set the place of this node's own lease in an offer's queue.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, lease, place]
+    -
+      name: home-take
+      doc: |
+        Let go of a free offer's hardware, so that this node's own lease can
+        have it with its ordinary drivers. If the socket is closed before
+        home-return, "smartio-config tidy" is run.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, lease, owner]
+    -
+      name: home-return
+      doc: |
+        Take it again, once it is bound to smartio_lender, and begin to clean it.
+        If that fails, the offer ends. With force it counts as reclaimed.
+      attribute-set: offer
+      do:
+        pre: smartio-lend-nl-pre-doit
+        request:
+          attributes: [address, force]
 
 mcast-groups:
   list:

@@ -54,6 +54,14 @@ void catalog_show_loan(struct borrower_loan *loan, bool shown)
 	}
 }
 
+void catalog_count_suspension(struct borrower_loan *loan)
+{
+	struct catalog_entry *entry;
+
+	list_for_each_entry(entry, &borrower_catalog, node)
+		entry->suspensions += entry->loan == loan;
+}
+
 static struct catalog_entry *catalog_add(struct ntb_map_peer *peer, u64 address)
 {
 	static unsigned long last_serial;
@@ -99,6 +107,9 @@ int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer)
 	entry->busy = offer->flags & WIRE_OFFER_BUSY;
 	entry->reserved = offer->flags & WIRE_OFFER_RESERVED;
 	entry->withheld = offer->flags & WIRE_OFFER_WITHHELD;
+	entry->draining = offer->flags & WIRE_OFFER_DRAINING;
+	entry->waiting = le16_to_cpu(offer->waiting);
+	entry->capacity = le64_to_cpu(offer->capacity);
 	entry->turn = le64_to_cpu(offer->turn);
 	entry->group = le32_to_cpu(offer->group);
 	entry->class = le32_to_cpu(offer->class) & GENMASK(23, 0);

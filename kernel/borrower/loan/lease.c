@@ -138,7 +138,7 @@ static void lease_work(struct work_struct *work)
 	finish_end(container_of(work, struct lease, work));
 }
 
-/* @sk is sending a message, so it cannot be closed meanwhile. */
+/* It comes after @ticket, and gets one. @sk is sending, so it cannot be closed meanwhile. */
 int lease_add(struct sock *sk, u64 *ticket)
 {
 	struct lease *lease = kzalloc(sizeof(*lease), GFP_KERNEL);
@@ -154,6 +154,7 @@ int lease_add(struct sock *sk, u64 *ticket)
 	INIT_WORK(&lease->work, lease_work);
 
 	guard(mutex)(&borrower_lock);
+	borrower_last_ticket = wire_ticket_follow(borrower_last_ticket, *ticket);
 	lease->ticket = ++borrower_last_ticket;
 	list_add_tail(&lease->node, &leases);
 	*ticket = lease->ticket;

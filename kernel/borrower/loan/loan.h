@@ -42,6 +42,9 @@ struct catalog_entry {
 	char holder[WIRE_NAME_SIZE];
 	char serial_number[WIRE_SERIAL_SIZE];
 	time64_t since;			/* when it became busy */
+	u64 capacity;
+	u64 suspensions;		/* of its loans, since it came into view */
+	unsigned int waiting;		/* leases of any node */
 	u32 group;
 	u32 class;
 	unsigned int reconnect_limit;
@@ -53,6 +56,7 @@ struct catalog_entry {
 	bool erase;
 	bool busy;
 	bool reserved;			/* for this node */
+	bool draining;
 	bool withheld;			/* waiting will not make it free */
 	u64 turn;			/* this node's lease for which it is reserved */
 	struct ntb_map_peer *peer;	/* one that answers, while it is offered */
@@ -321,6 +325,7 @@ extern u64 borrower_last_ticket;
 void catalog_listen(void (*notify)(struct catalog_entry *entry, bool gone));
 struct catalog_entry *catalog_find(struct ntb_map_peer *peer, u64 address);
 void catalog_show_loan(struct borrower_loan *loan, bool shown);
+void catalog_count_suspension(struct borrower_loan *loan);
 int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer);
 void catalog_withdraw(struct ntb_map_peer *peer, u64 address);
 void catalog_peer_away(struct ntb_map_peer *peer);

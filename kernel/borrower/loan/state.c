@@ -167,6 +167,7 @@ static void suspend_one(struct borrower_loan *loan, enum smartio_reason why)
 	if (loan_advance(loan, LOAN_SUSPENDED)) {
 		loan->core.suspend_reason = why;
 		loan_log(loan, "suspended", smartio_cause(why));
+		catalog_count_suspension(loan);
 		catalog_show_loan(loan, true);
 	}
 	wake_up_all(&borrower_wait);

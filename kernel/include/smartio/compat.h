@@ -1,17 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * Differences between the supported kernels. Kbuild includes this file ahead of
- * every source file, and no other file tests a version.
+ * every source file, and says what their headers have. Nothing tests a version.
  */
 #ifndef SMARTIO_COMPAT_H
 #define SMARTIO_COMPAT_H
 
 #include <linux/device.h>
 #include <linux/pci.h>
-#include <linux/version.h>
 
-#if LINUX_VERSION_CODE < KERNEL_VERSION(6, 12, 0)
-#error "Linux 6.12 or later is needed"
+#if !defined(HAVE_PAGING_DOMAIN_ALLOC) || !defined(HAVE_BLK_FEATURES) || !defined(HAVE_DISABLE_WORK)
+#error "Linux 6.12 or later is needed, or its IOMMU, block and workqueue interfaces"
 #endif
 
 #if !defined(CONFIG_64BIT) || !defined(CONFIG_IOMMU_DMA) || !defined(CONFIG_PCI_MSI)
@@ -19,13 +18,12 @@
 #endif
 
 /* The symbol namespace of all exports. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 13, 0)
-#define SMARTIO_NS	"SMARTIO"
-#else
+#ifdef HAVE_BARE_NAMESPACE
 #define SMARTIO_NS	SMARTIO
+#else
+#define SMARTIO_NS	"SMARTIO"
 #endif
 
-/* Stable kernels gained this at different points, so Kbuild looks for it. */
 #ifndef HAVE_DEVICE_SET_DRIVER_OVERRIDE
 static inline int device_set_driver_override(struct device *dev, const char *s)
 {
@@ -43,37 +41,42 @@ static inline int device_set_driver_override(struct device *dev, const char *s)
 #endif
 
 /* The parameters of a domain's attach_dev(), which has gained the former domain. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 19, 0)
+#ifdef HAVE_ATTACH_DEV_OLD
 #define ATTACH_DEV_PARAMS(domain, dev) \
 	struct iommu_domain *domain, struct device *dev, struct iommu_domain *old
 #else
 #define ATTACH_DEV_PARAMS(domain, dev) struct iommu_domain *domain, struct device *dev
 #endif
 
-/* Since then every queue merges requests. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 14, 0)
+/* Without it, every queue merges requests. */
+#ifndef HAVE_SHOULD_MERGE
 #define BLK_MQ_F_SHOULD_MERGE	0
 #endif
 
-/* Since then blk_rq_map_sg() finds the queue itself. */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 15, 0)
-#define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg(rq, sgl)
-#else
+#ifdef HAVE_MAP_SG_QUEUE
 #define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg((rq)->q, rq, sgl)
+#else
+#define smartio_rq_map_sg(rq, sgl)	blk_rq_map_sg(rq, sgl)
 #endif
 
-/*
- * Fill in @limits as queue_limits_start_update() does, and freeze the queue. Since then the two
- * come in this order, and freezing returns flags.
- */
-#if LINUX_VERSION_CODE >= KERNEL_VERSION(6, 14, 0)
-#define smartio_queue_freeze_for_update(queue, limits) \
-	(*(limits) = queue_limits_start_update(queue), blk_mq_freeze_queue(queue))
+#ifdef HAVE_FREEZE_FLAGS
+#define smartio_queue_freeze(queue)		blk_mq_freeze_queue(queue)
 #define smartio_queue_unfreeze(queue, flags)	blk_mq_unfreeze_queue(queue, flags)
 #else
-#define smartio_queue_freeze_for_update(queue, limits) \
-	(blk_mq_freeze_queue(queue), *(limits) = queue_limits_start_update(queue), 0)
+#define smartio_queue_freeze(queue)		(blk_mq_freeze_queue(queue), 0)
 #define smartio_queue_unfreeze(queue, flags)	((void)(flags), blk_mq_unfreeze_queue(queue))
+#endif
+
+/* Fill in @limits as queue_limits_start_update() does, and freeze, in the kernel's lock order. */
+#ifdef HAVE_FREEZE_LAST
+#define smartio_queue_freeze_for_update(queue, limits) \
+	(*(limits) = queue_limits_start_update(queue), smartio_queue_freeze(queue))
+#else
+#define smartio_queue_freeze_for_update(queue, limits) ({ \
+	unsigned int __flags = smartio_queue_freeze(queue); \
+	*(limits) = queue_limits_start_update(queue); \
+	__flags; \
+})
 #endif
 
 #ifdef HAVE_PI_TUPLE_SIZE

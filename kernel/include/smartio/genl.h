@@ -97,7 +97,7 @@ static inline int smartio_request_start(struct smartio_request *request,
 					const struct genl_info *info, u8 result_cmd,
 					struct workqueue_struct *wq, work_func_t run)
 {
-	request->result = genlmsg_new(2 * sizeof(request->error), GFP_KERNEL);
+	request->result = genlmsg_new(SZ_1K + sizeof(request->error), GFP_KERNEL);
 	if (!request->result)
 		return -ENOMEM;
 	request->header = genlmsg_put(request->result, info->snd_portid,

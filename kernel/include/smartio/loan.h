@@ -16,6 +16,7 @@ struct smartio_loan {
 	char name[WIRE_NAME_SIZE];	/* of the other end */
 	/* The borrower numbers its loans, and uses no number twice */
 	u64 id;
+	time64_t began;
 	bool shared;
 	unsigned int queues;		/* that its manager has granted, if it is shared */
 	enum smartio_loan_state state;
@@ -34,6 +35,7 @@ struct smartio_loan {
 static inline void smartio_loan_init(struct smartio_loan *loan, struct ntb_map_peer *peer, u64 id)
 {
 	loan->id = id;
+	loan->began = ktime_get_real_seconds();
 	loan->peer = peer ? ntb_map_peer_get(peer) : NULL;
 	if (peer)
 		strscpy(loan->name, peer->name);

@@ -109,6 +109,7 @@ struct ntb_map_client {
 void ntb_map_register(const struct ntb_map_client *client);
 void ntb_map_unregister(const struct ntb_map_client *client);
 
+extern u64 ntb_map_boot_id;
 void ntb_map_name_copy(char name[WIRE_NAME_SIZE]);
 struct ntb_map_peer *ntb_map_peer_find(const char *name, struct smartio_error *error);
 u64 ntb_map_new_loan_id(void);

@@ -134,17 +134,24 @@ bool smartio_admin_is_done(struct smartio_admin *admin, enum admin_slot slot);
 int smartio_admin_execute(struct smartio_admin *admin, struct nvme_command *command,
 			  unsigned long timeout, u32 *result);
 int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid);
-int smartio_admin_get_log(struct smartio_admin *admin, u8 log);
+int smartio_admin_get_log(struct smartio_admin *admin, u8 log, size_t size);
 int smartio_admin_list_namespaces(struct smartio_admin *admin, __le32 nsids[NSIDS_PER_LIST]);
 
 /* What is done to a drive between its users. Each leaves it shut down. */
 enum smartio_drive_job {
 	SMARTIO_DRIVE_SHUT_DOWN,
+	SMARTIO_DRIVE_READ_HEALTH,
 	SMARTIO_DRIVE_REHEARSE,		/* ask all that an erasure would, and erase nothing */
 	SMARTIO_DRIVE_ERASE,
 };
 
-int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group, enum smartio_drive_job job,
-		      const bool *cancel, struct smartio_error *error);
+struct smartio_drive_task {
+	enum smartio_drive_job job;
+	const bool *cancel;		/* as in struct smartio_admin */
+	struct nvme_smart_log *health;	/* where that job puts it */
+};
+
+int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group,
+		      const struct smartio_drive_task *task, struct smartio_error *error);
 
 #endif /* SMARTIO_NVME_ADMIN_H */

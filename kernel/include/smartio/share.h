@@ -23,6 +23,7 @@ struct smartio_share {
 	struct pci_dev *pdev;
 	struct iommu_group *group;
 	const char *serial;
+	u64 capacity;
 	struct smartio_namespace_rule *rules;
 	unsigned int rule_count;
 	bool rules_ahead;		/* they may name namespaces that are not there yet */
@@ -63,7 +64,8 @@ void smartio_share_suspend(struct smartio_share *share, struct smartio_loan *loa
 int smartio_share_move(struct smartio_share *share, struct smartio_loan *loan,
 		       struct ntb_map_peer *peer, struct smartio_error *error);
 void smartio_share_resume(struct smartio_share *share, struct smartio_loan *loan);
-void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan);
+void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan,
+			enum smartio_reason why);
 unsigned int smartio_share_audience(struct smartio_share *share);
 bool smartio_share_lost_power(struct smartio_share *share);
 int smartio_share_reset(struct smartio_share *share, struct smartio_error *error);

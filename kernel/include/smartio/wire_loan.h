@@ -74,9 +74,10 @@ struct wire_loan {
 #define WIRE_OFFER_BUSY		0x01
 #define WIRE_OFFER_SHARED	0x04	/* see wire_nvme.h */
 #define WIRE_OFFER_RESERVED	0x02	/* for the receiver */
-#define WIRE_OFFER_WITHHELD	0x10	/* quarantined, reserved or lent persistently */
+#define WIRE_OFFER_WITHHELD	0x10	/* quarantined, reserved, draining or lent persistently */
 #define WIRE_OFFER_ERASE	0x08	/* each borrower gets it blank */
 #define WIRE_OFFER_STORAGE	0x20	/* a reset leaves data on it */
+#define WIRE_OFFER_DRAINING	0x40
 #define WIRE_SERIAL_SIZE	64
 
 struct wire_offer {
@@ -86,19 +87,22 @@ struct wire_offer {
 	__le16 vendor_id;
 	__le16 device_id;
 	u8 flags;
-	u8 reserved[3];
+	u8 reserved;
+	__le16 waiting;		/* leases of all nodes that have a place in its queue */
 	char holder[WIRE_NAME_SIZE];
 	char serial[WIRE_SERIAL_SIZE];
 	__le32 age;		/* seconds in this state */
 	__le32 reconnect_limit;	/* the longest time-out that a loan gets, in seconds */
 	__le64 last_ticket;	/* the highest that the lender has seen */
 	__le64 turn;		/* the receiver's ticket for which it is free, or zero */
+	__le64 capacity;	/* of its disks in bytes, or zero */
 };
 
 enum wire_place_kind {
 	WIRE_PLACE_NONE,
 	WIRE_PLACE_QUEUED,
 	WIRE_PLACE_FIRM,	/* refused unless the offer is free and nobody is ahead */
+	WIRE_PLACE_ASIDE,	/* it waits, but holds up nobody */
 	WIRE_PLACE_NONE_AT_ALL,	/* on any offer; the address does not count */
 };
 

@@ -135,8 +135,7 @@ void lender_loan_end(struct lender_offer *offer, enum smartio_reason why)
 	smartio_loan_unlink(&loan->core);
 	fence(loan);
 	smartio_loan_advance(&loan->core, LOAN_LOST);
-	pci_info(offer->functions[0]->pdev, "loan to %s ended: %s\n", loan->core.name,
-		 smartio_cause(why));
+	lender_log_end(offer, loan->core.name, loan->core.began, why);
 	send_end(loan, WIRE_FENCED, smartio_error_of(why));
 	smartio_loan_advance(&loan->core, LOAN_SETTLING);
 	lender_offer_set_state(offer, OFFER_CLEANING);
@@ -170,13 +169,19 @@ void lender_loan_settle(struct lender_loan *loan, const struct smartio_error *fa
 static int check_free(struct lender_offer *offer, struct ntb_map_peer *peer,
 		      struct smartio_error *error)
 {
+	if (offer->draining)
+		return smartio_fail(error, -EBUSY, DRAINING);
+	if (offer->inspection)
+		return smartio_fail(error, -EBUSY, INSPECTED);
+
 	switch (offer->state) {
 	case OFFER_FREE:
 		if (!lender_offer_is_reserved_for_other(offer, peer))
 			return 0;
 		return smartio_fail(error, -EBUSY, RESERVED, offer->reservation.name);
 	case OFFER_LENT:
-		return smartio_fail(error, -EBUSY, LENT, offer->loan->core.name);
+	case OFFER_AT_HOME:
+		return smartio_fail(error, -EBUSY, LENT, lender_offer_holder(offer));
 	case OFFER_SHARED:
 		return smartio_fail(error, -EBUSY, NOW_SHARED);
 	case OFFER_CLEANING:

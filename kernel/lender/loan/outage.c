@@ -56,6 +56,7 @@ void lender_suspend(struct lender_offer *offer, struct smartio_loan *loan, enum 
 	}
 
 	loan->suspend_reason = why;
+	offer->suspensions++;
 	smartio_loan_start_clock(loan, max(loan->reconnect_timeout, SMARTIO_RESET_SECONDS));
 	lender_watch_start();
 	pci_notice(offer->functions[0]->pdev, "loan to %s suspended: %s\n", loan->name,

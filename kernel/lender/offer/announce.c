@@ -40,16 +40,19 @@ static u8 data_flags(const struct lender_function *function)
 static void describe_queue(struct lender_offer *offer, struct ntb_map_peer *peer,
 			   struct wire_offer *body)
 {
-	struct lender_place *first = list_first_entry_or_null(&offer->queue, typeof(*first), node);
+	struct lender_place *first = lender_first_place(offer);
 
 	body->last_ticket = cpu_to_le64(lender_last_ticket);
-	if (offer->state == OFFER_QUARANTINED || lender_offer_reserved_for(offer)[0]) {
+	body->waiting = cpu_to_le16(min_t(size_t, list_count_nodes(&offer->queue), U16_MAX));
+	if (offer->draining)
+		body->flags |= WIRE_OFFER_DRAINING | WIRE_OFFER_BUSY;
+	if (lender_is_withheld(offer)) {
 		body->flags |= WIRE_OFFER_WITHHELD;
 	} else if (first && offer->state == OFFER_FREE) {
 		body->flags |= WIRE_OFFER_BUSY;
-		strscpy(body->holder, first->session->node->name);
-		if (first->session == peer->session)
-			body->turn = cpu_to_le64(first->ticket);
+		strscpy(body->holder, first->name);
+		if (first->lease.session == peer->session)
+			body->turn = cpu_to_le64(first->lease.ticket);
 	}
 }
 
@@ -69,6 +72,7 @@ void lender_announce_to(struct lender_offer *offer, struct ntb_map_peer *peer)
 			.device_id = cpu_to_le16(function->pdev->device),
 			.age = cpu_to_le32(max(ktime_get_real_seconds() - offer->since, 0)),
 			.reconnect_limit = cpu_to_le32(offer->reconnect_limit),
+			.capacity = cpu_to_le64(function->notes.capacity),
 		};
 
 		if (offer->state == OFFER_SHARED) {
@@ -120,7 +124,7 @@ void lender_offer_set_state(struct lender_offer *offer, enum lender_state state)
 {
 	lockdep_assert_held(&lender_lock);
 	offer->state = state;
-	if (state == OFFER_LENT)
+	if (state == OFFER_LENT || state == OFFER_AT_HOME)
 		offer->erased = false;
 
 	/* To the outside, a loan lasts until its device can be borrowed again. */
@@ -130,6 +134,18 @@ void lender_offer_set_state(struct lender_offer *offer, enum lender_state state)
 		return;
 	offer->since = ktime_get_real_seconds();
 	lender_announce(offer);
+}
+
+/* The record of a loan, in one line. */
+void lender_log_end(struct lender_offer *offer, const char *name, time64_t began,
+		    enum smartio_reason why)
+{
+	const struct lender_function *function = offer->functions[0];
+	const char *serial = function->notes.serial;
+	time64_t now = ktime_get_real_seconds();
+
+	pci_info(function->pdev, "loan to %s ended: %s (from %ptTZ to %ptTZ%s%s)\n", name,
+		 smartio_cause(why), &began, &now, *serial ? ", serial " : "", serial);
 }
 
 void lender_tell_borrowers(u8 type, const void *body, size_t size)

@@ -77,7 +77,7 @@ static int check_unused(struct lender_offer *offer, struct smartio_error *error)
 static int wind_down(struct lender_offer *offer, const struct lender_terms *terms,
 		     struct smartio_error *error)
 {
-	int ret = terms->force ? 0 : check_unused(offer, error);
+	int ret = terms->force && !offer->home ? 0 : check_unused(offer, error);
 
 	if (ret)
 		return ret;
@@ -202,6 +202,8 @@ static int reclaim(struct lender_offer *offer, const struct lender_terms *terms,
 	if (!shared && terms->one_node && strcmp(lender_offer_holder(offer), terms->node))
 		return smartio_fail(error, -ENXIO, NOT_ITS_BORROWER, terms->node);
 
+	if (offer->home)
+		return check_unused(offer, error);
 	if (!shared)
 		ret = reclaim_lent(offer, terms->now, error);
 	else if (terms->one_node)
@@ -254,4 +256,69 @@ static int erase(struct lender_offer *offer, const struct lender_terms *terms,
 int lender_offer_erase(const struct lender_terms *terms, struct smartio_error *error)
 {
 	return with_offer(terms, error, erase, false);
+}
+
+static void set_draining(struct lender_offer *offer, bool draining)
+{
+	if (offer->draining == draining)
+		return;
+	offer->draining = draining;
+	pci_info(offer->functions[0]->pdev, "%s\n", draining ? "draining" : "no longer draining");
+	lender_announce(offer);
+}
+
+static int drain(struct lender_offer *offer, const struct lender_terms *terms,
+		 struct smartio_error *error)
+{
+	set_draining(offer, terms->draining);
+	return 0;
+}
+
+int lender_offer_drain(const struct lender_terms *terms, struct smartio_error *error)
+{
+	struct lender_offer *offer;
+
+	if (!terms->whole_host)
+		return with_offer(terms, error, drain, false);
+
+	guard(mutex)(&lender_lock);
+	lender_draining = terms->draining;
+	list_for_each_entry(offer, &lender_offers, node)
+		set_draining(offer, terms->draining);
+	return 0;
+}
+
+/* Drops lender_lock while it waits. */
+static int inspect(struct lender_offer *offer, const struct lender_terms *terms,
+		   struct smartio_error *error)
+{
+	struct lender_inspection inspection = {
+		.function = lender_function_by_devfn(offer, smartio_address_devfn(terms->address)),
+		.health = terms->health,
+		.error = error,
+	};
+
+	if (!smartio_is_drive(inspection.function->pdev))
+		return smartio_fail(error, -EINVAL, NO_HEALTH);
+	if (offer->state == OFFER_SHARED)
+		return smartio_fail(error, -EBUSY, SHARED_HEALTH);
+	while (offer->inspection)
+		lender_wait(MAX_SCHEDULE_TIMEOUT);
+	if (offer->closing)
+		return smartio_fail(error, -ENOENT, NOT_ON_OFFER);
+	if (lender_any_borrower(offer))
+		return smartio_fail(error, -EBUSY, NOT_IDLE, lender_any_borrower(offer));
+	if (offer->state == OFFER_CLEANING)
+		return smartio_fail(error, -EBUSY, CLEANING);
+
+	offer->inspection = &inspection;
+	queue_work(lender_wq, &offer->reset_work);
+	while (offer->inspection == &inspection)
+		lender_wait(MAX_SCHEDULE_TIMEOUT);
+	return inspection.result;
+}
+
+int lender_offer_inspect(const struct lender_terms *terms, struct smartio_error *error)
+{
+	return with_offer(terms, error, inspect, false);
 }

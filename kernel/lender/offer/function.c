@@ -66,6 +66,7 @@ int lender_function_take(struct lender_function *function, struct smartio_error 
 	pci_intx(pdev, 0);
 
 	pci_save_state(pdev);
+	kfree(function->clean_state);
 	function->clean_state = pci_store_saved_state(pdev);
 	if (function->clean_state)
 		return 0;
@@ -107,6 +108,7 @@ static int copy_rom(struct lender_function *function)
 
 	bar->size = roundup_pow_of_two(pci_resource_len(pdev, PCI_ROM_RESOURCE));
 	bar->bus_addr = ALIGN_DOWN(pci_bus_address(pdev, PCI_ROM_RESOURCE), bar->size);
+	vfree(function->rom);
 	function->rom = vzalloc(PAGE_ALIGN(bar->size));
 	if (function->rom)
 		memcpy_fromio(function->rom, rom, image_size);

@@ -39,6 +39,8 @@ int lender_reset_offer(struct lender_offer *offer, struct pci_dev *locked,
 int lender_erase_check(struct lender_offer *offer, struct smartio_error *error);
 int lender_erase(struct lender_offer *offer, enum smartio_drive_job job,
 		 struct smartio_error *error);
+void lender_inspect(struct lender_offer *offer);
+void lender_inspection_end(struct lender_offer *offer, int result);
 void lender_drives_shut_down(struct lender_offer *offer);
 
 #endif /* LENDER_OFFER_FUNCTION_H */

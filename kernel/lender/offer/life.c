@@ -10,7 +10,7 @@
 #include "offer/life.h"
 #include "offer/state.h"
 
-static DEFINE_MUTEX(lender_admin_lock);
+DEFINE_MUTEX(lender_admin_lock);
 
 /* Drops lender_lock while it erases. */
 static int erase_if_due(struct lender_offer *offer, struct smartio_error *error)
@@ -97,8 +97,11 @@ static void reset_work(struct work_struct *work)
 	u8 request;
 	int err;
 
-	scoped_guard(mutex, &lender_lock)
+	scoped_guard(mutex, &lender_lock) {
+		if (offer->inspection)
+			lender_inspect(offer);
 		state = offer->state;
+	}
 
 	if (state == OFFER_CLEANING) {
 		if (READ_ONCE(offer->unbinding))
@@ -253,7 +256,7 @@ static int claim_groups(struct lender_offer *offer)
 	return 0;
 }
 
-static void release_hardware(struct lender_offer *offer, unsigned int taken)
+static void release_some(struct lender_offer *offer, unsigned int taken)
 {
 	lockdep_assert_held(&lender_admin_lock);
 	while (taken--)
@@ -262,11 +265,16 @@ static void release_hardware(struct lender_offer *offer, unsigned int taken)
 	module_put(THIS_MODULE);
 }
 
+void lender_release_hardware(struct lender_offer *offer)
+{
+	release_some(offer, offer->function_count);
+}
+
 /*
  * A function that is bound now stays bound until its remove() has had
  * lender_admin_lock. One whose remove() is already past it has no drvdata.
  */
-static int take_hardware(struct lender_offer *offer, struct smartio_error *error)
+int lender_take_hardware(struct lender_offer *offer, struct smartio_error *error)
 {
 	struct lender_function *function;
 	unsigned int taken = 0;
@@ -297,13 +305,26 @@ static int take_hardware(struct lender_offer *offer, struct smartio_error *error
 	err = lender_reset_offer(offer, NULL, error);
 	for_each_function(function, offer)
 		err = err ?: lender_function_survey(function, error);
-	if (!err && lender_must_erase(offer))
-		err = lender_erase(offer, SMARTIO_DRIVE_REHEARSE, error);
 	if (!err)
 		return 0;
 
 err_release:
-	release_hardware(offer, taken);
+	release_some(offer, taken);
+	return err;
+}
+
+static int start(struct lender_offer *offer, bool share, struct smartio_error *error)
+{
+	int err = lender_take_hardware(offer, error);
+
+	if (err)
+		return err;
+	if (share)
+		err = lender_share_start(offer, error);
+	else if (lender_must_erase(offer))
+		err = lender_erase(offer, SMARTIO_DRIVE_REHEARSE, error);
+	if (err)
+		lender_release_hardware(offer);
 	return err;
 }
 
@@ -317,6 +338,7 @@ static void publish(struct lender_offer *offer, const struct lender_terms *terms
 		state = terms->defer ? OFFER_QUARANTINED : OFFER_CLEANING;
 	if (state == OFFER_QUARANTINED)
 		offer->reason = *smartio_error_of(SMARTIO_REASON_ERASURE_DUE);
+	offer->draining = terms->draining || lender_draining;
 	lender_offer_get(offer);
 	list_add_tail_rcu(&offer->node, &lender_offers);
 	lender_offer_set_state(offer, state);
@@ -343,12 +365,7 @@ static struct lender_offer *offer_group(const struct lender_terms *terms, struct
 		err = terms->share ? lender_share_check(offer, error) : 0;
 	err = err ?: lender_check_pages(offer, error);
 	if (!err && !terms->dry_run)
-		err = take_hardware(offer, error);
-	if (!err && !terms->dry_run && terms->share) {
-		err = lender_share_start(offer, error);
-		if (err)
-			release_hardware(offer, offer->function_count);
-	}
+		err = start(offer, terms->share, error);
 	if (err || terms->dry_run) {
 		lender_offer_put(offer);
 		return ERR_PTR(err);
@@ -397,7 +414,7 @@ void lender_offer_close(struct lender_offer *offer)
 	lender_announce(offer);
 }
 
-static void unlink_offer(struct lender_offer *offer)
+void lender_offer_unlink(struct lender_offer *offer)
 {
 	lockdep_assert_held(&lender_lock);
 	list_del_rcu(&offer->node);
@@ -428,7 +445,7 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, enum s
 
 	lockdep_assert_held(&lender_admin_lock);
 	lender_loan_end(offer, why);
-	unlink_offer(offer);
+	lender_offer_unlink(offer);
 	dirty = offer->state == OFFER_CLEANING || offer->state == OFFER_SHARED;
 	WRITE_ONCE(offer->unbinding, true);
 	mutex_unlock(&lender_lock);
@@ -436,6 +453,8 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, enum s
 	lender_share_stop(offer, why);
 	cancel_work_sync(&offer->reset_work);
 	WRITE_ONCE(offer->unbinding, false);
+	scoped_guard(mutex, &lender_lock)
+		lender_inspection_end(offer, -ENODEV);
 	if (dirty) {
 		err = lender_reset_offer(offer, locked, &error);
 		guard(mutex)(&lender_lock);
@@ -444,7 +463,7 @@ static void dismantle(struct lender_offer *offer, struct pci_dev *locked, enum s
 		finish_cleaning(offer, err, &error);
 	}
 
-	release_hardware(offer, offer->function_count);
+	lender_release_hardware(offer);
 	lender_offer_put(offer);
 }
 
@@ -470,7 +489,7 @@ void lender_offer_unbind(struct pci_dev *pdev)
 
 	mutex_lock(&lender_lock);
 	offer = lender_offer_find(smartio_address_of(pdev));
-	if (offer)
+	if (offer && !offer->home)
 		dismantle(offer, pdev, SMARTIO_REASON_UNPLUGGED);
 	else
 		mutex_unlock(&lender_lock);
@@ -509,11 +528,11 @@ void lender_offer_shutdown(struct pci_dev *pdev)
 	guard(mutex)(&lender_admin_lock);
 	scoped_guard(mutex, &lender_lock) {
 		offer = lender_offer_find(smartio_address_of(pdev));
-		if (!offer)
+		if (!offer || offer->home)
 			return;
 		WRITE_ONCE(offer->unbinding, true);
 		lender_loan_end(offer, SMARTIO_REASON_SHUTTING_DOWN);
-		unlink_offer(offer);
+		lender_offer_unlink(offer);
 	}
 
 	cancel_work_sync(&offer->reset_work);

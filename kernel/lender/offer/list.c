@@ -9,6 +9,9 @@ struct workqueue_struct *lender_command_wq;
 DEFINE_MUTEX(lender_lock);
 LIST_HEAD(lender_offers);
 
+/* New offers start out draining. */
+bool lender_draining;
+
 static DECLARE_WAIT_QUEUE_HEAD(changed);
 static unsigned long changes;
 

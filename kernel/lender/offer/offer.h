@@ -18,6 +18,7 @@
 #include <linux/pci.h>
 #include <linux/wait.h>
 #include <linux/workqueue.h>
+#include <net/sock.h>
 #include <smartio/address.h>
 #include <smartio/arch.h>
 #include <smartio/nvme_admin.h>
@@ -42,6 +43,7 @@ struct lender_notes {
 	char override[SMARTIO_DRIVER_SIZE];
 	char serial[WIRE_SERIAL_SIZE];
 	bool had_disks;
+	u64 capacity;			/* of those, in bytes */
 	u64 bar_sizes[PCI_STD_NUM_BARS];	/* that were set for the offer */
 };
 
@@ -69,12 +71,27 @@ enum lender_blackout {
 	BLACKOUT_SUSPENDED = BIT(3),
 };
 
+/* A lease: of a peer's, whose places go if any of its links fails, or of this node's own. */
+struct lender_lease {
+	struct ntb_map_session *session;	/* or NULL */
+	struct sock *sk;		/* which an own one ends with */
+	u64 ticket;
+};
+
 /* A waiting lease's place in an offer's queue. */
 struct lender_place {
-	struct list_head node;		/* a firm one is first */
-	struct ntb_map_session *session;	/* its places go if any of its links fails */
-	u64 ticket;
-	bool firm;
+	struct list_head node;		/* a firm one is first, and those aside are last */
+	struct lender_lease lease;
+	char name[WIRE_NAME_SIZE];	/* of its node */
+	enum wire_place_kind kind;
+};
+
+/* A command's request that the offer's worker read a drive's SMART log. */
+struct lender_inspection {
+	struct lender_function *function;
+	struct nvme_smart_log *health;
+	struct smartio_error *error;
+	int result;
 };
 
 struct lender_function {
@@ -84,6 +101,7 @@ struct lender_function {
 	struct lender_notes notes;
 	struct pci_saved_state *clean_state;
 	u16 former_devctl;
+	struct device_attribute owner;	/* has a name while it is in sysfs; see home.c */
 	void *rom;			/* a copy, in vmalloc space */
 
 	atomic_long_t resets;
@@ -120,6 +138,7 @@ enum lender_state {
 	OFFER_CLEANING,			/* fenced, and waiting for its reset */
 	OFFER_QUARANTINED,
 	OFFER_SHARED,			/* for life; quarantined if it has a reason */
+	OFFER_AT_HOME,			/* with this host's own drivers, for a job; see home.c */
 };
 
 /* A name is only a label, so the first bundle of links that shows it keeps the right. */
@@ -176,6 +195,11 @@ struct lender_offer {
 	struct list_head members;
 	u64 loan_count;			/* granted so far */
 	struct lender_loan *loan;	/* until it has been cleaned up after */
+	struct lender_place *home;	/* the lease that has it at home */
+	kuid_t home_owner;
+	struct lender_inspection *inspection;
+	bool draining;			/* it takes no new loan */
+	u64 suspensions;		/* of its loans, so far */
 	struct smartio_error reason;	/* for the quarantine */
 	unsigned long cleanings;	/* finished so far */
 	bool closing;			/* on its way out, and withdrawn as far as peers know */
@@ -229,6 +253,12 @@ struct lender_terms {
 	bool direct_path;
 	bool vendor_config;
 	bool erase;
+	bool draining;
+	bool whole_host;		/* it has no address */
+	struct lender_lease lease;
+	enum wire_place_kind place;
+	kuid_t owner;			/* invalid for none */
+	struct nvme_smart_log *health;
 	bool one_node;			/* the command is about this one: */
 	char node[WIRE_NAME_SIZE];
 	bool keep_out;
@@ -268,6 +298,8 @@ static inline bool lender_must_erase(const struct lender_offer *offer)
 /* One of the nodes that use it, or NULL. */
 static inline const char *lender_any_borrower(const struct lender_offer *offer)
 {
+	if (offer->home)
+		return offer->home->name;
 	return list_empty(&offer->loans) ? NULL :
 	       list_first_entry(&offer->loans, struct smartio_loan, node)->name;
 }
@@ -289,6 +321,7 @@ extern struct workqueue_struct *lender_wq;
 extern struct workqueue_struct *lender_command_wq;
 extern struct mutex lender_lock;
 extern struct list_head lender_offers;
+extern bool lender_draining;
 struct lender_offer *lender_offer_find(u64 address);
 void lender_wake(void);
 long lender_wait(long left);

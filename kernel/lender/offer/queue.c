@@ -11,27 +11,34 @@
  * A lease that has enough turns makes those places firm before it borrows. An
  * older place that is still on its way then costs it a message, and no reset.
  *
+ * A lease that the pool cannot meet for now stands aside. Its places only show that it waits.
+ *
  * lender_lock covers all that is here.
  */
 #include <linux/slab.h>
 
 #include "offer/state.h"
 
-static struct lender_place *first_place(struct lender_offer *offer)
+static bool is_of(const struct lender_place *place, const struct lender_lease *lease)
 {
-	lockdep_assert_held(&lender_lock);
-	return list_first_entry_or_null(&offer->queue, struct lender_place, node);
+	return place->lease.session == lease->session && place->lease.sk == lease->sk &&
+	       place->lease.ticket == lease->ticket;
 }
 
-static bool stays_ahead(const struct lender_place *place, struct ntb_map_session *session,
-			u64 ticket)
+static u64 boot_id_of(const struct lender_lease *lease)
 {
-	if (place->session == session && place->ticket == ticket)
+	return lease->session ? lease->session->boot_id : ntb_map_boot_id;
+}
+
+static bool stays_ahead(const struct lender_place *place, const struct lender_lease *lease)
+{
+	if (is_of(place, lease) || place->kind == WIRE_PLACE_ASIDE)
 		return false;
-	if (place->firm)
+	if (place->kind == WIRE_PLACE_FIRM)
 		return true;
-	return place->ticket == ticket ? place->session->boot_id < session->boot_id :
-					 place->ticket < ticket;
+	if (place->lease.ticket == lease->ticket)
+		return boot_id_of(&place->lease) < boot_id_of(lease);
+	return place->lease.ticket < lease->ticket;
 }
 
 static void enqueue(struct lender_offer *offer, struct lender_place *place)
@@ -39,40 +46,50 @@ static void enqueue(struct lender_offer *offer, struct lender_place *place)
 	struct lender_place *next;
 
 	list_for_each_entry(next, &offer->queue, node)
-		if (!stays_ahead(next, place->session, place->ticket))
+		if (place->kind != WIRE_PLACE_ASIDE && !stays_ahead(next, &place->lease))
 			break;
 	list_add_tail(&place->node, &next->node);
 }
 
-static int reserved_for(const struct lender_place *place, struct smartio_error *error)
+static int check_turn(struct lender_offer *offer, const struct lender_lease *lease,
+		      struct smartio_error *error)
 {
-	return smartio_fail(error, -EBUSY, RESERVED_FOR_JOB, place->session->node->name);
+	struct lender_place *first = lender_first_place(offer);
+
+	if (first && stays_ahead(first, lease))
+		return smartio_fail(error, -EBUSY, RESERVED_FOR_JOB, first->name);
+	return 0;
 }
 
 /* Whether the queue lets a free offer go to a lease, or with no @ticket to a plain loan. */
 int lender_queue_check(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket,
 		       struct smartio_error *error)
 {
-	struct lender_place *first = first_place(offer);
+	const struct lender_lease lease = { .session = peer->session, .ticket = ticket ?: U64_MAX };
 
-	if (first && !offer->reservation.name[0] &&
-	    stays_ahead(first, peer->session, ticket ?: U64_MAX))
-		return reserved_for(first, error);
-	return 0;
+	return offer->reservation.name[0] ? 0 : check_turn(offer, &lease, error);
 }
 
-/* NULL stands for any node, and zero for any ticket. Return whether there was a place. */
-static bool drop_places(struct lender_offer *offer, struct ntb_map_session *session, u64 ticket)
+void lender_place_free(struct lender_place *place)
+{
+	if (place->lease.sk)
+		sock_put(place->lease.sk);
+	kfree(place);
+}
+
+/* Return whether there was such a place. */
+static bool drop_places(struct lender_offer *offer, const struct lender_lease *lease,
+			bool (*fits)(const struct lender_place *, const struct lender_lease *))
 {
 	struct lender_place *place, *next;
 	bool dropped = false;
 
 	lockdep_assert_held(&lender_lock);
 	list_for_each_entry_safe(place, next, &offer->queue, node) {
-		if ((session && place->session != session) || (ticket && place->ticket != ticket))
+		if (fits && !fits(place, lease))
 			continue;
 		list_del(&place->node);
-		kfree(place);
+		lender_place_free(place);
 		dropped = true;
 	}
 	return dropped;
@@ -80,38 +97,56 @@ static bool drop_places(struct lender_offer *offer, struct ntb_map_session *sess
 
 void lender_queue_clear(struct lender_offer *offer)
 {
-	drop_places(offer, NULL, 0);
+	drop_places(offer, NULL, NULL);
+}
+
+static bool is_of_session(const struct lender_place *place, const struct lender_lease *lease)
+{
+	return place->lease.session == lease->session;
 }
 
 /* A node that is away must hold up nobody, and may have left places without being heard. */
 void lender_queues_forget(struct ntb_map_session *session)
 {
+	const struct lender_lease any = { .session = session };
 	struct lender_offer *offer;
 
 	list_for_each_entry(offer, &lender_offers, node)
-		if (drop_places(offer, session, 0))
+		if (drop_places(offer, &any, is_of_session))
 			lender_announce_anew(offer, session);
 }
 
-static void leave_all(struct ntb_map_peer *peer, u64 ticket)
+static void drop_everywhere(const struct lender_lease *lease,
+			    bool (*fits)(const struct lender_place *, const struct lender_lease *))
 {
 	struct lender_offer *offer;
 
 	list_for_each_entry(offer, &lender_offers, node)
-		if (drop_places(offer, peer->session, ticket) && offer->state == OFFER_FREE)
+		if (drop_places(offer, lease, fits))
 			lender_announce(offer);
 }
 
-static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_map_peer *peer,
-					u64 ticket, bool *added)
+static bool is_closed(const struct lender_place *place, const struct lender_lease *unused)
+{
+	return place->lease.sk && sock_flag(place->lease.sk, SOCK_DEAD);
+}
+
+/* Those of this node's own leases that have ended. */
+void lender_queues_forget_closed(void)
+{
+	drop_everywhere(NULL, is_closed);
+}
+
+static struct lender_place *find_or_add(struct lender_offer *offer,
+					const struct lender_lease *lease, bool *added)
 {
 	unsigned int count = 0;
 	struct lender_place *place;
 
 	list_for_each_entry(place, &offer->queue, node) {
-		if (place->session == peer->session && place->ticket == ticket)
+		if (is_of(place, lease))
 			return place;
-		count += place->session == peer->session;
+		count += is_of_session(place, lease);
 	}
 	if (count >= WIRE_PLACES_MAX)
 		return ERR_PTR(-ENOSPC);
@@ -119,35 +154,47 @@ static struct lender_place *find_or_add(struct lender_offer *offer, struct ntb_m
 	place = kzalloc(sizeof(*place), GFP_KERNEL);
 	if (!place)
 		return ERR_PTR(-ENOMEM);
-	place->session = peer->session;
-	place->ticket = ticket;
+	place->lease = *lease;
+	if (lease->session) {
+		strscpy(place->name, lease->session->node->name);
+	} else {
+		sock_hold(lease->sk);
+		ntb_map_name_copy(place->name);
+	}
 	INIT_LIST_HEAD(&place->node);
 	*added = true;
 	return place;
 }
 
-static int set_place(struct lender_offer *offer, struct ntb_map_peer *peer, u64 ticket, bool firm,
-		     struct smartio_error *error)
+int lender_queue_set(struct lender_offer *offer, const struct lender_lease *lease,
+		     enum wire_place_kind kind, struct smartio_error *error)
 {
-	struct lender_place *first = first_place(offer), *place;
+	struct lender_place *first = lender_first_place(offer), *place;
 	bool added = false;
 
-	if (firm && (offer->state != OFFER_FREE || offer->reservation.name[0]))
+	if (kind == WIRE_PLACE_NONE) {
+		if (drop_places(offer, lease, is_of))
+			lender_announce(offer);
+		return 0;
+	}
+	if (kind == WIRE_PLACE_FIRM && (offer->state != OFFER_FREE || lender_is_withheld(offer)))
 		return smartio_fail(error, -EBUSY, NOT_FREE);
-	if (firm && first && stays_ahead(first, peer->session, ticket))
-		return reserved_for(first, error);
+	if (kind == WIRE_PLACE_FIRM && check_turn(offer, lease, error))
+		return -EBUSY;
 
-	place = find_or_add(offer, peer, ticket, &added);
+	place = find_or_add(offer, lease, &added);
 	if (place == ERR_PTR(-ENOSPC))
 		return smartio_fail(error, -ENOSPC, LINE_FULL, WIRE_PLACES_MAX);
 	if (IS_ERR(place))
 		return PTR_ERR(place);
+	if (place->kind == kind)
+		return 0;
 
 	list_del(&place->node);
-	place->firm = firm;
+	place->kind = kind;
 	enqueue(offer, place);
-	lender_last_ticket = wire_ticket_follow(lender_last_ticket, ticket);
-	if (added || first != first_place(offer))
+	lender_last_ticket = wire_ticket_follow(lender_last_ticket, lease->ticket);
+	if (added || first != lender_first_place(offer))
 		lender_announce(offer);
 	return 0;
 }
@@ -156,20 +203,19 @@ int lender_queue_receive(struct ntb_map_peer *peer, const struct wire_place *bod
 			 struct smartio_error *error)
 {
 	struct lender_offer *offer = lender_offer_find(le64_to_cpu(body->address));
-	u64 ticket = le64_to_cpu(body->ticket);
+	const struct lender_lease lease = {
+		.session = peer->session,
+		.ticket = le64_to_cpu(body->ticket),
+	};
 
-	if (!ticket || ticket == U64_MAX || body->kind > WIRE_PLACE_NONE_AT_ALL)
+	if (!lease.ticket || lease.ticket == U64_MAX || body->kind > WIRE_PLACE_NONE_AT_ALL)
 		return -EPROTO;
 	if (body->kind == WIRE_PLACE_NONE_AT_ALL) {
-		leave_all(peer, ticket);
+		drop_everywhere(&lease, is_of);
 		return 0;
 	}
 
 	if (!offer || offer->closing || !lender_offer_allows(offer, peer))
 		return smartio_fail(error, -ENODEV, NOT_OFFERED);
-	if (body->kind != WIRE_PLACE_NONE)
-		return set_place(offer, peer, ticket, body->kind == WIRE_PLACE_FIRM, error);
-	if (drop_places(offer, peer->session, ticket) && offer->state == OFFER_FREE)
-		lender_announce(offer);
-	return 0;
+	return lender_queue_set(offer, &lease, body->kind, error);
 }

@@ -9,12 +9,18 @@
 
 static char helper[SMARTIO_HELPER_SIZE];
 module_param_string(helper, helper, sizeof(helper), 0644);
-MODULE_PARM_DESC(helper, "Path of smartio-config, which records reservations (default: in /usr/local/bin or /usr/bin)");
+MODULE_PARM_DESC(helper, "Path of smartio-config, which records reservations and tidies up after jobs (default: in /usr/local/bin or /usr/bin)");
+
+int lender_run_helper(char *verb)
+{
+	char *argv[3] = { [1] = verb };
+
+	return smartio_run_helper(helper, "smartio-config", argv);
+}
 
 static void record(struct work_struct *work)
 {
-	char *argv[3] = { [1] = "record" };
-	int ret = smartio_run_helper(helper, "smartio-config", argv);
+	int ret = lender_run_helper("record");
 
 	if (ret)
 		pr_err_ratelimited(KBUILD_MODNAME ": smartio-config has not recorded the reservations (result %d); install it, or set the helper parameter\n",

@@ -80,6 +80,8 @@ void lender_offer_reserve(struct lender_offer *offer, struct ntb_map_peer *peer)
 const char *lender_offer_holder(const struct lender_offer *offer)
 {
 	lockdep_assert_held(&lender_lock);
+	if (offer->home)
+		return offer->home->name;
 	return offer->loan ? offer->loan->core.name : offer->reservation.name;
 }
 

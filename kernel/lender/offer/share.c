@@ -56,6 +56,7 @@ int lender_share_start(struct lender_offer *offer, struct smartio_error *error)
 	share->pdev = offer->functions[0]->pdev;
 	share->group = offer->functions[0]->group;
 	share->serial = offer->functions[0]->notes.serial;
+	share->capacity = offer->functions[0]->notes.capacity;
 	err = manager_ops->start(share, error);
 	if (err)
 		module_put(manager_ops->owner);
@@ -99,6 +100,8 @@ static int check_joining(struct lender_offer *offer, struct ntb_map_peer *peer,
 		return smartio_fail(error, -ENODEV, NOT_OFFERED);
 	if (member && member->kept_out)
 		return smartio_fail(error, -EBUSY, KEPT_OUT);
+	if (offer->draining)
+		return smartio_fail(error, -EBUSY, DRAINING);
 	if (offer->recalls || (member && member->evictions))
 		return smartio_fail(error, -EBUSY, RECLAIMING);
 	return lender_check_quarantine(offer, error);
@@ -164,9 +167,11 @@ void smartio_share_resume(struct smartio_share *share, struct smartio_loan *loan
 EXPORT_SYMBOL_NS_GPL(smartio_share_resume, SMARTIO_NS);
 
 /* The loan has been fenced. It is to be freed after an RCU grace period. */
-void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan)
+void smartio_share_exit(struct smartio_share *share, struct smartio_loan *loan,
+			enum smartio_reason why)
 {
 	guard(mutex)(&lender_lock);
+	lender_log_end(offer_of(share), loan->name, loan->began, why);
 	smartio_loan_advance(loan, LOAN_LOST);
 	smartio_loan_unlink(loan);
 	lender_wake();

@@ -6,6 +6,7 @@
 
 struct workqueue_struct *ntb_map_wq;
 u64 ntb_map_boot_id;
+EXPORT_SYMBOL_NS_GPL(ntb_map_boot_id, SMARTIO_NS);
 
 /*
  * Written to change the list or the table; read around every call to a client.

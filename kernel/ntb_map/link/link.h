@@ -258,7 +258,6 @@ static inline void ntb_map_doorbell(struct ntb_map_link *link, enum wire_doorbel
 
 /* epoch.c */
 extern struct workqueue_struct *ntb_map_wq;
-extern u64 ntb_map_boot_id;
 extern struct rw_semaphore ntb_map_sem;
 extern struct list_head ntb_map_links;
 extern const struct ntb_map_client __rcu *ntb_map_clients[WIRE_SERVICE_COUNT];

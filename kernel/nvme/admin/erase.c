@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0
-/* Cleaning a drive between its users: erasing it with Format NVM, and shutting it down. */
+/* A drive between its users: erasing it with Format NVM, reading its health, shutting it down. */
 #include <linux/bitfield.h>
 #include <linux/slab.h>
 #include <smartio/nvme_admin.h>
@@ -136,8 +136,16 @@ static int erase(struct erasure *erasure)
 	return err;
 }
 
-static int run_in(struct pci_dev *pdev, struct iommu_domain *domain, enum smartio_drive_job job,
-		  const bool *cancel, struct smartio_error *error)
+static int read_health(struct erasure *erasure, struct nvme_smart_log *health)
+{
+	int ret = smartio_admin_get_log(&erasure->admin, NVME_LOG_SMART, sizeof(*health));
+
+	memcpy(health, erasure->data, sizeof(*health));
+	return judge(erasure, "Get Log Page", ret);
+}
+
+static int run_in(struct pci_dev *pdev, struct iommu_domain *domain,
+		  const struct smartio_drive_task *task, struct smartio_error *error)
 {
 	struct erasure *erasure __free(kfree) = kzalloc(sizeof(*erasure), GFP_KERNEL);
 	struct smartio_admin *admin;
@@ -149,14 +157,16 @@ static int run_in(struct pci_dev *pdev, struct iommu_domain *domain, enum smarti
 	err = smartio_admin_open(admin, pdev, domain, MEMORY_DEVICE_ADDR, error);
 	if (err)
 		return err;
-	admin->cancel = cancel;
+	admin->cancel = task->cancel;
 	erasure->error = error;
 	erasure->data = admin->memory->data;
 
 	err = smartio_admin_restart(admin, smartio_admin_all_sets(admin), error);
-	if (!err && job >= SMARTIO_DRIVE_REHEARSE)
+	if (!err && task->job == SMARTIO_DRIVE_READ_HEALTH)
+		err = read_health(erasure, task->health);
+	if (!err && task->job >= SMARTIO_DRIVE_REHEARSE)
 		err = plan(erasure);
-	if (!err && job == SMARTIO_DRIVE_ERASE)
+	if (!err && task->job == SMARTIO_DRIVE_ERASE)
 		err = erase(erasure);
 	smartio_admin_close(admin);
 	return err;
@@ -166,21 +176,21 @@ static int run_in(struct pci_dev *pdev, struct iommu_domain *domain, enum smarti
  * The caller owns @group, which is NULL without an IOMMU. The drive reaches only
  * its admin queue.
  */
-int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group, enum smartio_drive_job job,
-		      const bool *cancel, struct smartio_error *error)
+int smartio_drive_run(struct pci_dev *pdev, struct iommu_group *group,
+		      const struct smartio_drive_task *task, struct smartio_error *error)
 {
 	struct iommu_domain *domain;
 	int err;
 
 	if (!group)
-		return run_in(pdev, NULL, job, cancel, error);
+		return run_in(pdev, NULL, task, error);
 
 	domain = iommu_paging_domain_alloc(&pdev->dev);
 	if (IS_ERR(domain))
 		return PTR_ERR(domain);
 	err = iommu_attach_group(domain, group);
 	if (!err) {
-		err = run_in(pdev, domain, job, cancel, error);
+		err = run_in(pdev, domain, task, error);
 		iommu_detach_group(domain, group);
 	}
 	iommu_domain_free(domain);

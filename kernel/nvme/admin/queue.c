@@ -111,14 +111,14 @@ int smartio_admin_identify(struct smartio_admin *admin, u8 cns, u32 nsid)
 EXPORT_SYMBOL_NS_GPL(smartio_admin_identify, SMARTIO_NS);
 
 /* Likewise. */
-int smartio_admin_get_log(struct smartio_admin *admin, u8 log)
+int smartio_admin_get_log(struct smartio_admin *admin, u8 log, size_t size)
 {
 	struct nvme_command command = { .get_log_page = {
 		.opcode = nvme_admin_get_log_page,
 		.nsid = cpu_to_le32(NVME_NSID_ALL),
 		.dptr.prp1 = cpu_to_le64(device_addr_of(admin, data)),
 		.lid = log,
-		.numdl = cpu_to_le16(sizeof(admin->memory->data) / sizeof(u32) - 1),
+		.numdl = cpu_to_le16(size / sizeof(u32) - 1),
 	} };
 
 	return smartio_admin_execute(admin, &command, ADMIN_TIMEOUT, NULL);

@@ -82,6 +82,7 @@ static int offer_to_self(struct smartio_share *share)
 		.vendor_id = cpu_to_le16(share->pdev->vendor),
 		.device_id = cpu_to_le16(share->pdev->device),
 		.flags = WIRE_OFFER_SHARED | WIRE_OFFER_STORAGE,
+		.capacity = cpu_to_le64(share->capacity),
 	};
 
 	strscpy(offer.serial, share->serial);

@@ -204,9 +204,7 @@ void loan_end(struct manager_loan *loan)
 	lockdep_assert_held(&manager_lock);
 	WARN_ON(loan->created || loan->may_ring);
 	close_paths(loan);
-	smartio_share_exit(drive->share, &loan->core);
-	pci_info(drive->share->pdev, "no longer shared with %s: %s\n", loan->core.name,
-		 smartio_cause(loan->end_reason));
+	smartio_share_exit(drive->share, &loan->core, loan->end_reason);
 
 	/* A local client unmaps its slice in this call. */
 	body.reason = cpu_to_le16(loan->end_reason);

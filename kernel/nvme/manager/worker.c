@@ -149,7 +149,8 @@ static void watch_events(struct drive *drive)
 		   smartio_admin_is_done(&controller->admin, ADMIN_SLOT_EVENT)) {
 		/* The drive reports no further change until that log has been read. */
 		ret = controller->admin.slots[ADMIN_SLOT_EVENT].status ?:
-		      min(smartio_admin_get_log(&controller->admin, NVME_LOG_CHANGED_NS), 0);
+		      min(smartio_admin_get_log(&controller->admin, NVME_LOG_CHANGED_NS,
+						NVME_IDENTIFY_DATA_SIZE), 0);
 		drive->needs_survey = true;
 	} else {
 		return;

@@ -68,7 +68,7 @@ int smartio_check_borrow(struct smartio_ctx *ctx, const char *device,
 	char node[SMARTIO_NODE_SIZE], address[SMARTIO_ADDRESS_SIZE];
 	const struct smartio_link *link;
 	struct check_run run;
-	int err = device ? smartio_parse_remote(ctx, device, node, address) : 0;
+	int err = device ? smartio_resolve_remote(ctx, device, node, address) : 0;
 
 	if (!err)
 		err = sio_run_begin(&run, ctx, "smartio_borrower");

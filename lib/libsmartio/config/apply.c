@@ -57,6 +57,26 @@ static void forget_states(struct smartio_config *config, bool refusals_too)
 			sio_report(&config->sections[i], SMARTIO_CONFIG_UNTRIED, "%s", "");
 }
 
+int smartio_config_status(struct smartio_ctx *ctx, struct smartio_config *config)
+{
+	struct smartio_ctx quiet = {};
+	struct run run = { .ctx = &quiet, .config = config };
+	int err = sio_check_privilege(ctx);
+
+	if (err)
+		return err;
+	forget_states(config, true);
+	config->only_look = true;
+	sio_report_node(config);
+	sio_report_ntbs(config);
+	sio_find_devices(&quiet, config);
+	sio_report_lends(&run);
+	sio_borrow_all(&run);
+	sio_check_borrows(&run);
+	config->only_look = false;
+	return 0;
+}
+
 int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config)
 {
 	struct run run = { .ctx = ctx, .config = config };

@@ -5,6 +5,7 @@
  * administrator has returned or reclaimed.
  */
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
@@ -137,14 +138,17 @@ static int report_loan(struct smartio_ctx *ctx, struct smartio_config_section *s
 static bool has_driver(const struct smartio_config_section *section, const char *local)
 {
 	char wanted[DRIVER_SIZE], bound[DRIVER_SIZE];
-	struct smartio_ctx quiet = {};
 
 	find_driver(section, wanted);
 	if (!sio_driver_of(local, bound))
 		return !strcmp(wanted, "none");
-	return !strcmp(wanted, bound) ||
-	       (strcmp(wanted, "none") != 0 && !sio_driver_load(&quiet, wanted) &&
-		!strcmp(wanted, bound));
+	if (!strcmp(wanted, bound))
+		return true;
+
+	/* It may be named by its module. */
+	for (char *c = strchr(wanted, '-'); c; c = strchr(c, '-'))
+		*c = '_';
+	return sio_exists("/sys/module/%s/drivers/pci:%s", wanted, bound);
 }
 
 /* A lender's limit is no fault of the loan's, and a node's own drive crosses no link. */
@@ -205,7 +209,7 @@ static int adopt_loan(struct smartio_ctx *ctx, struct smartio_config_section *se
 		       sio_report(section, SMARTIO_CONFIG_WAITING, "a job on this node has leased %s",
 				  remote);
 	if (persistent != smartio_device_get_persistent(device)) {
-		if (!section->wanted)
+		if (!section->wanted || section->config->only_look)
 			unmet = KEY_PERSISTENT;
 		else if (set_persistent(ctx, device, persistent))
 			return sio_report(section, SMARTIO_CONFIG_WAITING, "%s: %s", remote,
@@ -273,11 +277,68 @@ static int act(struct smartio_ctx *ctx, struct smartio_config_section *section,
 		       sio_report(section, SMARTIO_CONFIG_RELEASED,
 				  "%s was returned or reclaimed; run smartio-config apply to borrow it again",
 				  remote);
+	if (smartio_device_get_draining(device))
+		return sio_report(section, SMARTIO_CONFIG_WAITING,
+				  "%s is draining; run smartio-lend resume on its lender", remote);
 	if (state != SMARTIO_DEVICE_AVAILABLE)
 		return sio_report(section, SMARTIO_CONFIG_WAITING,
 				  "%s is held by %s; return it there, or reclaim it on its lender",
 				  remote, holder ? holder : "its lender");
+	if (section->config->only_look)
+		return sio_report(section, SMARTIO_CONFIG_WAITING,
+				  "%s is free, but not borrowed; run smartio-config apply", remote);
 	return borrow(ctx, section, device, remote);
+}
+
+/* In the terms that the section uses, so that a wrong one stands out. */
+static void list_offered(const struct smartio_config_section *section,
+			 const struct smartio_list *devices, char offered[MESSAGE_SIZE])
+{
+	char word[sizeof(struct identity) + sizeof("( )")];
+	struct identity identity;
+
+	sio_for_each_device(device, devices) {
+		if (!sio_borrows_from(section, smartio_device_get_node(device)))
+			continue;
+		identify(device, &identity);
+		snprintf(word, sizeof(word), "%s (%s%s%s)", identity.address, identity.id,
+			 *identity.serial ? " " : "", identity.serial);
+		sio_list_word(offered, word);
+	}
+}
+
+static bool is_reachable(const struct smartio_config_section *section,
+			 const struct smartio_list *links)
+{
+	sio_for_each_link(link, links)
+		if (sio_borrows_from(section, smartio_link_get_node(link)) &&
+		    smartio_link_get_state(link) == SMARTIO_LINK_UP &&
+		    !smartio_link_get_reason(link))
+			return true;
+	return false;
+}
+
+static void report_absence(struct smartio_ctx *ctx, struct smartio_config_section *section,
+			   const struct smartio_list *devices)
+{
+	const char *from = section->values[KEY_FROM], *serial = section->values[KEY_SERIAL];
+	const char *address = section->values[KEY_ADDRESS];
+	struct smartio_list *links = NULL;
+	char offered[MESSAGE_SIZE] = "";
+
+	list_offered(section, devices, offered);
+	if (*offered)
+		sio_set_error(ctx, "%s offers no device %s %s%s%s, only %s; correct that, or lend it there",
+			      from, address ? "at" : "with the ID",
+			      address ? address : section->values[KEY_ID],
+			      serial && !address ? " and the serial number " : "",
+			      serial && !address ? serial : "", offered);
+	else if (!smartio_list_links(ctx, &links) && !sio_check_peer(ctx, links, from))
+		sio_set_error(ctx, is_reachable(section, links) ?
+			      "%s offers nothing to this node; lend it there" :
+			      "%s is away; see smartio-borrow links", from);
+	smartio_list_free(links);
+	sio_report(section, SMARTIO_CONFIG_WAITING, "%s", ctx->error);
 }
 
 static int borrow_one(struct smartio_ctx *ctx, struct smartio_config_section *section)
@@ -293,9 +354,7 @@ static int borrow_one(struct smartio_ctx *ctx, struct smartio_config_section *se
 		err = act(ctx, section, device);
 	} else if (!err) {
 		section->wanted = true;
-		sio_report(section, SMARTIO_CONFIG_WAITING,
-			   "%s is away or does not offer it; see smartio-borrow list",
-			   section->values[KEY_FROM]);
+		report_absence(ctx, section, devices);
 	}
 	smartio_list_free(devices);
 	return err;

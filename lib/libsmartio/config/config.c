@@ -103,6 +103,7 @@ int sio_report(struct smartio_config_section *section, enum smartio_config_state
 	sio_set_error(&cleaner, "%s", text);
 	sio_copy(section->message, sizeof(section->message), cleaner.error);
 	section->state = state;
+	section->doubted = false;
 	return 0;
 }
 
@@ -120,6 +121,7 @@ int sio_report_offer(struct smartio_config_section *section, enum smartio_offer_
 		     const char *holder, const char *reason)
 {
 	const char *address = section->device.address, *name = smartio_offer_state_name(state);
+	const char *draining = section->draining ? ", and draining" : "";
 
 	section->offered = true;
 	if (state == SMARTIO_OFFER_ERASING)
@@ -128,9 +130,10 @@ int sio_report_offer(struct smartio_config_section *section, enum smartio_offer_
 		return sio_report(section, SMARTIO_CONFIG_REFUSED, "%s is %s: %s", address, name,
 				  reason ? reason : "see dmesg");
 	if (!holder || !*holder || state == SMARTIO_OFFER_SHARED)
-		return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s", address, name);
+		return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s%s", address, name,
+				  draining);
 	if (state == SMARTIO_OFFER_SUSPENDED)
 		name = smartio_offer_state_name(SMARTIO_OFFER_LENT);
-	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s %s %s", address, name,
-			  state == SMARTIO_OFFER_RESERVED ? "for" : "to", holder);
+	return sio_report(section, SMARTIO_CONFIG_DONE, "%s is %s %s %s%s", address, name,
+			  state == SMARTIO_OFFER_RESERVED ? "for" : "to", holder, draining);
 }

@@ -26,6 +26,7 @@ enum key {
 	KEY_CONFIG_TIMEOUT,
 	KEY_RECALL_TIMEOUT,
 	KEY_UNSAFE_INTERRUPTS,
+	KEY_UNSAFE_DMA,
 	KEY_FROM,
 	KEY_ADDRESS,
 	KEY_ID,
@@ -66,6 +67,8 @@ struct smartio_config_section {
 	char message[MESSAGE_SIZE];
 	struct identity device;		/* [lend]: without an address until it is found. */
 	bool offered;			/* [lend]: its device is, on whatever terms. */
+	bool doubted;			/* [lend]: it waits only for a node that it names. */
+	bool draining;			/* [lend]: its offer is. */
 	bool unerased;			/* [lend]: its new offer waits for its first erasure. */
 	bool wanted;			/* [borrow]: take it if it is available. */
 	bool lost;			/* [borrow]: its last loan was cut off. */
@@ -75,6 +78,7 @@ struct smartio_config {
 	char *path;
 	struct smartio_config_section *sections;
 	size_t count;
+	bool only_look;			/* A status is being taken, which changes nothing. */
 };
 
 #define for_each_section(section, config, kind)						\
@@ -120,6 +124,7 @@ void sio_identify_offer(const struct smartio_offer *offer, struct identity *iden
 bool sio_may_fit(const struct smartio_config_section *section, const struct identity *identity);
 int sio_check_pins(struct smartio_ctx *ctx, const struct smartio_config_section *section,
 		   const struct identity *identity);
+void sio_doubt_nodes(struct smartio_config_section *section);
 const char *sio_spelling(const struct smartio_list *links, const char *node);
 
 /* find.c */
@@ -153,6 +158,7 @@ int sio_finish_run(struct run *run, int err);
 /* node.c */
 int sio_check_node(struct run *run);
 int sio_set_up_node(struct run *run);
+void sio_report_node(struct smartio_config *config);
 
 /* module.c */
 int sio_load_module(struct run *run, const char *name, const char *options);
@@ -168,6 +174,7 @@ void sio_report_ntbs(const struct smartio_config *config);
 /* lend.c */
 int sio_check_lends(struct run *run);
 int sio_lend_all(struct run *run);
+void sio_report_lends(struct run *run);
 
 /* erase.c */
 int sio_begin_erasure(struct smartio_ctx *ctx, const char *address);

@@ -5,12 +5,12 @@
 #include "config/config.h"
 #include "core/netlink.h"
 #include "host/scratch.h"
+#include "loan/home.h"
 
-static int request(struct smartio_ctx *ctx, const char *address, bool wait)
+static int request(struct smartio_ctx *ctx, const char *address)
 {
 	struct nl_msg *msg = sio_request(&sio_offers, SMARTIO_LEND_CMD_ERASE);
-	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, address) &&
-		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_WAIT, wait);
+	bool ok = msg && sio_put_text(msg, SMARTIO_LEND_A_OFFER_ADDRESS, address);
 
 	return sio_blame(ctx, sio_command(ctx, &sio_offers, msg, ok, NULL), address);
 }
@@ -24,7 +24,7 @@ int sio_begin_erasure(struct smartio_ctx *ctx, const char *address)
 	if (!err)
 		sio_scratch_remember(ctx, &group);
 	free(group.functions);
-	return err ? err : request(ctx, address, false);
+	return err ? err : request(ctx, address);
 }
 
 static bool erases(const struct smartio_config_section *section)
@@ -45,7 +45,8 @@ static int await_erasure(struct smartio_ctx *ctx, struct smartio_config_section 
 {
 	const struct smartio_offer *offer;
 	struct smartio_list *offers;
-	int err = request(ctx, section->device.address, true);
+	int err = sio_blame(ctx, sio_await_cleaning(ctx, section->device.address),
+			    section->device.address);
 
 	if (!err)
 		err = smartio_list_offers(ctx, &offers);
@@ -57,6 +58,7 @@ static int await_erasure(struct smartio_ctx *ctx, struct smartio_config_section 
 				 smartio_offer_get_borrower(offer, 0),
 				 smartio_offer_get_reason(offer));
 	smartio_list_free(offers);
+	sio_doubt_nodes(section);
 	return 0;
 }
 

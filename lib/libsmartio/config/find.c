@@ -55,7 +55,7 @@ static void add_serial(const struct smartio_config *config, const struct smartio
 		const char *id = section->values[KEY_ID];
 
 		if (sio_may_fit(section, identity) && (!id || !strcmp(id, identity->id))) {
-			sio_serial(identity->address, identity->serial);
+			sio_serial(identity->address, config->only_look, identity->serial);
 			return;
 		}
 	}
@@ -88,7 +88,8 @@ bool sio_go_together(const char *a, const char *b)
 	return !strcmp(a, b) || sio_pci_same_group(a, b);
 }
 
-static int report_absence(struct smartio_config_section *section, const struct identity *mute)
+static int report_absence(struct smartio_config_section *section, const struct identity *mute,
+			  const char *others)
 {
 	const char *serial = section->values[KEY_SERIAL];
 
@@ -96,6 +97,10 @@ static int report_absence(struct smartio_config_section *section, const struct i
 		return sio_report(section, SMARTIO_CONFIG_WAITING,
 				  "no device is at %s; plug it in, or see lspci -D",
 				  section->values[KEY_ADDRESS]);
+	if (*others && !mute)
+		return sio_report(section, SMARTIO_CONFIG_WAITING,
+				  "no device has the ID %s and the serial number %s, only %s; correct serial, or plug it in",
+				  section->values[KEY_ID], serial, others);
 	return sio_report(section, SMARTIO_CONFIG_WAITING,
 			  "no device has the ID %s%s%s%s%s; plug it in, or see lspci -Dn",
 			  section->values[KEY_ID], serial ? " and the serial number " : "",
@@ -107,6 +112,7 @@ static int choose(struct smartio_ctx *ctx, struct smartio_config_section *sectio
 		  const struct survey *survey, const struct identity **found)
 {
 	const struct identity *mute = NULL;
+	char others[MESSAGE_SIZE] = "";
 
 	for (size_t i = 0; i < survey->count; i++) {
 		const struct identity *function = &survey->functions[i];
@@ -119,6 +125,8 @@ static int choose(struct smartio_ctx *ctx, struct smartio_config_section *sectio
 			return err;
 		if (err == -ENODATA)
 			mute = function;
+		if (err == -ENXIO)
+			sio_list_word(others, function->serial);
 		if (!err && !*found)
 			*found = function;
 		else if (!err && !sio_go_together((*found)->address, function->address))
@@ -127,7 +135,7 @@ static int choose(struct smartio_ctx *ctx, struct smartio_config_section *sectio
 					section->values[KEY_SERIAL] ? "address" :
 								      "serial or address");
 	}
-	return *found ? 0 : report_absence(section, mute);
+	return *found ? 0 : report_absence(section, mute, others);
 }
 
 static int find(struct smartio_ctx *ctx, struct smartio_config_section *section,

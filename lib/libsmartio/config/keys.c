@@ -232,6 +232,7 @@ static const struct {
 	[KEY_CONFIG_TIMEOUT] = { "config-timeout-ms", IN(NODE), parse_config_timeout },
 	[KEY_RECALL_TIMEOUT] = { "recall-timeout-ms", IN(NODE), parse_recall_timeout },
 	[KEY_UNSAFE_INTERRUPTS] = { "allow-unsafe-interrupts", IN(NODE), parse_switch },
+	[KEY_UNSAFE_DMA] = { "allow-unsafe-dma", IN(NODE), parse_switch },
 	[KEY_FROM] = { "from", IN(BORROW), parse_node },
 	[KEY_ADDRESS] = { "address", IN(NTB) | IN(LEND) | IN(BORROW), parse_address },
 	[KEY_ID] = { "id", IN(LEND) | IN(BORROW), parse_id },

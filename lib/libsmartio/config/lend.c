@@ -160,6 +160,7 @@ static int revert_withdrawal(struct smartio_ctx *ctx, struct undo *undo)
 	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_UNSEEN_NAMESPACES | ACCEPT_SIGNATURE |
 			  (sio_has(old, SMARTIO_LEND_A_OFFER_NO_RESET) ? ACCEPT_NO_RESET : 0);
 	options->configured = true;
+	options->draining = smartio_offer_get_draining(old);
 	for (unsigned int bar = 0; bar < SMARTIO_BARS; bar++)
 		options->bar_sizes[bar] = smartio_offer_get_bar_size(old, bar);
 	smartio_lend_options_set_share(options, smartio_offer_get_shared(old));
@@ -197,6 +198,7 @@ static struct smartio_lend_options *terms_of(const struct lending *lending)
 	options->accept = ACCEPT_UNSEEN_NODES | ACCEPT_UNSEEN_NAMESPACES |
 			  (sio_is_yes(section, KEY_NO_RESET, false) ? ACCEPT_NO_RESET : 0);
 	options->configured = true;
+	options->draining = section->draining;
 	options->vendor_config = sio_is_yes(section, KEY_VENDOR_CONFIG, false);
 	options->share = sio_is_yes(section, KEY_SHARE, false);
 	options->erase = sio_is_yes(section, KEY_ERASE, false);
@@ -314,8 +316,13 @@ static int keep_offer(struct lending *lending, bool commit)
 		return sio_report_offer(section, state, smartio_offer_get_borrower(offer, 0),
 					smartio_offer_get_reason(offer));
 
+	if (section->config->only_look)
+		return sio_report(section, SMARTIO_CONFIG_WAITING,
+				  "%s is %s on other terms; run smartio-config apply",
+				  lending->address, smartio_offer_state_name(state));
+
 	/* The watch leaves terms that somebody has set since, but mends a name's case. */
-	if (lending->run->update && section->state != SMARTIO_CONFIG_WAITING &&
+	if (lending->run->update && (section->state != SMARTIO_CONFIG_WAITING || section->doubted) &&
 	    !has_terms(lending, strcasecmp))
 		return section->state == SMARTIO_CONFIG_REFUSED ? 0 :
 		       sio_report(section, SMARTIO_CONFIG_RELEASED,
@@ -332,12 +339,17 @@ static int keep_offer(struct lending *lending, bool commit)
 
 static int start_offer(struct lending *lending, bool commit)
 {
+	bool only_look = lending->section->config->only_look;
 	int err;
 
-	if (lending->run->update && (sio_report_if_stopped(lending->section) ||
-				     lending->section->state == SMARTIO_CONFIG_REFUSED))
+	if ((lending->run->update || only_look) &&
+	    (sio_report_if_stopped(lending->section) ||
+	     lending->section->state == SMARTIO_CONFIG_REFUSED))
 		return 0;
 	err = check_device(lending);
+	if (!err && only_look)
+		return sio_report(lending->section, SMARTIO_CONFIG_WAITING,
+				  "%s is not on offer; run smartio-config apply", lending->address);
 	if (!err && commit)
 		err = make_offer(lending);
 	return err ? err : report_new_offer(lending);
@@ -353,6 +365,8 @@ static int work(struct lending *lending, bool commit)
 	if (err)
 		return err;
 	lending->offer = sio_find_offer(lending->offers, lending->address);
+	lending->section->draining = lending->offer ? smartio_offer_get_draining(lending->offer) :
+						      sio_host_is_draining();
 	if (lending->offer)
 		sio_copy(lending->reserved_for, SMARTIO_NODE_SIZE,
 			 smartio_offer_get_reserved_for(lending->offer));
@@ -377,6 +391,8 @@ static int lend_one(struct run *run, struct smartio_config_section *section, boo
 		err = work(&lending, commit);
 	smartio_list_free(lending.offers);
 	smartio_list_free(lending.links);
+	if (section->offered)
+		sio_doubt_nodes(section);
 
 	/* Once something has changed, being busy is a failure that must be undone. */
 	if ((err == -EBUSY || err == -ENOPKG) && run->undo == before)
@@ -394,6 +410,12 @@ int sio_check_lends(struct run *run)
 			return err;
 	}
 	return 0;
+}
+
+void sio_report_lends(struct run *run)
+{
+	for_each_section(section, run->config, KIND_LEND)
+		lend_one(run, section, false);
 }
 
 static int lend_some(struct run *run, bool erased)

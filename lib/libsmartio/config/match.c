@@ -61,6 +61,42 @@ const char *sio_spelling(const struct smartio_list *links, const char *node)
 	return found;
 }
 
+static int check_named(struct smartio_ctx *ctx, const struct smartio_list *links, const char *own,
+		       const char *text)
+{
+	char copy[VALUE_SIZE], *rest;
+	int err = 0;
+
+	sio_copy(copy, sizeof(copy), text);
+	for (char *word = strtok_r(copy, ", ", &rest); !err && word;
+	     word = strtok_r(NULL, ", ", &rest)) {
+		const char *node = strchr(word, '=') ? strchr(word, '=') + 1 : word;
+
+		err = strcasecmp(node, own) != 0 ? sio_check_peer(ctx, links, node) : 0;
+	}
+	return err;
+}
+
+/* A [lend] section whose offer is made does not hold while a node that it names is unknown. */
+void sio_doubt_nodes(struct smartio_config_section *section)
+{
+	char own[SMARTIO_NODE_SIZE], offer[MESSAGE_SIZE];
+	struct smartio_list *links = NULL;
+	struct smartio_ctx ctx = {};
+
+	if (section->state != SMARTIO_CONFIG_DONE ||
+	    (!section->values[KEY_TO] && !section->values[KEY_NAMESPACE]) ||
+	    smartio_node_name(&ctx, own) || smartio_list_links(&ctx, &links))
+		return;
+	if (check_named(&ctx, links, own, section->values[KEY_TO]) ||
+	    check_named(&ctx, links, own, section->values[KEY_NAMESPACE])) {
+		sio_copy(offer, sizeof(offer), section->message);
+		sio_report(section, SMARTIO_CONFIG_WAITING, "%s, but %s", offer, ctx.error);
+		section->doubted = true;
+	}
+	smartio_list_free(links);
+}
+
 static bool is_node(const char *name, const char *node)
 {
 	return name && (!node || !strcmp(name, node));

@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* A function that a peer offers to this node. */
+#include <stdio.h>
+#include <string.h>
+
 #include "core/netlink.h"
 
 const char *smartio_device_state_name(enum smartio_device_state state)
@@ -57,6 +60,18 @@ const char *smartio_device_get_reason(const struct smartio_device *device)
 	return sio_reason(device, SMARTIO_BORROW_A_DEVICE_REASON, NULL);
 }
 
+void sio_remote_name(const struct smartio_device *device, char name[REMOTE_SIZE])
+{
+	snprintf(name, REMOTE_SIZE, "%s/%s", smartio_device_get_node(device),
+		 smartio_device_get_address(device));
+}
+
+bool sio_same_group(const struct smartio_device *a, const struct smartio_device *b)
+{
+	return !strcmp(smartio_device_get_node(a), smartio_device_get_node(b)) &&
+	       smartio_device_get_group(a) == smartio_device_get_group(b);
+}
+
 /* Whether this node has a loan of it that has not ended. */
 bool sio_is_held(const struct smartio_device *device)
 {
@@ -90,6 +105,10 @@ GETTER(uint64_t, smartio_device_get_config_reads, sio_number, CONFIG_READS)
 GETTER(uint64_t, smartio_device_get_config_writes, sio_number, CONFIG_WRITES)
 GETTER(uint64_t, smartio_device_get_relayed_interrupts, sio_number, RELAYED_INTERRUPTS)
 GETTER(bool, smartio_device_get_reserved, sio_has, RESERVED)
+GETTER(uint64_t, smartio_device_get_capacity, sio_number, CAPACITY)
+GETTER(bool, smartio_device_get_draining, sio_has, DRAINING)
+GETTER(uint32_t, smartio_device_get_waiting, sio_number, WAITING)
+GETTER(uint64_t, smartio_device_get_suspensions, sio_number, SUSPENSIONS)
 GETTER(bool, smartio_device_get_erase, sio_has, ERASE)
 GETTER(uint32_t, smartio_device_get_reconnect_timeout, sio_number, RECONNECT_TIMEOUT)
 GETTER(const char *, smartio_device_get_ntb, sio_string, NTB)

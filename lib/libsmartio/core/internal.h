@@ -27,6 +27,7 @@
 #define DRIVER_SIZE	64
 #define SERIAL_SIZE	64
 #define ID_SIZE		sizeof("vvvv:dddd")
+#define REMOTE_SIZE	(SMARTIO_NODE_SIZE + SMARTIO_ADDRESS_SIZE)
 #define MESSAGE_SIZE	1024
 
 struct smartio_ctx {
@@ -110,7 +111,17 @@ void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE]);
 bool sio_is_ntb(const char *address);
 
 /* device.c */
+void sio_remote_name(const struct smartio_device *device, char name[REMOTE_SIZE]);
+bool sio_same_group(const struct smartio_device *a, const struct smartio_device *b);
 bool sio_is_held(const struct smartio_device *device);
+
+/* own.c */
+int sio_list_pool(struct smartio_ctx *ctx, bool for_others, struct smartio_list **devices);
+bool sio_is_own(const struct smartio_device *device);
+
+/* remote.c */
+void sio_list_word(char list[MESSAGE_SIZE], const char *word);
+int sio_check_peer(struct smartio_ctx *ctx, const struct smartio_list *links, const char *node);
 
 /* offer.c */
 bool sio_is_lent(const struct smartio_offer *offer);

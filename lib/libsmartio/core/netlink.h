@@ -30,6 +30,7 @@ extern const struct family sio_links, sio_offers, sio_devices;
 struct record {
 	const struct family *family;
 	struct nlmsghdr *message;
+	bool own;			/* A device that stands for an offer; see own.c. */
 	char words[MESSAGE_SIZE / 2];	/* Where sio_reason() puts its text. */
 };
 

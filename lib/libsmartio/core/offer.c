@@ -39,6 +39,11 @@ const char *smartio_offer_get_suspended_borrower(const struct smartio_offer *off
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_SUSPENDED, index);
 }
 
+const char *smartio_offer_get_waiting_node(const struct smartio_offer *offer, size_t index)
+{
+	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_WAITER, index);
+}
+
 const char *smartio_offer_get_ntb(const struct smartio_offer *offer, size_t index)
 {
 	return sio_nth_string(offer, SMARTIO_LEND_A_OFFER_NTB, index);
@@ -97,6 +102,10 @@ GETTER(uint64_t, smartio_offer_get_since, sio_number, SINCE)
 GETTER(const char *, sio_offer_former_override, sio_string, FORMER_OVERRIDE)
 GETTER(const char *, smartio_offer_get_serial, sio_string, SERIAL)
 GETTER(const char *, smartio_offer_get_reserved_for, sio_string, RESERVED_FOR)
+GETTER(uint64_t, smartio_offer_get_capacity, sio_number, CAPACITY)
+GETTER(bool, smartio_offer_get_draining, sio_has, DRAINING)
+GETTER(uint32_t, smartio_offer_get_waiting, sio_number, WAITING)
+GETTER(uint64_t, smartio_offer_get_suspensions, sio_number, SUSPENSIONS)
 GETTER(uint64_t, smartio_offer_get_loans, sio_number, LOANS)
 GETTER(uint64_t, smartio_offer_get_resets, sio_number, RESETS)
 GETTER(uint64_t, smartio_offer_get_config_reads, sio_number, CONFIG_READS)

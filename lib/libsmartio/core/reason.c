@@ -16,7 +16,7 @@ static const char * const causes[] = {
 static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_PEER_DROPPED] = "its kernel log says why",
 	[SMARTIO_REASON_NTB_NO_IOMMU] =
-		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
+		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set allow-unsafe-dma in smartio.conf, or ntb_map's allow_unsafe_dma",
 	[SMARTIO_REASON_NTB_NOT_COHERENT] =
 		"move it to a slot that is coherent, or to another host",
 	[SMARTIO_REASON_NO_INTERRUPT_PAGE] = "borrow without --interrupts direct",
@@ -64,7 +64,7 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 		"move it to a slot with ACS, or if it is behind Intel VMD, turn that off in the firmware",
 	[SMARTIO_REASON_GROUP_IN_USE] = "unbind that first",
 	[SMARTIO_REASON_NO_IOMMU] =
-		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set ntb_map's allow_unsafe_dma",
+		"enable it in the firmware and on Intel boot with intel_iommu=on, or trust every peer and set allow-unsafe-dma in smartio.conf, or ntb_map's allow_unsafe_dma",
 	[SMARTIO_REASON_LENDER_UNREMAPPED] =
 		"turn it on, or set smartio_lender's allow_unsafe_interrupts",
 	[SMARTIO_REASON_FIRMWARE_DMA] = "choose another device",
@@ -100,6 +100,11 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_NODE_UNHEARD_OF] = "smartio-lend list shows its borrowers",
 	[SMARTIO_REASON_NOT_ITS_BORROWER] = "smartio-lend list shows who does",
 	[SMARTIO_REASON_TOO_MANY_MEMBERS] = "stop it and share it again",
+	[SMARTIO_REASON_DRAINING] = "borrow another, or run smartio-lend resume there",
+	[SMARTIO_REASON_INSPECTED] = "try again",
+	[SMARTIO_REASON_NOT_IDLE] = "run nvme smart-log there",
+	[SMARTIO_REASON_NO_HEALTH] = "name one of those",
+	[SMARTIO_REASON_SHARED_HEALTH] = "run nvme smart-log on any of its disks",
 	[SMARTIO_REASON_RECLAIMING] = "try again",
 	[SMARTIO_REASON_LINE_FULL] = "try again later",
 	[SMARTIO_REASON_MUTE_ON_LENDER] = "reclaim it there to reset it",
@@ -137,7 +142,7 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_TOO_MANY_NAMESPACES] = "detach some",
 	[SMARTIO_REASON_NO_NAMESPACE] =
 		"attach one without zones or metadata, with blocks of up to 4 KiB",
-	[SMARTIO_REASON_OWN_NODE] = "see smartio-lend share",
+	[SMARTIO_REASON_OWN_NODE] = "share it, or give it to a job with smartio-borrow run",
 	[SMARTIO_REASON_NOT_SHARED] = "borrow it without --read-only and --queues",
 	[SMARTIO_REASON_SHARED_PERSISTENT] = "borrow it without --persistent",
 	[SMARTIO_REASON_SHARED_DRIVER] = "borrow it without --driver and --interrupts",

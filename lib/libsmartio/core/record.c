@@ -9,6 +9,7 @@ bool sio_record_init(struct record *record, const struct family *family,
 		     const struct nlmsghdr *message)
 {
 	record->family = family;
+	record->own = false;
 	record->message = malloc(message->nlmsg_len);
 	if (!record->message)
 		return false;

@@ -17,6 +17,7 @@ struct function {
 	char override[DRIVER_SIZE];
 	bool stays_reserved;	/* For a node, even if its offer is stopped. */
 	bool had_disks;
+	uint64_t capacity;
 	bool of_card;		/* In another IOMMU group, and only reset with the first. */
 };
 

@@ -9,7 +9,7 @@
 #include "core/internal.h"
 #include "smartio_lease.h"
 
-#define LEASE_ITEMS	(SMARTIO_LEASE_INTERFACE + 1)
+#define LEASE_ITEMS	(SMARTIO_LEASE_CDI_DEVICE + 1)
 
 struct names {
 	char **names;
@@ -19,6 +19,14 @@ struct names {
 static inline bool sio_is_disk(const char *local)
 {
 	return *local == '/';
+}
+
+static inline const char *sio_item(const struct names items[LEASE_ITEMS],
+				   enum smartio_lease_item item, size_t index)
+{
+	if ((unsigned int)item >= LEASE_ITEMS || index >= items[item].count)
+		return NULL;
+	return items[item].names[index];
 }
 
 /* nodes.c */

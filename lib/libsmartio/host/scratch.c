@@ -48,7 +48,7 @@ static bool has_twin(const struct function *function)
 
 		sio_local_id(other, other_id);
 		found = !strcmp(id, other_id) && strcmp(other, function->address) != 0 &&
-			sio_serial(other, serial) && !strcmp(serial, function->serial);
+			sio_serial(other, false, serial) && !strcmp(serial, function->serial);
 	}
 	globfree(&all);
 	return found;
@@ -59,7 +59,7 @@ static bool is_scratch(struct function *function)
 	char path[PATH_MAX];
 
 	if (!*function->serial)
-		sio_serial(function->address, function->serial);
+		sio_serial(function->address, false, function->serial);
 	return record_of(function->address, function->serial, path) && !access(path, F_OK) &&
 	       !has_twin(function);
 }
@@ -147,7 +147,7 @@ int sio_scratch_forget(struct smartio_ctx *ctx, const struct group *group)
 
 		sio_copy(serial, sizeof(serial), function->serial);
 		if (!*serial && sio_pci_number(function->address, "class") == CLASS_NVME)
-			sio_serial(function->address, serial);
+			sio_serial(function->address, false, serial);
 		if (!record_of(function->address, serial, path) || access(path, F_OK))
 			continue;
 		if (unlink(path) || !sio_sync_folder(SCRATCH_FOLDER))

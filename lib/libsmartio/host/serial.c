@@ -1,12 +1,14 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
-/* A function's serial number: the one on its label, as far as software can tell. */
+/* What is on a function's label, as far as software can tell: its serial number and capacity. */
 #include <fcntl.h>
 #include <linux/pci_regs.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
+#include "host/nodes.h"
 #include "host/note.h"
 #include "host/serial.h"
 
@@ -83,6 +85,8 @@ static bool from_admin_driver(const char *address, char serial[SERIAL_SIZE])
 		!sio_driver_load(&quiet, driver) && !sio_driver_bind(&quiet, address, driver) &&
 		!sio_read(text, sizeof(text), PCI_DEVICES "/%s/serial", address) &&
 		take_text(serial, text, sizeof(text));
+	if (!sio_read(text, sizeof(text), PCI_DEVICES "/%s/capacity", address))
+		sio_note_write(address, "capacity", text);
 	sio_write(address, PCI_DRIVERS "/" ADMIN_DRIVER "/unbind");
 	sio_write(override, PCI_DEVICES "/%s/driver_override", address);
 
@@ -94,19 +98,19 @@ static bool from_admin_driver(const char *address, char serial[SERIAL_SIZE])
 }
 
 /* A drive is asked once: that takes a reset, and cannot be done while it is held. */
-static bool from_nvme(const char *address, char serial[SERIAL_SIZE])
+static bool from_nvme(const char *address, bool only_look, char serial[SERIAL_SIZE])
 {
 	char driver[DRIVER_SIZE];
 	bool found;
 
 	if (sio_note_read(address, "serial", serial))
 		return true;
-	found = !sio_driver_of(address, driver) && from_admin_driver(address, serial);
+	found = !only_look && !sio_driver_of(address, driver) && from_admin_driver(address, serial);
 
 	/* A drive that was just plugged in may have gained its driver meanwhile. */
 	if (!found && sio_driver_of(address, driver) && !strcmp(driver, "nvme"))
 		found = from_nvme_driver(address, serial);
-	if (found)
+	if (found && !only_look)
 		sio_note_write(address, "serial", serial);
 	return found;
 }
@@ -165,19 +169,55 @@ static bool from_file(const char *address, const char *name, char serial[SERIAL_
 
 /*
  * Gives the serial number, or an empty one and false. Needs root. An NVMe drive
- * without a driver may be reset. One that cannot be asked has no serial number:
- * any other would make the same drive go by two.
+ * without a driver may be reset, unless this is to @only_look. One that cannot be
+ * asked has no serial number: any other would make the same drive go by two.
  */
-bool sio_serial(const char *address, char serial[SERIAL_SIZE])
+bool sio_serial(const char *address, bool only_look, char serial[SERIAL_SIZE])
 {
 	bool found;
 
 	if (sio_pci_number(address, "class") == CLASS_NVME)
-		found = from_nvme(address, serial);
+		found = from_nvme(address, only_look, serial);
 	else
 		found = from_file(address, "config", serial, from_capability) ||
 			from_file(address, "vpd", serial, from_vpd);
 	if (!found)
 		*serial = '\0';
 	return found;
+}
+
+static uint64_t size_of_disks(const char *address)
+{
+	struct names items[LEASE_ITEMS] = {};
+	const struct names *disks = &items[SMARTIO_LEASE_DISK];
+	struct smartio_ctx quiet = {};
+	uint64_t bytes = 0;
+	char sectors[32];
+
+	sio_nodes_look(&quiet, address, items);
+	for (size_t i = 0; i < disks->count; i++)
+		if (!sio_read(sectors, sizeof(sectors), "/sys/class/block/%s/size",
+			      basename(disks->names[i])))
+			bytes += strtoull(sectors, NULL, 10) * 512;
+	sio_items_clear(items);
+	return bytes;
+}
+
+/* In bytes, or 0. A drive without a driver is asked as for its serial number. */
+uint64_t sio_capacity(const char *address)
+{
+	char text[NOTE_SIZE], driver[DRIVER_SIZE], serial[SERIAL_SIZE];
+	bool has_driver = sio_driver_of(address, driver);
+	uint64_t bytes = has_driver ? size_of_disks(address) : 0;
+
+	if (bytes) {
+		snprintf(text, sizeof(text), "%ju", (uintmax_t)bytes);
+		sio_note_write(address, "capacity", text);
+		return bytes;
+	}
+	if (!has_driver && sio_pci_number(address, "class") == CLASS_NVME &&
+	    !sio_note_read(address, "capacity", text))
+		from_admin_driver(address, serial);
+	sio_note_read(address, "capacity", text);
+	return strtoull(text, NULL, 10);
 }

@@ -5,6 +5,7 @@
 
 #include "core/internal.h"
 
-bool sio_serial(const char *address, char serial[SERIAL_SIZE]);
+bool sio_serial(const char *address, bool only_look, char serial[SERIAL_SIZE]);
+uint64_t sio_capacity(const char *address);
 
 #endif /* SMARTIO_SERIAL_H */

@@ -37,6 +37,8 @@ extern "C" {
 /* The BARs of a function, which count from 0. */
 #define SMARTIO_BARS		6
 
+#define SMARTIO_HEALTH_SIZE	512
+
 /* A flag for smartio_stop() and smartio_return(). */
 #define SMARTIO_FORCE		0x1U
 /* For smartio_stop() and smartio_reclaim(): cut borrowers off without asking them first. */
@@ -104,6 +106,13 @@ int smartio_parse_address(struct smartio_ctx *ctx, const char *text,
 /* Split NODE/ADDRESS, giving the address in full. Returns 0, or -EINVAL. */
 int smartio_parse_remote(struct smartio_ctx *ctx, const char *text,
 			 char node[SMARTIO_NODE_SIZE], char address[SMARTIO_ADDRESS_SIZE]);
+
+/*
+ * The same, but NODE/serial=SERIAL is understood too, and looked up among the offers.
+ * That can also fail with -ENODEV, or with -ENOTUNIQ if several devices have the number.
+ */
+int smartio_resolve_remote(struct smartio_ctx *ctx, const char *text,
+			   char node[SMARTIO_NODE_SIZE], char address[SMARTIO_ADDRESS_SIZE]);
 
 /*
  * Find the local PCI function behind @device: a PCI address, the path of a
@@ -185,6 +194,13 @@ uint64_t smartio_link_get_messages_received(const struct smartio_link *link);
 uint64_t smartio_link_get_heartbeats_sent(const struct smartio_link *link);
 uint64_t smartio_link_get_heartbeats_received(const struct smartio_link *link);
 
+/*
+ * Count the IOMMU faults of any device that this host's kernel has logged. It logs only a few
+ * each second. Without the right to read that log, this is the count as root last found it.
+ * Returns 0, or -EACCES if there is no such count.
+ */
+int smartio_count_iommu_faults(struct smartio_ctx *ctx, uint64_t *count);
+
 /* Offers: local functions that peers may borrow */
 
 enum smartio_offer_state {
@@ -246,10 +262,18 @@ const char *smartio_offer_get_reason(const struct smartio_offer *offer);
 uint64_t smartio_offer_get_since(const struct smartio_offer *offer);
 /* Its serial number, or NULL if it has none. */
 const char *smartio_offer_get_serial(const struct smartio_offer *offer);
+/* The bytes of its disks when it was offered, or 0. */
+uint64_t smartio_offer_get_capacity(const struct smartio_offer *offer);
+/* Whether it takes no new loans. */
+bool smartio_offer_get_draining(const struct smartio_offer *offer);
+/* How many jobs wait for it, and the nodes of the first 16, from index 0 until NULL. */
+uint32_t smartio_offer_get_waiting(const struct smartio_offer *offer);
+const char *smartio_offer_get_waiting_node(const struct smartio_offer *offer, size_t index);
 /* The node that has a persistent loan of it or a reservation, or NULL. */
 const char *smartio_offer_get_reserved_for(const struct smartio_offer *offer);
 /* Counts since it was offered. The config accesses are those that borrowers forwarded. */
 uint64_t smartio_offer_get_loans(const struct smartio_offer *offer);
+uint64_t smartio_offer_get_suspensions(const struct smartio_offer *offer);
 uint64_t smartio_offer_get_resets(const struct smartio_offer *offer);
 uint64_t smartio_offer_get_config_reads(const struct smartio_offer *offer);
 uint64_t smartio_offer_get_config_writes(const struct smartio_offer *offer);
@@ -362,6 +386,21 @@ int smartio_reclaim_from(struct smartio_ctx *ctx, const char *device, const char
 /* Let a node that is kept out of a shared drive join it again. Returns 0 or an error. */
 int smartio_admit(struct smartio_ctx *ctx, const char *device, const char *node);
 
+/*
+ * Have an offer take no new loans, or take them again. The present ones go on, and this does not
+ * wait for them. A NULL @device stands for this host: all offers, later ones too, and after a
+ * reboot. Returns 0 or an error.
+ */
+int smartio_drain(struct smartio_ctx *ctx, const char *device);
+int smartio_resume(struct smartio_ctx *ctx, const char *device);
+
+/*
+ * Read the SMART / Health Information log of an offered NVMe drive, laid out as that standard
+ * says. Returns 0; -EBUSY unless the drive is idle; or another error.
+ */
+int smartio_read_health(struct smartio_ctx *ctx, const char *device,
+			uint8_t log[SMARTIO_HEALTH_SIZE]);
+
 /* Devices: functions that peers offer to this node */
 
 enum smartio_device_state {
@@ -413,6 +452,14 @@ enum smartio_interrupts smartio_device_get_interrupts(const struct smartio_devic
 uint64_t smartio_device_get_since(const struct smartio_device *device);
 /* Its serial number as its lender gives it, or NULL. */
 const char *smartio_device_get_serial(const struct smartio_device *device);
+/* The bytes of its disks when it was offered, or 0. */
+uint64_t smartio_device_get_capacity(const struct smartio_device *device);
+/* Whether its lender grants no new loans of it. */
+bool smartio_device_get_draining(const struct smartio_device *device);
+/* How many jobs, on any node, wait for it. */
+uint32_t smartio_device_get_waiting(const struct smartio_device *device);
+/* How often this node's loans of it have been suspended, since it came into view. */
+uint64_t smartio_device_get_suspensions(const struct smartio_device *device);
 /* Whether its lender keeps it for this node, after the loss of a persistent loan. */
 bool smartio_device_get_reserved(const struct smartio_device *device);
 /* Whether its lender erases it between borrowers. */
@@ -465,7 +512,7 @@ int smartio_borrow_options_set_reconnect_timeout(struct smartio_borrow_options *
 						 uint32_t seconds);
 
 /*
- * Hot-add @device, given as NODE/ADDRESS, with the rest of its group. Loads the
+ * Hot-add @device, named as for smartio_resolve_remote(), with the rest of its group. Loads the
  * drivers' modules and waits until they have bound. @options and @loan may be
  * NULL.
  *
@@ -478,12 +525,19 @@ int smartio_borrow(struct smartio_ctx *ctx, const char *device,
 
 /* The PCI address on this node of the function that was asked for, or its first disk's path. */
 const char *smartio_loan_get_local_address(const struct smartio_loan *loan);
+/* That function, as NODE/ADDRESS. */
+const char *smartio_loan_get_device(const struct smartio_loan *loan);
+/*
+ * Wait, for a few seconds at most, for the disks, interfaces and device nodes that drivers add
+ * after they have bound. Returns 0 or an error.
+ */
+int smartio_loan_settle(struct smartio_ctx *ctx, const struct smartio_loan *loan);
 /* Frees the description alone: the device stays borrowed. */
 void smartio_loan_free(struct smartio_loan *loan);
 
 /*
- * Give back @device, named as NODE/ADDRESS or by its local address, which for a
- * shared drive is the absolute path of its first disk. It goes with the rest of
+ * Give back @device, named as for smartio_borrow(), by its local address, or by its
+ * interface, its device node or its only disk. It goes with the rest of
  * its group. Wait until it can be borrowed again. SMARTIO_FORCE in @flags syncs,
  * overrides its users, cuts off a driver that does not let go, and leaves a
  * warning that names them.
@@ -503,6 +557,13 @@ int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int fla
  * other members too. That has been synced.
  */
 int smartio_unmount(struct smartio_ctx *ctx, const char * const *devices);
+
+/*
+ * Bring the Container Device Interface specs in /run/cdi up to date: that of the device to which
+ * @sysfs_path belongs, or with NULL all. Borrowing and returning do so by themselves, and udev
+ * calls this for what happens in between. Returns 0 or an error.
+ */
+int smartio_update_cdi(struct smartio_ctx *ctx, const char *sysfs_path);
 
 /* Events */
 

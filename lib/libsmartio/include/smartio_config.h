@@ -89,6 +89,12 @@ const char *smartio_config_section_get_message(const struct smartio_config_secti
 int smartio_config_apply(struct smartio_ctx *ctx, struct smartio_config *config);
 
 /*
+ * Find out how each section stands, and change nothing. A section that holds is done, and any
+ * other says why not. Returns 0 or an error that is about no one section.
+ */
+int smartio_config_status(struct smartio_ctx *ctx, struct smartio_config *config);
+
+/*
  * Keep the devices of the [lend] sections from their drivers until they are
  * offered. This needs none of the lending modules, so it can run early in boot.
  * @device, named as for smartio_resolve(), limits it to one; NULL means all.

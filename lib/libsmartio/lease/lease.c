@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "lease/lease.h"
+#include "loan/cdi.h"
 
 struct smartio_lease *smartio_lease_new(struct smartio_ctx *ctx)
 {
@@ -80,9 +81,20 @@ int smartio_lease_add(struct smartio_lease *lease, const char *kind, unsigned in
 const char *smartio_lease_get(const struct smartio_lease *lease, enum smartio_lease_item item,
 			      size_t index)
 {
-	if ((unsigned int)item >= LEASE_ITEMS || index >= lease->items[item].count)
-		return NULL;
-	return lease->items[item].names[index];
+	return sio_item(lease->items, item, index);
+}
+
+/* The kernel follows the tickets of the other lenders by itself. */
+static uint64_t last_own_ticket(void)
+{
+	struct smartio_list *offers = NULL;
+	struct smartio_ctx quiet = {};
+	uint64_t ticket = 0;
+
+	if (!smartio_list_offers(&quiet, &offers) && offers->count)
+		ticket = sio_number(offers->records, SMARTIO_LEND_A_OFFER_LAST_TICKET);
+	smartio_list_free(offers);
+	return ticket;
 }
 
 static int begin(struct smartio_lease *lease)
@@ -94,7 +106,9 @@ static int begin(struct smartio_lease *lease)
 	if (err)
 		return err;
 	msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_ADD);
-	err = sio_command_on(lease->ctx, lease->sock, &sio_devices, msg, msg, &result);
+	err = sio_command_on(lease->ctx, lease->sock, &sio_devices, msg, msg &&
+			     !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, last_own_ticket()),
+			     &result);
 	if (err) {
 		forget(lease);
 		return sio_blame(lease->ctx, err, lease->wants->kind);
@@ -104,6 +118,31 @@ static int begin(struct smartio_lease *lease)
 	return 0;
 }
 
+/* Gives back this node's own devices, all of them before any is waited for. */
+static int leave_home(struct smartio_lease *lease)
+{
+	struct smartio_list *offers = NULL;
+	struct smartio_ctx quiet = {};
+	int ret = 0;
+
+	smartio_list_offers(&quiet, &offers);
+	for (int pass = 0; pass < 2; pass++) {
+		sio_for_each_offer(offer, offers) {
+			const char *address = smartio_offer_get_address(offer);
+			int err;
+
+			if (sio_number(offer, SMARTIO_LEND_A_OFFER_LEASE) != lease->ticket)
+				continue;
+			err = pass ? sio_await_cleaning(&quiet, address) :
+				     sio_home_return(&quiet, address, lease->ticket);
+			if (err && !ret)
+				ret = sio_fail(lease->ctx, err, "%s", quiet.error);
+		}
+	}
+	smartio_list_free(offers);
+	return ret;
+}
+
 /* Unless the disks are known to be @unmounted, the kernel sees to that. */
 static int end(struct smartio_lease *lease, const char *name, bool unmounted)
 {
@@ -111,9 +150,11 @@ static int end(struct smartio_lease *lease, const char *name, bool unmounted)
 	bool ok = msg && !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket) &&
 		  sio_put_flag(msg, SMARTIO_BORROW_A_DEVICE_UNMOUNTED, unmounted);
 	int err = sio_command_about(lease->ctx, name, &sio_devices, msg, ok);
+	int home_err = leave_home(lease);
 
 	forget(lease);
-	return err;
+	sio_refresh_cdi(lease->ctx, "");
+	return home_err ? home_err : err;
 }
 
 /* Ends the lease, keeping the message that @err came with. */
@@ -128,11 +169,9 @@ static int abandon(struct smartio_lease *lease, int err)
 	return sio_fail(lease->ctx, err, "%s", cause);
 }
 
-/* A device that is taken or gone is no error: an event follows. */
-static int place(struct smartio_lease *lease, struct candidate *candidate,
-		 enum smartio_borrow_place kind)
+static int place_at_peer(struct smartio_lease *lease, const struct smartio_device *device,
+			 enum smartio_borrow_place kind)
 {
-	const struct smartio_device *device = candidate->device;
 	struct nl_msg *msg = sio_request(&sio_devices, SMARTIO_BORROW_CMD_LEASE_PLACE);
 	bool ok = msg &&
 		  sio_put_text(msg, SMARTIO_BORROW_A_DEVICE_NODE,
@@ -141,7 +180,18 @@ static int place(struct smartio_lease *lease, struct candidate *candidate,
 			       smartio_device_get_address(device)) &&
 		  !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_LEASE, lease->ticket) &&
 		  !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_PLACE, kind);
-	int err = sio_command(lease->ctx, &sio_devices, msg, ok, NULL);
+
+	return sio_command(lease->ctx, &sio_devices, msg, ok, NULL);
+}
+
+/* A device that is taken or gone is no error: an event follows. */
+static int place(struct smartio_lease *lease, struct candidate *candidate,
+		 enum smartio_borrow_place kind)
+{
+	const struct smartio_device *device = candidate->device;
+	int err = !sio_is_own(device) ? place_at_peer(lease, device, kind) :
+		  sio_home_place(lease->ctx, lease->sock, lease->ticket, kind,
+				 smartio_device_get_address(device));
 	char name[REMOTE_SIZE];
 
 	candidate->firm = !err && kind == SMARTIO_BORROW_PLACE_FIRM;
@@ -174,7 +224,7 @@ static int secure(struct smartio_lease *lease, struct pool *pool)
 	return complete;
 }
 
-/* While the pool cannot meet the lease, its places would only hold up others. */
+/* While the pool cannot meet the lease, it stands aside, or it would only hold up others. */
 static int get_in_line(struct smartio_lease *lease, struct pool *pool)
 {
 	bool hopeful = sio_pool_has(pool, STANDING_DUE);
@@ -183,11 +233,11 @@ static int get_in_line(struct smartio_lease *lease, struct pool *pool)
 	for_each_candidate(candidate, pool) {
 		bool queue = hopeful && candidate->standing >= STANDING_DUE;
 
-		if (!err && (queue || lease->queued || candidate->firm))
+		if (!err)
 			err = place(lease, candidate, queue ? SMARTIO_BORROW_PLACE_QUEUED :
-							      SMARTIO_BORROW_PLACE_NONE);
+							      SMARTIO_BORROW_PLACE_ASIDE);
 	}
-	lease->queued = hopeful;
+	lease->queued = true;
 	return err;
 }
 
@@ -209,7 +259,7 @@ static int take_failed(struct smartio_lease *lease, const char *wanted, int err)
 	char name[REMOTE_SIZE];
 	bool offered = false;
 
-	if (err != -ENODEV || smartio_list_devices(lease->ctx, &devices))
+	if (err != -ENODEV || sio_list_pool(lease->ctx, false, &devices))
 		return err;
 	for (size_t i = 0; i < devices->count; i++) {
 		sio_remote_name(smartio_list_get_device(devices, i), name);
@@ -230,7 +280,7 @@ static int take(struct smartio_lease *lease, const struct smartio_device *device
 	int err;
 
 	sio_remote_name(device, name);
-	err = sio_borrow_leased(lease, name, options, &loan);
+	err = sio_borrow_leased(lease, device, options, &loan);
 	if (err)
 		return take_failed(lease, name, err);
 	if (!sio_names_add(&lease->items[SMARTIO_LEASE_DEVICE], name) ||
@@ -281,7 +331,7 @@ static int check_held(struct smartio_lease *lease)
 	const struct names *taken = &lease->items[SMARTIO_LEASE_DEVICE];
 	const struct smartio_device *device;
 	struct smartio_list *devices = NULL;
-	int err = smartio_list_devices(lease->ctx, &devices);
+	int err = sio_list_pool(lease->ctx, false, &devices);
 
 	for (size_t i = 0; !err && i < taken->count; i++)
 		err = find_held(lease, devices, taken->names[i], &device);
@@ -293,7 +343,7 @@ static int find_nodes(struct smartio_lease *lease)
 {
 	const struct names *taken = &lease->items[SMARTIO_LEASE_DEVICE];
 	struct smartio_list *devices = NULL;
-	int err = smartio_list_devices(lease->ctx, &devices);
+	int err = sio_list_pool(lease->ctx, false, &devices);
 
 	for (size_t i = 0; !err && i < taken->count; i++) {
 		const struct smartio_device *named;
@@ -302,10 +352,10 @@ static int find_nodes(struct smartio_lease *lease)
 		for (size_t j = 0; !err && j < devices->count; j++) {
 			const struct smartio_device *device = smartio_list_get_device(devices, j);
 
-			if (sio_same_group(device, named) && is_held(lease, device))
-				err = sio_nodes_await(lease->ctx,
-						      smartio_device_get_local_address(device),
-						      lease->items);
+			if (!sio_same_group(device, named) || !is_held(lease, device))
+				continue;
+			err = sio_device_items(lease->ctx, device, true, lease->items);
+			sio_refresh_cdi(lease->ctx, smartio_device_get_local_address(device));
 		}
 	}
 	smartio_list_free(devices);
@@ -380,6 +430,10 @@ static int step(struct smartio_lease *lease, struct wait *wait, struct pool *poo
 	}
 	if (sio_now_ms() < wait->deadline_ms)
 		return get_in_line(lease, pool);
+	for_each_candidate(candidate, pool)
+		if (smartio_device_get_draining(candidate->device) && !wait->monitor)
+			return too_few(pool, -EBUSY, "free",
+				       "a lender is draining, so get in line with --wait");
 	return too_few(pool, -EBUSY, "free",
 		       wait->monitor ? "gave up waiting; see smartio-borrow list" :
 				       "get in line with --wait");
@@ -440,10 +494,11 @@ int smartio_lease_acquire(struct smartio_lease *lease, const struct smartio_borr
 	if (__builtin_add_overflow(sio_now_ms(), wait_ms, &wait.deadline_ms))
 		wait.deadline_ms = UINT64_MAX;
 
-	/* If a device goes while it is being taken, there may be another. */
+	/* If a device goes, or is drained, while it is being taken, there may be another. */
 	do
 		err = attempt(lease, &wait);
-	while (err == -ENOLINK && sio_now_ms() < wait.deadline_ms);
+	while ((err == -ENOLINK || lease->ctx->reason == SMARTIO_REASON_DRAINING) && err &&
+	       sio_now_ms() < wait.deadline_ms);
 	smartio_monitor_free(wait.monitor);
 	return err;
 }
@@ -454,7 +509,7 @@ static bool unmount(struct smartio_lease *lease, const char *name)
 	struct smartio_list *devices = NULL;
 	struct smartio_ctx attempt = {};
 	struct names locals = {};
-	int err = smartio_list_devices(&attempt, &devices);
+	int err = sio_list_pool(&attempt, false, &devices);
 
 	for (size_t i = 0; !err && i < devices->count; i++) {
 		const struct smartio_device *device = smartio_list_get_device(devices, i);

@@ -7,10 +7,9 @@
 
 #include "core/netlink.h"
 #include "host/nodes.h"
+#include "loan/home.h"
 
 #define WANTS_MAX	32
-#define NO_OWNER	((uid_t)-1)
-#define REMOTE_SIZE	(SMARTIO_NODE_SIZE + SMARTIO_ADDRESS_SIZE)
 
 /* A number of devices of one kind. */
 struct want {
@@ -68,17 +67,15 @@ struct pool {
 
 /* pool.c */
 int sio_want_parse(struct smartio_ctx *ctx, const char *kind, struct want *want);
-void sio_remote_name(const struct smartio_device *device, char name[REMOTE_SIZE]);
 int sio_pool_read(const struct smartio_lease *lease, struct pool *pool);
 void sio_pool_clear(struct pool *pool);
 bool sio_pool_has(struct pool *pool, enum standing standing);
 bool sio_pool_choose(struct pool *pool);
 const struct smartio_device *sio_pool_function(const struct pool *pool,
 					       const struct candidate *candidate);
-bool sio_same_group(const struct smartio_device *a, const struct smartio_device *b);
 
 /* loan/borrow.c */
-int sio_borrow_leased(const struct smartio_lease *lease, const char *device,
+int sio_borrow_leased(const struct smartio_lease *lease, const struct smartio_device *device,
 		      const struct smartio_borrow_options *options, struct smartio_loan **loan);
 
 #endif /* SMARTIO_LEASE_INTERNAL_H */

@@ -21,7 +21,7 @@ int sio_want_parse(struct smartio_ctx *ctx, const char *kind, struct want *want)
 
 	*want = (struct want){};
 	if (strchr(kind, '/')) {
-		err = smartio_parse_remote(ctx, kind, node, address);
+		err = smartio_resolve_remote(ctx, kind, node, address);
 		if (!err)
 			snprintf(want->kind, sizeof(want->kind), "%s/%s", node, address);
 		return err;
@@ -45,12 +45,6 @@ int sio_want_parse(struct smartio_ctx *ctx, const char *kind, struct want *want)
 			kind);
 }
 
-void sio_remote_name(const struct smartio_device *device, char name[REMOTE_SIZE])
-{
-	snprintf(name, REMOTE_SIZE, "%s/%s", smartio_device_get_node(device),
-		 smartio_device_get_address(device));
-}
-
 static bool meets(const struct smartio_device *device, const struct want *want)
 {
 	uint32_t ids = smartio_device_get_vendor_id(device) << 16 |
@@ -69,18 +63,14 @@ static int compare_lenders(const struct smartio_device *a, const struct smartio_
 	return strcmp(smartio_device_get_node(a), smartio_device_get_node(b));
 }
 
-bool sio_same_group(const struct smartio_device *a, const struct smartio_device *b)
-{
-	return !compare_lenders(a, b) && smartio_device_get_group(a) == smartio_device_get_group(b);
-}
-
 static enum standing standing_of(const struct smartio_device *device, uint64_t ticket)
 {
 	enum smartio_device_state state = smartio_device_get_state(device);
 
 	/* A lost one may stay so for ever, and a place would keep it from other nodes. */
 	if (state == SMARTIO_DEVICE_LOST || smartio_device_get_persistent(device) ||
-	    sio_has(device, SMARTIO_BORROW_A_DEVICE_WITHHELD))
+	    sio_has(device, SMARTIO_BORROW_A_DEVICE_WITHHELD) ||
+	    smartio_device_get_draining(device))
 		return STANDING_OFFERED;
 	if (state == SMARTIO_DEVICE_AVAILABLE ||
 	    sio_number(device, SMARTIO_BORROW_A_DEVICE_TURN) == ticket)
@@ -94,8 +84,8 @@ static bool keeps_data(const struct pool *pool, const struct smartio_device *dev
 	for (size_t i = 0; i < pool->devices->count; i++) {
 		const struct smartio_device *other = smartio_list_get_device(pool->devices, i);
 
-		if (sio_same_group(device,
-				   other) && sio_has(other, SMARTIO_BORROW_A_DEVICE_STORAGE) &&
+		if (sio_same_group(device, other) &&
+		    sio_has(other, SMARTIO_BORROW_A_DEVICE_STORAGE) &&
 		    !smartio_device_get_erase(other))
 			return true;
 	}
@@ -157,13 +147,12 @@ static int compare_candidates(const void *left, const void *right)
 	return a->device < b->device ? -1 : a->device > b->device;
 }
 
-/* The caller calls sio_pool_clear(), after a failure too. */
-int sio_pool_read(const struct smartio_lease *lease, struct pool *pool)
+static int read_pool(const struct smartio_lease *lease, bool for_others, struct pool *pool)
 {
 	int err;
 
 	*pool = (struct pool){ .lease = lease };
-	err = smartio_list_devices(lease->ctx, &pool->devices);
+	err = sio_list_pool(lease->ctx, for_others, &pool->devices);
 	if (err)
 		return err;
 	pool->candidates = calloc(pool->devices->count + 1, sizeof(*pool->candidates));
@@ -181,11 +170,32 @@ int sio_pool_read(const struct smartio_lease *lease, struct pool *pool)
 	return 0;
 }
 
+/* The caller calls sio_pool_clear(), after a failure too. */
+int sio_pool_read(const struct smartio_lease *lease, struct pool *pool)
+{
+	return read_pool(lease, false, pool);
+}
+
 void sio_pool_clear(struct pool *pool)
 {
 	smartio_list_free(pool->devices);
 	free(pool->candidates);
 	*pool = (struct pool){};
+}
+
+int smartio_count_pool(struct smartio_ctx *ctx, const char *kind, unsigned int *count)
+{
+	struct smartio_lease lease = { .ctx = ctx, .want_count = 1, .ticket = UINT64_MAX };
+	int err = sio_want_parse(ctx, kind, lease.wants);
+	struct pool pool = {};
+
+	if (!err)
+		err = read_pool(&lease, true, &pool);
+	*count = 0;
+	for (size_t i = 0; i < pool.count; i++)
+		*count += pool.candidates[i].standing >= STANDING_DUE;
+	sio_pool_clear(&pool);
+	return err;
 }
 
 /* Kinds can overlap, so meeting them all is a bipartite matching. */
@@ -249,13 +259,20 @@ bool sio_pool_has(struct pool *pool, enum standing standing)
 	return match(pool, standing, NULL);
 }
 
-/* Chooses free devices. Of the lenders that have enough, it takes the one with the least. */
+static bool is_better(const struct candidate *a, const struct candidate *b)
+{
+	if (sio_is_own(a->device) != sio_is_own(b->device))
+		return sio_is_own(a->device);
+	return a->free_beside < b->free_beside;
+}
+
+/* Chooses free devices. Of the lenders that have enough, it takes this node, or the least rich. */
 bool sio_pool_choose(struct pool *pool)
 {
 	const struct candidate *best = NULL;
 
 	for_each_candidate(candidate, pool)
-		if ((!best || candidate->free_beside < best->free_beside) &&
+		if ((!best || is_better(candidate, best)) &&
 		    match(pool, STANDING_FREE, candidate->device))
 			best = candidate;
 	return match(pool, STANDING_FREE, best ? best->device : NULL);

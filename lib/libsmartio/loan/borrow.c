@@ -1,12 +1,18 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Borrowing a device, and giving it its driver. */
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "lease/lease.h"
+#include "loan/cdi.h"
+#include "loan/home.h"
 #include "loan/target.h"
 
 #define NO_DRIVER	"none"
+#define INSPECTION_MS		90000
+#define INSPECTION_POLL_US	100000
 
 struct smartio_borrow_options {
 	char driver[DRIVER_SIZE];
@@ -18,10 +24,12 @@ struct smartio_borrow_options {
 	bool read_only;
 	bool persistent;
 	const struct smartio_lease *lease;	/* Or NULL. */
+	bool at_home;				/* The lease is to have an offer of this node. */
 };
 
 struct smartio_loan {
-	char local_address[SMARTIO_ADDRESS_SIZE];
+	struct target target;
+	char device[REMOTE_SIZE];
 };
 
 struct smartio_borrow_options *smartio_borrow_options_new(void)
@@ -85,7 +93,35 @@ int smartio_borrow_options_set_reconnect_timeout(struct smartio_borrow_options *
 
 const char *smartio_loan_get_local_address(const struct smartio_loan *loan)
 {
-	return loan->local_address;
+	return loan->target.local;
+}
+
+const char *smartio_loan_get_device(const struct smartio_loan *loan)
+{
+	return loan->device;
+}
+
+int smartio_loan_settle(struct smartio_ctx *ctx, const struct smartio_loan *loan)
+{
+	struct names items[LEASE_ITEMS] = {};
+	const struct smartio_device *named;
+	struct smartio_list *devices;
+	int err = smartio_list_devices(ctx, &devices);
+
+	if (err)
+		return sio_blame(ctx, err, loan->device);
+	named = sio_find_loan(devices, &loan->target);
+	for (size_t i = 0; named && !err && i < devices->count; i++) {
+		const char *local = sio_loan_member(devices, i, named);
+
+		if (!local || sio_is_disk(local))
+			continue;
+		err = sio_nodes_await(ctx, local, items);
+		sio_refresh_cdi(ctx, local);
+	}
+	sio_items_clear(items);
+	smartio_list_free(devices);
+	return sio_blame(ctx, err, loan->device);
 }
 
 void smartio_loan_free(struct smartio_loan *loan)
@@ -206,7 +242,7 @@ static int load_driver(struct smartio_ctx *ctx, const struct target *target,
 	int err = sio_driver_load(ctx, driver);
 
 	if (!err)
-		err = smartio_list_devices(ctx, &devices);
+		err = sio_list_pool(ctx, false, &devices);
 	for (size_t i = 0; !err && i < smartio_list_get_count(devices); i++) {
 		const struct smartio_device *device = smartio_list_get_device(devices, i);
 
@@ -219,6 +255,49 @@ static int load_driver(struct smartio_ctx *ctx, const struct target *target,
 	return err;
 }
 
+/* The lease's end takes it back, however far this has come. */
+static int take_home(struct smartio_ctx *ctx, struct target *target,
+		     const struct smartio_borrow_options *options)
+{
+	const struct smartio_lease *lease = options->lease;
+	struct group group = {};
+	int err, lock = sio_group_lock(ctx, target->address);
+
+	if (lock < 0)
+		return lock;
+	err = sio_home_take(ctx, lease->sock, lease->ticket, lease->owner, target->address);
+	if (!err)
+		err = sio_group_from_offer(ctx, target->address, &group);
+	for (size_t i = 0; !err && i < group.count; i++) {
+		const char *address = group.functions[i].address;
+		bool named = sio_is_vfio(options->driver) || !strcmp(address, target->address);
+
+		err = sio_driver_release(ctx, address, named ? options->driver : "");
+	}
+	if (!err)
+		err = bind_named(ctx, target->address, options->driver);
+	for (size_t i = 0; !err && i < group.count; i++)
+		if (strcmp(group.functions[i].address, target->address) != 0)
+			sio_driver_probe(ctx, group.functions[i].address);
+	sio_group_unlock(lock, target->address, false);
+	free(group.functions);
+	sio_copy(target->local, sizeof(target->local), target->address);
+	return err;
+}
+
+/* A lender that watches its drives' health must not make borrows fail. */
+static int request(struct smartio_ctx *ctx, struct target *target,
+		   const struct smartio_borrow_options *options)
+{
+	uint64_t deadline = sio_now_ms() + INSPECTION_MS;
+	int err;
+
+	while ((err = (options->at_home ? take_home : request_borrow)(ctx, target, options)) &&
+	       ctx->reason == SMARTIO_REASON_INSPECTED && sio_now_ms() < deadline)
+		usleep(INSPECTION_POLL_US);
+	return err;
+}
+
 static int borrow(struct smartio_ctx *ctx, struct target *target,
 		  struct smartio_borrow_options options)
 {
@@ -226,13 +305,19 @@ static int borrow(struct smartio_ctx *ctx, struct target *target,
 
 	if (!err && *options.driver && strcmp(options.driver, NO_DRIVER) != 0)
 		err = load_driver(ctx, target, options.driver);
-	if (!err)
-		err = request_borrow(ctx, target, &options);
-	if (err || sio_is_disk(target->local))
+	if (err)
 		return err;
-	err = bind_drivers(ctx, target, options.driver);
+
+	/* No container that had an earlier device may find this one under the same numbers. */
+	sio_refresh_cdi(ctx, "");
+	err = request(ctx, target, &options);
+	if (err)
+		return err;
+	if (!options.at_home && !sio_is_disk(target->local))
+		err = bind_drivers(ctx, target, options.driver);
 	if (err)
 		undo_borrow(ctx, target, err);
+	sio_refresh_cdi(ctx, target->local);
 	return err;
 }
 
@@ -242,7 +327,7 @@ int smartio_borrow(struct smartio_ctx *ctx, const char *device,
 	static const struct smartio_borrow_options defaults;
 	struct target target = {};
 	struct smartio_loan *new;
-	int err = smartio_parse_remote(ctx, device, target.node, target.address);
+	int err = smartio_resolve_remote(ctx, device, target.node, target.address);
 
 	if (err)
 		return err;
@@ -252,16 +337,20 @@ int smartio_borrow(struct smartio_ctx *ctx, const char *device,
 		smartio_loan_free(new);
 		return sio_blame(ctx, err, device);
 	}
-	sio_copy(new->local_address, sizeof(new->local_address), target.local);
+	new->target = target;
+	snprintf(new->device, sizeof(new->device), "%s/%s", target.node, target.address);
 	*loan = new;
 	return 0;
 }
 
-int sio_borrow_leased(const struct smartio_lease *lease, const char *device,
+int sio_borrow_leased(const struct smartio_lease *lease, const struct smartio_device *device,
 		      const struct smartio_borrow_options *options, struct smartio_loan **loan)
 {
 	struct smartio_borrow_options leased = options ? *options : (typeof(leased)){};
+	char name[REMOTE_SIZE];
 
 	leased.lease = lease;
-	return smartio_borrow(lease->ctx, device, &leased, loan);
+	leased.at_home = sio_is_own(device);
+	sio_remote_name(device, name);
+	return smartio_borrow(lease->ctx, name, &leased, loan);
 }

@@ -11,6 +11,7 @@
 #include "host/resize.h"
 #include "host/scratch.h"
 #include "host/serial.h"
+#include "loan/home.h"
 #include "loan/lend.h"
 
 /* How long a driver gets to let go: of a device that is known to be in use, and of any. */
@@ -107,7 +108,7 @@ static int check_nodes(struct smartio_ctx *ctx, const struct smartio_lend_option
 	if (err)
 		return err;
 	for (size_t i = 0; !err && i < options->node_count; i++)
-		if (!is_peer(links, options->nodes[i]))
+		if (!is_peer(links, options->nodes[i]) && strcmp(own, options->nodes[i]) != 0)
 			err = unknown_node(ctx, options->nodes[i]);
 	for (size_t i = 0; !err && i < options->rule_count; i++)
 		if (!is_peer(links, options->rules[i].node) &&
@@ -210,6 +211,7 @@ static bool put_function(struct nl_msg *msg, const struct job *job, const struct
 			    kept ? "" : function->override) &&
 	       sio_put_text(msg, SMARTIO_LEND_A_OFFER_SERIAL, function->serial) &&
 	       sio_put_flag(msg, SMARTIO_LEND_A_OFFER_HAD_DISKS, function->had_disks) &&
+	       !nla_put_u64(msg, SMARTIO_LEND_A_OFFER_CAPACITY, function->capacity) &&
 	       (function != job->group.functions ||
 		!nla_put(msg, SMARTIO_LEND_A_OFFER_BAR_SIZES, sizeof(options->bar_sizes),
 			 options->bar_sizes)) &&
@@ -231,6 +233,8 @@ static int offer_add(struct job *job, bool dry_run)
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DIRECT_PATH, options->direct_path) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_ERASE, options->erase) &&
 		  sio_put_text(msg, SMARTIO_LEND_A_OFFER_RESERVED_FOR, options->reserved_for) &&
+		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRAINING,
+			       options->draining || sio_host_is_draining()) &&
 		  sio_put_flag(msg, SMARTIO_LEND_A_OFFER_DRY_RUN, dry_run);
 
 	if (ok && options->has_timeout)
@@ -388,7 +392,8 @@ static int check_all(struct job *job)
 	for (size_t i = 0; i < job->group.count; i++) {
 		struct function *function = &job->group.functions[i];
 
-		sio_serial(function->address, function->serial);
+		sio_serial(function->address, false, function->serial);
+		function->capacity = sio_capacity(function->address);
 		function->had_disks = may_have_disks(function);
 	}
 	return options->erase ? check_erasable(job) : sio_scratch_forget(ctx, &job->group);
@@ -425,6 +430,9 @@ static int lend(struct job *job, const struct smartio_lend_options *options)
 		roll_back(job);
 	if (!err && *job->user)
 		sio_warn(job->ctx, "%s: taken by force, although %s", job->address, job->user);
+	if (!err && sio_host_is_draining())
+		sio_warn(job->ctx, "%s: this host is drained, so nobody gets it before smartio-lend resume",
+			 job->address);
 	if (!err && options->erase && !options->configured)
 		sio_scratch_remember(job->ctx, &job->group);
 	return err;
@@ -461,6 +469,8 @@ static int stop(struct job *job, unsigned int flags)
 	struct smartio_ctx *ctx = job->ctx;
 	int err = sio_check_flags(ctx, flags, SMARTIO_FORCE | SMARTIO_NOW);
 
+	if (!err && flags & SMARTIO_FORCE)
+		err = sio_home_return(ctx, job->address, HOME_OF_ANY);
 	if (!err)
 		err = lock_group(job);
 	if (!err)
@@ -489,21 +499,7 @@ int smartio_stop(struct smartio_ctx *ctx, const char *device, unsigned int flags
 	return err ? err : finish(&job, stop(&job, flags));
 }
 
-int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags)
-{
-	struct job job;
-	int err = begin(&job, ctx, device);
-
-	if (err)
-		return err;
-	err = sio_check_flags(ctx, flags, SMARTIO_NOW);
-	if (!err)
-		err = sio_check_privilege(ctx);
-	if (!err)
-		err = offer_command(&job, SMARTIO_LEND_CMD_RECLAIM, "", flags);
-	return finish(&job, err);
-}
-
+/* @node is NULL for a command that is about no one node. */
 static int node_command(struct smartio_ctx *ctx, const char *device, uint8_t cmd, const char *node,
 			unsigned int flags)
 {
@@ -512,16 +508,28 @@ static int node_command(struct smartio_ctx *ctx, const char *device, uint8_t cmd
 
 	if (err)
 		return err;
-	if (!*node || strlen(node) >= SMARTIO_NODE_SIZE)
+	if (node && (!*node || strlen(node) >= SMARTIO_NODE_SIZE))
 		err = sio_fail(ctx, -EINVAL, "'%s': not a node; give a name of 1 to %d bytes", node,
 			       SMARTIO_NODE_SIZE - 1);
 	if (!err)
-		err = sio_check_flags(ctx, flags, SMARTIO_NOW | SMARTIO_KEEP_OUT);
+		err = sio_check_flags(ctx, flags, SMARTIO_NOW | (node ? SMARTIO_KEEP_OUT : 0));
 	if (!err)
 		err = sio_check_privilege(ctx);
 	if (!err)
-		err = offer_command(&job, cmd, node, flags);
+		err = offer_command(&job, cmd, node ? node : "", flags);
+
+	/* The kernel cannot take a device from a job of this host's own. */
+	if (err == -EBUSY && ctx->reason == SMARTIO_REASON_HAS_BORROWER) {
+		err = sio_home_return(ctx, job.address, HOME_OF_ANY);
+		if (!err)
+			err = sio_await_cleaning(ctx, job.address);
+	}
 	return finish(&job, err);
+}
+
+int smartio_reclaim(struct smartio_ctx *ctx, const char *device, unsigned int flags)
+{
+	return node_command(ctx, device, SMARTIO_LEND_CMD_RECLAIM, NULL, flags);
 }
 
 int smartio_reclaim_from(struct smartio_ctx *ctx, const char *device, const char *node,

@@ -27,6 +27,7 @@ struct smartio_lend_options {
 	bool vendor_config;
 	bool direct_path;
 	bool erase;
+	bool draining;
 	bool has_timeout;
 	uint32_t reconnect_timeout;
 	uint64_t bar_sizes[SMARTIO_BARS];
@@ -41,6 +42,9 @@ struct smartio_lend_options {
 void sio_settle_group(struct smartio_ctx *ctx, const char *address);
 int sio_lend_dry_run(struct smartio_ctx *ctx, const char *address,
 		     const struct smartio_lend_options *options);
+
+/* maintain.c */
+bool sio_host_is_draining(void);
 
 /* config/reserve.c */
 struct group;

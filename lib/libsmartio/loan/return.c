@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "lease/lease.h"
+#include "loan/cdi.h"
 #include "loan/target.h"
 
 int sio_request_return(struct smartio_ctx *ctx, const struct target *target, bool force, bool undo)
@@ -65,6 +66,7 @@ static int give_back(struct smartio_ctx *ctx, const struct smartio_list *devices
 	if (err == -EBUSY)
 		sio_override_user(ctx, user);
 	err = sio_request_return(ctx, target, force, false);
+	sio_refresh_cdi(ctx, "");
 	if (!err && *user)
 		sio_warn(ctx, "%s: taken by force, although %s", name, user);
 	return err;

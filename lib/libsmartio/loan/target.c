@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* From the name of a borrowed device to its loan. */
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -18,9 +19,7 @@ const char *sio_loan_member(const struct smartio_list *devices, size_t index,
 {
 	const struct smartio_device *device = smartio_list_get_device(devices, index);
 
-	if (!sio_is_held(device) ||
-	    smartio_device_get_group(device) != smartio_device_get_group(named) ||
-	    strcmp(smartio_device_get_node(device), smartio_device_get_node(named)) != 0)
+	if (!sio_is_held(device) || !sio_same_group(device, named))
 		return NULL;
 	return smartio_device_get_local_address(device);
 }
@@ -112,6 +111,25 @@ static int match_disk(struct smartio_ctx *ctx, const struct smartio_device *devi
 	return 0;
 }
 
+/* By one of its disks, nodes or interfaces. */
+static int find_shadow(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		       const char *name, struct target *target)
+{
+	int err = sio_resolve_whole(ctx, name, target->local);
+
+	if (err == -ENOTUNIQ)
+		return err;
+	if (err == -EINVAL)
+		return sio_fail(ctx, err,
+				"%s: not NODE/ADDRESS, a PCI address, a disk or an interface; see smartio-borrow list",
+				name);
+	sio_for_each_device(device, devices)
+		if (!err && is_shadow_of(device, target))
+			return 0;
+	return sio_fail(ctx, -ENOENT, "%s: not a borrowed device; see smartio-borrow list", name);
+}
+
+/* Leaves the target empty if this is no shared drive's. */
 static int find_disk(struct smartio_ctx *ctx, const struct smartio_list *devices, const char *path,
 		     bool force, struct target *target)
 {
@@ -127,25 +145,28 @@ static int find_disk(struct smartio_ctx *ctx, const struct smartio_list *devices
 					 target);
 	for (size_t i = 0; S_ISCHR(st.st_mode) && i < smartio_list_get_count(devices); i++)
 		match_control(smartio_list_get_device(devices, i), st.st_rdev, target);
-	if (*target->node)
-		return err;
-	return sio_fail(ctx, -ENOENT,
-			"not a disk of a shared drive; name the device as smartio-borrow list does");
+	return err;
 }
 
-/* @name is NODE/ADDRESS, a local address or a shared disk. The message begins with it. */
+/* @name is as for smartio_return(). The message begins with it. */
 int sio_find_target(struct smartio_ctx *ctx, const struct smartio_list *devices, const char *name,
 		    bool force, struct target *target)
 {
-	int err;
+	char path[PATH_MAX];
+	int err = 0;
 
 	*target = (struct target){};
-	if (sio_is_disk(name))
-		return sio_blame(ctx, find_disk(ctx, devices, name, force, target), name);
-	if (strchr(name, '/'))
-		return smartio_parse_remote(ctx, name, target->node, target->address);
-	err = smartio_parse_address(ctx, name, target->local);
-	if (err || strchr(name, ':') != strrchr(name, ':'))
-		return err;
-	return sio_blame(ctx, find_domain(ctx, devices, target), name);
+	if (!sio_is_disk(name) && strchr(name, '/'))
+		return smartio_resolve_remote(ctx, name, target->node, target->address);
+	if (!sio_is_disk(name) && strchr(name, ':')) {
+		err = smartio_parse_address(ctx, name, target->local);
+		if (err || strchr(name, ':') != strrchr(name, ':'))
+			return err;
+		return sio_blame(ctx, find_domain(ctx, devices, target), name);
+	}
+
+	snprintf(path, sizeof(path), "%s%s", sio_is_disk(name) ? "" : "/dev/", name);
+	if (sio_is_disk(name) || sio_exists("%s", path))
+		err = sio_blame(ctx, find_disk(ctx, devices, path, force, target), name);
+	return err || *target->node ? err : find_shadow(ctx, devices, name, target);
 }

@@ -61,7 +61,7 @@ int smartio_qualify(struct smartio_ctx *ctx, const char *target,
 	int err = 0;
 
 	if (names_drive)
-		err = smartio_parse_remote(ctx, target, node, address);
+		err = smartio_resolve_remote(ctx, target, node, address);
 	else if (!*target || !sio_copy(node, sizeof(node), target))
 		err = sio_fail(ctx, -EINVAL, "'%s': not a node's name; see smartio-borrow links",
 			       target);

@@ -21,7 +21,8 @@ class Arch(NamedTuple):
         return name if self == X86 else f"{name}-{self.name}"
 
 
-X86 = Arch("x86", "amd64", "x86_64", "bzImage", ("stock", "debug", "latest"),
+X86 = Arch("x86", "amd64", "x86_64", "bzImage",
+           ("stock", "debug", "7.2", "latest"),
            ("intel", "legacy", "amd", "none"))
 ARM64 = Arch("arm64", "arm64", "aarch64", "Image",
              ("stock", "debug", "latest", "16k", "64k"), ("smmu", "none"))

@@ -12,7 +12,7 @@ from .errors import Failure, Misuse
 
 KERNELS = list(dict.fromkeys(archs.X86.kernels + archs.ARM64.kernels))
 IOMMUS = list(dict.fromkeys(archs.X86.iommus + archs.ARM64.iommus))
-ROOTS = ["host", "debian", "installed"]
+ROOTS = ["host", "debian", "installed", "release", "fleet"]
 
 
 def _size(lowest: str, highest: str) -> Callable[[str], int]:
@@ -102,7 +102,7 @@ def _add_up_options(up: argparse.ArgumentParser) -> None:
         help="neither build nor load the lending modules and tools")
     add("--root", choices=ROOTS, default="host",
         help="this machine's, or each node's own Debian with systemd, "
-        "without or with our packages")
+        "as the manual describes them")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -152,6 +152,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument("what", choices=["source", "kdir", "symvers", "image",
                                       "qemu", "qemu-headers", "root", "exec",
                                       *programs.ALL])
+    sub.add_argument("--root", choices=ROOTS[1:], default=argparse.SUPPRESS)
     sub.add_argument("--kernel", choices=KERNELS, default="stock")
     sub.add_argument("--arch", choices=list(archs.ALL), default="x86")
     return parser

@@ -10,10 +10,11 @@ from . import cache, debian, kernel_build, progress
 from .archs import X86, Arch
 
 SERIES = "6.12"
-LATEST_SERIES = "7.3"
+# The kinds that come from Debian 13's backports, and their series
+BACKPORTS = {"7.2": "7.2", "latest": "7.3"}
 BUILT = {"debug", "64k"}
 # All that Debian 13's compiler and the kernel's own tools load
-LATEST_LIBRARIES = ["libc6", "libisl23", "libmpc3", "libmpfr6", "libgmp10",
+TRIXIE_LIBRARIES = ["libc6", "libisl23", "libmpc3", "libmpfr6", "libgmp10",
                     "libzstd1", "zlib1g", "libelf1t64", "libssl3t64"]
 NTB_KBUILD = cache.HERE / "kernel/Kbuild.ntb"
 SWITCHTEC_IO = cache.REPO / "kernel/arch/arm64/switchtec_io.h"
@@ -37,21 +38,21 @@ def version() -> str:
     return debian.field(f"linux-image-{SERIES}-amd64", "Version")
 
 
-def _latest_version() -> str:
-    return debian.field(f"linux-source-{LATEST_SERIES}", "Version",
+def _backport_version(name: str) -> str:
+    return debian.field(f"linux-source-{BACKPORTS[name]}", "Version",
                         suite=debian.TRIXIE)
 
 
 def source(kernel: str = "stock") -> Path:
     """Return the unpacked kernel source.  Nothing is built inside it."""
-    latest = kernel == "latest"
-    package = f"linux-source-{LATEST_SERIES if latest else SERIES}"
-    wanted = _latest_version() if latest else version()
+    backport = kernel in BACKPORTS
+    package = f"linux-source-{BACKPORTS.get(kernel, SERIES)}"
+    wanted = _backport_version(kernel) if backport else version()
 
     def unpack(into: Path) -> None:
         progress.say(f"downloading the source of Linux {wanted}")
         debian.unpack([f"{package}={wanted}"], into / ".package",
-                      debian.TRIXIE if latest else debian.BOOKWORM)
+                      debian.TRIXIE if backport else debian.BOOKWORM)
         progress.run(["tar", "-x", "-I", "xz -T0", "--strip-components=1",
                       "--no-same-owner", "-C", into,
                       "-f", into / f".package/usr/src/{package}.tar.xz"])
@@ -140,8 +141,8 @@ def _is_program(path: Path) -> bool:
         return file.read(4) == b"\x7fELF" and os.access(path, os.X_OK)
 
 
-def _latest(arch: Arch) -> Kernel:
-    wanted = _latest_version()
+def _backport(name: str, arch: Arch) -> Kernel:
+    wanted = _backport_version(name)
     abi = f"{wanted.partition('-')[0]}+deb13"
     release = f"{abi}-{arch.debian}"
     target = arch.triplet.replace("_", "-")
@@ -151,7 +152,7 @@ def _latest(arch: Arch) -> Kernel:
 
     def unpack(into: Path) -> None:
         progress.say(f"downloading Debian's kernel {release} and its compiler")
-        debian.unpack([*LATEST_LIBRARIES, f"gcc-14-{target}",
+        debian.unpack([*TRIXIE_LIBRARIES, f"gcc-14-{target}",
                        f"cpp-14-{target}",
                        *pinned(f"headers-{abi}-common", f"kbuild-{abi}")],
                       into, suite=debian.TRIXIE)
@@ -168,8 +169,8 @@ def _latest(arch: Arch) -> Kernel:
                           f"-B/usr/{arch.triplet}/bin")
 
     tree = cache.entry(
-        f"linux-{arch.qualify('latest')}-{debian.label(wanted)}", unpack)
-    return _debian_kernel("latest", arch, tree, release)
+        f"linux-{arch.qualify(name)}-{debian.label(wanted)}", unpack)
+    return _debian_kernel(name, arch, tree, release)
 
 
 def _built(name: str, arch: Arch, cards: bool) -> Kernel:
@@ -188,4 +189,4 @@ def ensure(name: str, arch: Arch = X86, cards: bool = False) -> Kernel:
     """With cards, the kernel must have the described cards' drivers."""
     if name in BUILT:
         return _built(name, arch, cards)
-    return _latest(arch) if name == "latest" else _stock(name, arch)
+    return (_backport if name in BACKPORTS else _stock)(name, arch)

@@ -93,7 +93,8 @@ def path(args: Namespace) -> None:
     if args.what == "source":
         print(kernels.source(args.kernel))
     elif args.what == "root":
-        print(roots.archive() if arch == X86 else foreign.root(arch))
+        print(roots.archive(getattr(args, "root", "debian")) if arch == X86
+              else foreign.root(arch))
     elif args.what in programs.ALL:
         print(programs.ALL[args.what]())
     elif args.what == "exec":

@@ -3,6 +3,9 @@
 
     debian      Debian 12 with the packages that ours depend on
     installed   the same, with this checkout's packages installed in a chroot
+    release     the same with the last release's, and this checkout's in /srv
+    fleet       Debian 13 with dracut, the programs that ours work with, and
+                this checkout's packages, built and installed in a chroot
 """
 
 import os
@@ -15,11 +18,18 @@ from . import cache, debian, guest, kernels, machine, progress, state
 from .errors import Failure
 
 SCRIPTS = cache.HERE / "debian"
-PACKAGES = ["systemd-sysv", "udev", "initramfs-tools", "zstd", "lvm2", "mdadm",
-            "dkms", "openssl", "git", "pciutils", "procps",
-            f"linux-image-{kernels.SERIES}-amd64",
-            f"linux-headers-{kernels.SERIES}-amd64",
-            f"linux-source-{kernels.SERIES}"]
+RELEASE_COMMIT = "4a53afc"
+PACKAGES = ["systemd-sysv", "udev", "zstd", "lvm2", "mdadm", "dkms", "openssl",
+            "git", "pciutils", "procps", f"linux-source-{kernels.SERIES}"]
+BOOKWORM_PACKAGES = ["initramfs-tools", f"linux-image-{kernels.SERIES}-amd64",
+                     f"linux-headers-{kernels.SERIES}-amd64"]
+FLEET_PACKAGES = [
+    "dracut", "linux-image-amd64", "linux-headers-amd64", "dbus", "iproute2",
+    "busybox-static", "jq", "nvme-cli", "e2fsprogs", "podman", "crun",
+    "libvirt-daemon", "libvirt-daemon-driver-qemu", "libvirt-daemon-log",
+    "libvirt-clients", "qemu-system-x86", "prometheus", "promtool",
+    "prometheus-node-exporter", "munge", "slurmctld", "slurmd", "slurm-client",
+    "rpm", "cpio"]
 
 
 def _run_as_root(script: str, *words: str | Path) -> None:
@@ -30,14 +40,19 @@ def _run_as_root(script: str, *words: str | Path) -> None:
     progress.run([*sudo, SCRIPTS / script, *words])
 
 
-def archive() -> Path:
-    """Return a tar file of the root called debian."""
-    packages = PACKAGES + progress.output(
-        [cache.REPO / "scripts/install-deps", "--list", "build"]).split()
+def archive(kind: str) -> Path:
+    """Return a tar file of that root, without anything of ours."""
+    if kind == "fleet":
+        suite, packages, group = debian.TRIXIE, FLEET_PACKAGES, "deb"
+    else:
+        suite, packages, group = debian.BOOKWORM, BOOKWORM_PACKAGES, "build"
+    packages = PACKAGES + packages + progress.output(
+        [cache.REPO / "scripts/install-deps", "--list", group]).split()
 
     def bootstrap(into: Path) -> None:
-        progress.say("making a Debian root (about 3 minutes)")
-        _run_as_root("bootstrap", into / "root.tar", debian.mirror("bookworm"),
+        progress.say(f"making a root of Debian {suite} (about 4 minutes)")
+        _run_as_root("bootstrap", into / "root.tar", suite,
+                     debian.mirror("bookworm"),
                      debian.mirror("bookworm-security"), *packages)
 
     key = cache.digest(SCRIPTS / "bootstrap", *packages)
@@ -45,21 +60,45 @@ def archive() -> Path:
                        bootstrap) / "root.tar"
 
 
-def _packages() -> list[Path]:
+def _packages(checkout: Path) -> list[Path]:
     progress.say("building the packages")
-    progress.run(["make", "-C", cache.REPO, "deb"])
-    return sorted(deb for deb in (cache.REPO / "build/deb").glob("*.deb")
+    progress.run(["make", "-C", checkout, "deb"])
+    return sorted(deb for deb in (checkout / "build/deb").glob("*.deb")
                   if "-dbgsym_" not in deb.name)
+
+
+def _release_packages() -> list[Path]:
+    def build(into: Path) -> None:
+        with tempfile.TemporaryDirectory() as name:
+            progress.run(["git", "-C", cache.REPO, "archive", "-o",
+                          f"{name}/source.tar", RELEASE_COMMIT])
+            progress.run(["tar", "-xf", "source.tar"], cwd=Path(name))
+            for deb in _packages(Path(name)):
+                shutil.copy(deb, into / f"release-{deb.name}")
+
+    return sorted(cache.entry(f"release-{RELEASE_COMMIT}", build)
+                  .glob("*.deb"))
+
+
+def _files(kind: str) -> list[Path]:
+    """Return what the script of that name finds in /srv."""
+    if kind == "fleet":
+        source = cache.REPO / "build/source.tar"
+        progress.run([cache.REPO / "scripts/pack-source", source, "smartio"])
+        return [source]
+    return ([] if kind == "debian" else _packages(cache.REPO)) + (
+        _release_packages() if kind == "release" else [])
 
 
 def image(kind: str) -> Path:
     """Return the disk that each node gets a copy of.  Only one is kept."""
     folder = cache.REPO / "build" / f"root-{kind}"
-    base, agent = archive(), guest.agent()
+    base, agent = archive(kind), guest.agent()
     with cache.locked(folder):
-        debs = _packages() if kind == "installed" else []
+        files = _files(kind)
         key = cache.digest(str(base), agent, SCRIPTS / "image",
-                           SCRIPTS / "agent.service", *debs)
+                           SCRIPTS / "furnish", SCRIPTS / "agent.service",
+                           *files)
         disk = folder / f"{key}.img"
         if not disk.exists():
             progress.say(f"making the disk of the root '{kind}'")
@@ -67,7 +106,7 @@ def image(kind: str) -> Path:
             folder.mkdir()
             partial = folder / "partial"
             partial.touch()     # so that it is ours, and not root's
-            _run_as_root("image", partial, base, agent, *debs)
+            _run_as_root("image", partial, base, agent, kind, *files)
             partial.rename(disk)
     return disk
 

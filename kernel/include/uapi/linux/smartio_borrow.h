@@ -47,11 +47,14 @@ enum smartio_borrow_interrupts {
  *   tickets.
  * @SMARTIO_BORROW_PLACE_FIRM: The device is reserved for it, whoever comes.
  *   This fails with EBUSY unless the device is free and no lease is ahead.
+ * @SMARTIO_BORROW_PLACE_ASIDE: It waits, but holds up nobody, since the pool
+ *   cannot meet it for now.
  */
 enum smartio_borrow_place {
 	SMARTIO_BORROW_PLACE_NONE,
 	SMARTIO_BORROW_PLACE_QUEUED,
 	SMARTIO_BORROW_PLACE_FIRM,
+	SMARTIO_BORROW_PLACE_ASIDE,
 };
 
 enum {
@@ -95,6 +98,10 @@ enum {
 	SMARTIO_BORROW_A_DEVICE_NTB,
 	SMARTIO_BORROW_A_DEVICE_REASON,
 	SMARTIO_BORROW_A_DEVICE_CONTROL,
+	SMARTIO_BORROW_A_DEVICE_CAPACITY,
+	SMARTIO_BORROW_A_DEVICE_WAITING,
+	SMARTIO_BORROW_A_DEVICE_DRAINING,
+	SMARTIO_BORROW_A_DEVICE_SUSPENSIONS,
 
 	__SMARTIO_BORROW_A_DEVICE_MAX,
 	SMARTIO_BORROW_A_DEVICE_MAX = (__SMARTIO_BORROW_A_DEVICE_MAX - 1)

@@ -285,3 +285,12 @@ SMARTIO_REASON(KEPT_OUT, "its lender keeps this node out")
 SMARTIO_REASON(NODE_UNHEARD_OF, "no node called %s has used it, is named in its offer or has a link")
 SMARTIO_REASON(NOT_ITS_BORROWER, "%s does not have it")
 SMARTIO_REASON(TOO_MANY_MEMBERS, "%d nodes have used it since it was shared")
+
+/* Maintenance, and a lender's own jobs */
+SMARTIO_REASON(DRAINING, "its lender is draining it")
+SMARTIO_REASON(INSPECTED, "its lender is reading its health")
+SMARTIO_REASON(NOT_IDLE, "%s is using it")
+SMARTIO_REASON(NO_HEALTH, "only an NVMe drive has a SMART log")
+SMARTIO_REASON(SHARED_HEALTH, "it is shared")
+SMARTIO_REASON(JOB_DIED, "the process that had leased it has died")
+SMARTIO_REASON(NOT_TAKEN_BACK, "it could not be taken back, and is no longer on offer")

@@ -94,7 +94,7 @@ specs()
 
 	rename node0 "$ODD_NAME"
 	offer_on node0 "$FIRST"
-	loan=$(on node1 "smartio-borrow ${ODD_NAME@Q}/$FIRST --json")
+	loan=$(on node1 "smartio-borrow --json -- ${ODD_NAME@Q}/$FIRST")
 	assert_eq "$(on node1 "cat $spec" | jq -c '.devices[0] | [.name, .containerEdits.env[0],
 		(.containerEdits.deviceNodes | map(.path))]')" \
 		"$(jq -c '[(.cdi_device | ltrimstr("smartio/device=")),

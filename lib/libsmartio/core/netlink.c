@@ -178,9 +178,11 @@ static int receive(struct exchange *exchange, struct nl_sock *sock)
 	return err;
 }
 
-static int converse(struct exchange *exchange, struct nl_sock *sock, struct nl_msg *request)
+/* libnl loses count of a socket's messages once we have read from it, so it gets a @fresh one. */
+static int converse(struct exchange *exchange, struct nl_sock *fresh, struct nl_msg *request)
 {
-	int ret = sio_family_id(exchange->ctx, sock, exchange->family);
+	struct nl_sock *sock = exchange->sock ? exchange->sock : fresh;
+	int ret = sio_family_id(exchange->ctx, fresh, exchange->family);
 
 	if (ret < 0)
 		return ret;
@@ -206,10 +208,10 @@ static int transact(struct exchange *exchange, struct nl_msg *request)
 
 	exchange->replies = calloc(1, sizeof(*exchange->replies));
 	err = exchange->replies ? 0 : sio_no_memory(exchange->ctx);
-	if (!err && !exchange->sock)
+	if (!err)
 		err = sio_connect(exchange->ctx, &sock);
 	if (!err)
-		err = converse(exchange, sock ? sock : exchange->sock, request);
+		err = converse(exchange, sock, request);
 	if (err)
 		smartio_list_free(exchange->replies);
 	nl_socket_free(sock);

@@ -33,6 +33,8 @@ void ntb_map_doorbell_event(void *context, int vector)
 
 	guard(spinlock_irqsave)(&link->doorbells.lock);
 	look(link, bits);
+	if (link->doorbells.delay == 1 && timer_pending(&link->doorbells.timer))
+		return;
 	link->doorbells.delay = 1;
 	timer_reduce(&link->doorbells.timer, jiffies + 1);
 }

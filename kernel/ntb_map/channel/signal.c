@@ -7,11 +7,16 @@
 /* The handler runs with interrupts off, and may run without cause. */
 int ntb_map_signal_alloc(struct ntb_map_peer *peer, struct ntb_map_signal *signal)
 {
+	struct ntb_map_link *link = ntb_map_private(peer)->link;
 	int err;
 
 	signal->peer = peer;
-	err = xa_alloc(&ntb_map_private(peer)->link->signals, &signal->number, signal,
-		       XA_LIMIT(0, WIRE_SIGNALS - 1), GFP_KERNEL);
+	xa_lock(&link->signals);
+	err = __xa_alloc(&link->signals, &signal->number, signal, XA_LIMIT(0, WIRE_SIGNALS - 1),
+			 GFP_KERNEL);
+	if (!err && signal->number >= link->signals_end)
+		WRITE_ONCE(link->signals_end, signal->number + 1);
+	xa_unlock(&link->signals);
 	if (err)
 		signal->peer = NULL;
 	else
@@ -55,16 +60,18 @@ void ntb_map_signal_relay(struct ntb_map_peer *peer, u32 number, struct pci_dev 
 }
 EXPORT_SYMBOL_NS_GPL(ntb_map_signal_relay, SMARTIO_NS);
 
+/* By the words, since a walk of the xarray costs more than the rest of the interrupt. */
 void ntb_map_signals_dispatch(struct ntb_map_link *link)
 {
+	unsigned int number, end = READ_ONCE(link->signals_end);
 	struct ntb_map_signal *signal;
-	unsigned long number;
 
 	guard(rcu)();
-	xa_for_each(&link->signals, number, signal) {
+	for (number = 0; number < end; number++) {
 		__le32 *word = &link->in.control->signals[number];
 
-		if (!READ_ONCE(*word) || !ntb_map_peer_is_up(signal->peer))
+		signal = READ_ONCE(*word) ? xa_load(&link->signals, number) : NULL;
+		if (!signal || !ntb_map_peer_is_up(signal->peer))
 			continue;
 
 		/* Cleared before the handler looks, or a new cause could be missed. */

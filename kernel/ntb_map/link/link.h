@@ -180,6 +180,7 @@ struct ntb_map_link {
 	struct ntb_map_mailbox mailbox;
 	struct ntb_map_doorbells doorbells;
 	struct xarray signals;
+	unsigned int signals_end;	/* none has ever had a higher number; under their lock */
 	struct ntb_map_trial *trial;
 
 	atomic64_t messages_sent;

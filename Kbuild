@@ -18,6 +18,7 @@ subdir-ccflags-y += $(call kernel-has,EXPORT_SYMBOL_NS_GPL __stringify.ns,export
 subdir-ccflags-y += $(call kernel-has,attach_dev..struct iommu_domain..old,iommu.h,HAVE_ATTACH_DEV_OLD)
 subdir-ccflags-y += $(call kernel-has,BLK_MQ_F_SHOULD_MERGE,blk-mq.h,HAVE_SHOULD_MERGE)
 subdir-ccflags-y += $(call kernel-has,blk_rq_map_sg.struct.request_queue,blk-mq.h,HAVE_MAP_SG_QUEUE)
+subdir-ccflags-y += $(call kernel-has,rq_list_add_head,blk-mq.h,HAVE_RQ_LIST)
 subdir-ccflags-y += $(call kernel-has,blk_mq_freeze_queue_nomemsave,blk-mq.h,HAVE_FREEZE_FLAGS)
 subdir-ccflags-y += $(call kernel-has,queue_limits_commit_update_frozen,blkdev.h,HAVE_FREEZE_LAST)
 subdir-ccflags-y += $(call kernel-has,DEV_FLAG_DMA_COHERENT,device.h,HAVE_DEV_DMA_COHERENT)

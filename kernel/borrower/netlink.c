@@ -43,6 +43,7 @@ static int fill_shared(struct sk_buff *skb, const struct smartio_shared_loan *sh
 			return -EMSGSIZE;
 
 	return nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_QUEUES, shared->queues) ||
+	       nla_put_u32(skb, SMARTIO_BORROW_A_DEVICE_POLL_QUEUES, shared->poll_queues) ||
 	       smartio_put_text(skb, SMARTIO_BORROW_A_DEVICE_CONTROL, shared->control) ||
 	       (shared->read_only && nla_put_flag(skb, SMARTIO_BORROW_A_DEVICE_READ_ONLY));
 }
@@ -177,6 +178,7 @@ static int parse_terms(struct genl_info *info, struct loan_terms *terms)
 
 	smartio_get_text(terms->driver, ATTR(DRIVER));
 	terms->queues = ATTR(QUEUES) ? nla_get_u32(ATTR(QUEUES)) : 0;
+	terms->poll_queues = ATTR(POLL_QUEUES) ? nla_get_u32(ATTR(POLL_QUEUES)) : 0;
 	terms->lease = ATTR(LEASE) ? nla_get_u64(ATTR(LEASE)) : 0;
 	terms->dma_window = ATTR(DMA_WINDOW) ? nla_get_u64(ATTR(DMA_WINDOW)) ?: 1 : 0;
 	terms->reconnect_timeout = ATTR(RECONNECT_TIMEOUT) ? nla_get_u32(ATTR(RECONNECT_TIMEOUT)) :

@@ -11,7 +11,7 @@
 #include <uapi/linux/smartio_borrow.h>
 
 /* SMARTIO_BORROW_CMD_BORROW - do */
-static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT + 1] = {
+static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_DEVICE_POLL_QUEUES + 1] = {
 	[SMARTIO_BORROW_A_DEVICE_NODE] = { .type = NLA_NUL_STRING, .len = 63, },
 	[SMARTIO_BORROW_A_DEVICE_ADDRESS] = { .type = NLA_NUL_STRING, .len = 16, },
 	[SMARTIO_BORROW_A_DEVICE_DRIVER] = { .type = NLA_NUL_STRING, .len = 63, },
@@ -24,6 +24,7 @@ static const struct nla_policy smartio_borrow_borrow_nl_policy[SMARTIO_BORROW_A_
 	[SMARTIO_BORROW_A_DEVICE_OWNER] = { .type = NLA_U32, },
 	[SMARTIO_BORROW_A_DEVICE_VFIO] = { .type = NLA_FLAG, },
 	[SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT] = { .type = NLA_U32, },
+	[SMARTIO_BORROW_A_DEVICE_POLL_QUEUES] = { .type = NLA_U32, },
 };
 
 /* SMARTIO_BORROW_CMD_RETURN - do */
@@ -73,7 +74,7 @@ static const struct genl_split_ops smartio_borrow_nl_ops[] = {
 		.pre_doit	= smartio_borrow_nl_pre_doit,
 		.doit		= smartio_borrow_nl_borrow_doit,
 		.policy		= smartio_borrow_borrow_nl_policy,
-		.maxattr	= SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT,
+		.maxattr	= SMARTIO_BORROW_A_DEVICE_POLL_QUEUES,
 		.flags		= GENL_CMD_CAP_DO,
 	},
 	{

@@ -1,9 +1,10 @@
 /* SPDX-License-Identifier: GPL-2.0 */
 /*
  * One NVMe drive for many nodes. Its lender is the manager, which owns the admin
- * queue and the queue IDs. Each client has I/O queues in its own RAM and drives
- * them without the manager. The manager's node can be a client too: its peer is
- * then NULL, and its messages are function calls.
+ * queue and the queue IDs. Each client drives I/O queues of its own without the
+ * manager. A queue lies in the RAM of the node that reads it: submissions with the
+ * drive, and completions with the client. The manager's node can be a client too:
+ * its peer is then NULL, and its messages are function calls.
  *
  * Address spaces, beside those of ntb_map.h:
  *   device address  what the drive puts on the bus; one space for all clients
@@ -38,6 +39,7 @@ struct local_path {
 	struct pci_dev *pdev;
 	struct iommu_domain *domain;
 	phys_addr_t doorbells;
+	void *sqs;
 };
 
 #define REGISTRANTS_MAX		32	/* with one namespace */

@@ -16,7 +16,8 @@
 
 enum {
 	OPT_COUNT, OPT_WAIT, OPT_DRIVER, OPT_DMA_WINDOW, OPT_INTERRUPTS, OPT_READ_ONLY, OPT_QUEUES,
-	OPT_PERSISTENT, OPT_RECONNECT_TIMEOUT, OPT_FORCE, OPT_JSON, OPT_DOT, OPT_LOANS_ONLY,
+	OPT_POLL_QUEUES, OPT_PERSISTENT, OPT_RECONNECT_TIMEOUT, OPT_FORCE, OPT_JSON, OPT_DOT,
+	OPT_LOANS_ONLY,
 };
 
 static const struct cli_option options[] = {
@@ -27,6 +28,7 @@ static const struct cli_option options[] = {
 	[OPT_INTERRUPTS] = { "interrupts", "direct|relayed" },
 	[OPT_READ_ONLY] = { "read-only", NULL },
 	[OPT_QUEUES] = { "queues", "N" },
+	[OPT_POLL_QUEUES] = { "poll-queues", "N" },
 	[OPT_PERSISTENT] = { "persistent", NULL },
 	[OPT_RECONNECT_TIMEOUT] = { "reconnect-timeout", "SECONDS" },
 	[OPT_FORCE] = { "force", NULL },
@@ -60,14 +62,17 @@ static int set_interrupts(const char *text, struct smartio_borrow_options *borro
 			 text);
 }
 
-static int set_queues(const char *text, struct smartio_borrow_options *borrow)
+static int set_queues(const struct cli_call *call, int option, struct smartio_borrow_options *borrow,
+		      void (*set)(struct smartio_borrow_options *borrow, uint32_t count))
 {
+	const char *text = call->options[option];
 	char *end;
 	unsigned long count = strtoul(text, &end, 10);
 
 	if (*text < '1' || *text > '9' || *end || count > UINT16_MAX)
-		return cli_error(EXIT_MISUSE, "--queues %s: not a count; give one such as 2", text);
-	smartio_borrow_options_set_queues(borrow, count);
+		return cli_error(EXIT_MISUSE, "--%s %s: not a count; give one such as 2",
+				 options[option].name, text);
+	set(borrow, count);
 	return EXIT_SUCCESS;
 }
 
@@ -85,7 +90,10 @@ static int set_options(const struct cli_call *call, struct smartio_borrow_option
 		status = set_dma_window(call, borrow);
 	smartio_borrow_options_set_read_only(borrow, call->options[OPT_READ_ONLY]);
 	if (!status && call->options[OPT_QUEUES])
-		status = set_queues(call->options[OPT_QUEUES], borrow);
+		status = set_queues(call, OPT_QUEUES, borrow, smartio_borrow_options_set_queues);
+	if (!status && call->options[OPT_POLL_QUEUES])
+		status = set_queues(call, OPT_POLL_QUEUES, borrow,
+				    smartio_borrow_options_set_poll_queues);
 	if (!status && call->options[OPT_INTERRUPTS])
 		status = set_interrupts(call->options[OPT_INTERRUPTS], borrow);
 	if (!status && call->options[OPT_RECONNECT_TIMEOUT]) {
@@ -178,23 +186,32 @@ static int check_operand(const struct cli_call *call, const char *operand)
 	return err == -EINVAL ? cli_parse_result(call, err) : EXIT_SUCCESS;
 }
 
-static int run_return(const struct cli_call *call)
-{
-	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
-	int status = check_operand(call, call->operand);
-
-	if (status)
-		return status;
-	progress_start(call->operand, "returning; its lender resets it, and may erase it");
-	return cli_parse_result(call, smartio_return(call->ctx, call->operand, flags));
-}
-
-static int run_unmount(const struct cli_call *call)
+static int check_operands(const struct cli_call *call)
 {
 	int status = EXIT_SUCCESS;
 
 	for (char **operand = call->operands; !status && *operand; operand++)
 		status = check_operand(call, *operand);
+	return status;
+}
+
+static int run_return(const struct cli_call *call)
+{
+	const char * const *devices = (const char * const *)call->operands;
+	unsigned int flags = call->options[OPT_FORCE] ? SMARTIO_FORCE : 0;
+	int status = check_operands(call);
+
+	if (status)
+		return status;
+	progress_start(devices[1] ? NULL : *devices,
+		       "returning; its lender resets it, and may erase it");
+	return cli_parse_result(call, smartio_return_all(call->ctx, devices, flags));
+}
+
+static int run_unmount(const struct cli_call *call)
+{
+	int status = check_operands(call);
+
 	if (status)
 		return status;
 	progress_start(NULL, "syncing and unmounting");
@@ -273,8 +290,8 @@ static const struct cli_verb verbs[] = {
 	{
 		.operand = "NODE/ADDRESS|NODE/serial=SERIAL",
 		.options = BIT(OPT_DRIVER) | BIT(OPT_DMA_WINDOW) | BIT(OPT_INTERRUPTS) |
-			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_PERSISTENT) |
-			   BIT(OPT_RECONNECT_TIMEOUT) | BIT(OPT_JSON),
+			   BIT(OPT_READ_ONLY) | BIT(OPT_QUEUES) | BIT(OPT_POLL_QUEUES) |
+			   BIT(OPT_PERSISTENT) | BIT(OPT_RECONNECT_TIMEOUT) | BIT(OPT_JSON),
 		.summary = "Borrow a device, wait for its driver, and print its local address.",
 		.details =
 		"NODE/ADDRESS is a device as list shows it; the PCI domain may be left out.\n"
@@ -284,6 +301,7 @@ static const struct cli_verb verbs[] = {
 		"  --interrupts MODE  direct from the device, or relayed by the lender\n"
 		"  --read-only        have a shared drive's block devices refuse writes\n"
 		"  --queues N         take this many of a shared drive's I/O queues\n"
+		"  --poll-queues N    and this many more for io_uring's polled I/O\n"
 		"  --persistent       if the loan is lost, have it reserved for this host\n"
 		"  --reconnect-timeout SECONDS\n"
 		"                     how long to wait for a lost link or a hung lender (600)\n"
@@ -291,10 +309,11 @@ static const struct cli_verb verbs[] = {
 		.run = run_borrow,
 	}, {
 		.name = "return",
-		.operand = "NODE/ADDRESS|LOCAL_ADDRESS|DISK|INTERFACE",
+		.operand = "NODE/ADDRESS|LOCAL_ADDRESS|DISK|INTERFACE...",
+		.takes_several = true,
 		.options = BIT(OPT_FORCE),
-		.summary = "Give a device back, and wait until it can be borrowed again.",
-		.details = "  --force  even if it is in use or its driver holds on\n",
+		.summary = "Give devices back, and wait until they can be borrowed again.",
+		.details = "  --force  even if one is in use or its driver holds on\n",
 		.run = run_return,
 	}, {
 		.name = "unmount",

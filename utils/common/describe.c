@@ -116,6 +116,7 @@ static void add_sharing(struct json_object *object, const struct smartio_device 
 	describe_text(object, "control", smartio_device_get_control(device));
 	add_flag(object, "read_only", smartio_device_get_read_only(device));
 	add_nonzero(object, "queues", smartio_device_get_queues(device));
+	add_nonzero(object, "poll_queues", smartio_device_get_poll_queues(device));
 }
 
 static void add_identity(struct json_object *object, struct smartio_ctx *ctx, uint32_t vendor_id,

@@ -260,6 +260,12 @@ attribute-sets:
         name: suspensions
         doc: Of this node's loans of it, since it came into view.
         type: u64
+      -
+        name: poll-queues
+        doc: |
+          A shared drive's queues without an interrupt. A borrow asks for them
+          on top of its queues, and a list counts them among those.
+        type: u32
   -
     name: result
     attributes:
@@ -330,6 +336,7 @@ operations:
             - waiting
             - draining
             - suspensions
+            - poll-queues
     -
       name: borrow
       doc: |
@@ -340,7 +347,8 @@ operations:
         pre: smartio-borrow-nl-pre-doit
         request:
           attributes: [node, address, driver, dma-window, interrupts, persistent,
-                       read-only, queues, lease, owner, vfio, reconnect-timeout]
+                       read-only, queues, lease, owner, vfio, reconnect-timeout,
+                       poll-queues]
     -
       name: return
       doc: |

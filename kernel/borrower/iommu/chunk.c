@@ -204,7 +204,7 @@ static int prepare_statement(struct chunk *chunk, struct statement *statement,
 	statement->generation = shadow->generation;
 	statement->body = loan_describe_range(shadow->loan, chunk->device_addr, &chunk->range);
 	if (shadow->user && chunk->device_addr >= USER_SMALL_PAGES_END)
-		statement->body.flags &= ~WIRE_MAP_SMALL_PAGES;
+		statement->body.flags = 0;
 	return err;
 }
 

@@ -2,6 +2,9 @@
 /*
  * Mapping and unmapping in the domains that domain.h describes.
  * Every I/O maps, looks up and unmaps, so the rare cases of those are out of line.
+ *
+ * The core has checked each of those calls for the shadow's domain, and cut it into pages. Going
+ * through it again for the NTB's would double its cost, so the usual case calls that one's driver.
  */
 #include <linux/delay.h>
 #include <linux/random.h>
@@ -9,6 +12,18 @@
 #include "iommu/domain.h"
 
 #define GIVE_WAY_US	1000
+
+/* Preemptible RCU costs two calls. An RT kernel's IOMMU drivers may sleep, so it pays them. */
+DEFINE_LOCK_GUARD_0(inline_rcu,
+		    IS_ENABLED(CONFIG_PREEMPT_RT) ? rcu_read_lock() : rcu_read_lock_sched(),
+		    IS_ENABLED(CONFIG_PREEMPT_RT) ? rcu_read_unlock() : rcu_read_unlock_sched())
+
+/* Whether the core would pass on a mapping of up to PARK_BATCH as it is. */
+bool domain_can_be_direct(const struct iommu_domain *backing)
+{
+	return backing->ops->map_pages && backing->ops->unmap_pages &&
+	       (backing->pgsize_bitmap & (2 * PARK_BATCH - 1)) == PAGE_SIZE;
+}
 
 /*
  * Mapping must not fail just because DMA is blocked: a block driver would retry
@@ -36,19 +51,39 @@ static noinline int parked_map(struct shadow_domain *shadow, unsigned long devic
 	return err;
 }
 
-static __always_inline int backing_map(struct shadow_domain *shadow, unsigned long device_addr,
-				       phys_addr_t phys, size_t size, int prot, bool plain,
-				       size_t *mapped)
+/* The table's entries for a part of the slice, if one leaf is known to have them all. */
+static __always_inline phys_addr_t *slice_entries(struct shadow_domain *shadow,
+						  unsigned long device_addr, size_t size)
 {
+	phys_addr_t *leaf = READ_ONCE(*table_slice_leaf(shadow, device_addr));
+	unsigned long offset = device_addr % TABLE_LEAF_SPAN;
+
+	return leaf && offset + size <= TABLE_LEAF_SPAN ? leaf + PHYS_PFN(offset) : NULL;
+}
+
+static __always_inline void note_prot(phys_addr_t *entries, size_t size, int prot)
+{
+	if (size == PAGE_SIZE)
+		WRITE_ONCE(*entries, offset_in_page(prot));
+	else
+		memset64(entries, offset_in_page(prot), PHYS_PFN(size));
+}
+
+static int backing_map(struct shadow_domain *shadow, unsigned long device_addr, phys_addr_t phys,
+		       size_t size, int prot, bool plain, size_t *mapped)
+{
+	phys_addr_t *entries = plain ? slice_entries(shadow, device_addr, size) : NULL;
 	dma_addr_t iova;
 	int err;
 
-	if ((!plain || unlikely(device_addr < table_covered(shadow))) &&
-	    table_cover(shadow, device_addr, size))
+	if (!entries && table_cover(shadow, device_addr, size))
 		return -ENOMEM;
 
 	guard(rcu)();
-	table_note_prot(shadow, device_addr, size, prot);
+	if (entries)
+		note_prot(entries, size, prot);
+	else
+		table_note_prot(shadow, device_addr, size, prot);
 	if (unlikely(smp_load_acquire(&shadow->parked))) /* pairs with park.c */
 		return parked_map(shadow, device_addr, phys, size, prot, mapped);
 
@@ -147,7 +182,7 @@ static int try_map(struct shadow_domain *shadow, unsigned long device_addr, phys
 
 	err = is_bar ? check_bar(shadow, device_addr, phys, prot) : 0;
 	if (err) {
-		domain_unmap_pages(&shadow->domain, device_addr, size, 1, &strict);
+		domain_unmap_pages(&shadow->domain, device_addr, PAGE_SIZE, PHYS_PFN(size), &strict);
 		*mapped = 0;
 	}
 	return err;
@@ -161,9 +196,34 @@ static bool is_in_aperture(struct shadow_domain *shadow, unsigned long device_ad
 	       size - 1 <= geometry->aperture_end - device_addr;
 }
 
+static __always_inline bool is_plain_range(struct shadow_domain *shadow, unsigned long device_addr,
+					   size_t size)
+{
+	return device_addr >= shadow->slice_start && device_addr + size - 1 < shadow->plain_end;
+}
+
+/* For callers under RCU. */
+static __always_inline bool is_direct_range(struct shadow_domain *shadow, unsigned long device_addr,
+					    size_t size)
+{
+	return device_addr + size - 1 < smp_load_acquire(&shadow->direct_end) && /* see park.c */
+	       device_addr >= shadow->slice_start;
+}
+
+/* pci_p2pdma's pages come without IOMMU_MMIO, so a borrowed BAR is known by its address. */
+static __always_inline bool needs_no_lender(struct shadow_domain *shadow, phys_addr_t phys, int prot)
+{
+	return !(prot & IOMMU_MMIO) && phys < READ_ONCE(route_targets_start) &&
+	       !atomic_read(&shadow->unconfirmed);
+}
+
 static noinline int map_any(struct shadow_domain *shadow, unsigned long device_addr,
 			    phys_addr_t phys, size_t size, int prot, gfp_t gfp, size_t *mapped)
 {
+	if (is_plain_range(shadow, device_addr, size) && needs_no_lender(shadow, phys, prot))
+		return backing_map(shadow, device_addr, phys, min_t(size_t, size, PARK_BATCH), prot,
+				   true, mapped);
+
 	/* The core does not check, and beyond the slice lie other devices' pages. */
 	if (!is_in_aperture(shadow, device_addr, size))
 		return -ERANGE;
@@ -179,24 +239,34 @@ static noinline int map_any(struct shadow_domain *shadow, unsigned long device_a
 	}
 }
 
-static __always_inline bool is_plain_range(struct shadow_domain *shadow, unsigned long device_addr,
-					   size_t size)
-{
-	return device_addr >= shadow->slice_start && device_addr + size - 1 < shadow->plain_end;
-}
-
-/* pci_p2pdma's pages come without IOMMU_MMIO, so a borrowed BAR is known by its address. */
 int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,
 		     size_t page_size, size_t count, int prot, gfp_t gfp, size_t *mapped)
 {
 	struct shadow_domain *shadow = to_shadow(domain);
-	size_t size = count * page_size;
+	size_t size = count * PAGE_SIZE;
+	struct iommu_domain *backing;
+	phys_addr_t *entries;
+	dma_addr_t iova;
+	int err;
 
-	if (unlikely(!is_plain_range(shadow, device_addr, size) || prot & IOMMU_MMIO ||
-		     phys >= READ_ONCE(route_targets_start) || atomic_read(&shadow->unconfirmed)))
-		return map_any(shadow, device_addr, phys, size, prot, gfp, mapped);
-	return backing_map(shadow, device_addr, phys, min_t(size_t, size, PARK_BATCH), prot, true,
-			   mapped);
+	scoped_guard(inline_rcu) {
+		if (unlikely(size > PARK_BATCH || !is_direct_range(shadow, device_addr, size) ||
+			     !needs_no_lender(shadow, phys, prot)))
+			break;
+		entries = slice_entries(shadow, device_addr, size);
+		if (unlikely(!entries))
+			break;
+
+		note_prot(entries, size, prot);
+		backing = shadow->backing;
+		iova = shadow->iova + device_addr;
+		err = backing->ops->map_pages(backing, iova, phys, PAGE_SIZE, count, prot,
+					      GFP_ATOMIC, mapped);
+		if (err || !backing->ops->iotlb_sync_map)
+			return err;
+		return backing->ops->iotlb_sync_map(backing, iova, *mapped);
+	}
+	return map_any(shadow, device_addr, phys, size, prot, gfp, mapped);
 }
 
 phys_addr_t domain_backing_phys(struct shadow_domain *shadow, unsigned long device_addr)
@@ -250,17 +320,33 @@ static bool uses_table(struct shadow_domain *shadow)
 	return smp_load_acquire(&shadow->parked) || READ_ONCE(shadow->table_used);
 }
 
-static __always_inline size_t backing_unmap(struct shadow_domain *shadow, dma_addr_t iova,
-					    size_t size, struct iommu_iotlb_gather *gather)
+/*
+ * With the caller's gather, its flush queue batches the real IOMMU's invalidations. Not once the
+ * lender is silent: the driver is about to give up on a device that may still be running.
+ */
+static __always_inline bool may_queue(struct shadow_domain *shadow,
+				      struct iommu_iotlb_gather *gather)
 {
-	/*
-	 * With the caller's gather, its flush queue batches the real IOMMU's
-	 * invalidations. Not once the lender is silent: the driver is about to give
-	 * up on a device that may still be running.
-	 */
-	if (iommu_iotlb_gather_queued(gather) && !READ_ONCE(shadow->loan->dead))
+	return iommu_iotlb_gather_queued(gather) && !READ_ONCE(shadow->loan->dead);
+}
+
+static size_t backing_unmap(struct shadow_domain *shadow, dma_addr_t iova, size_t size,
+			    struct iommu_iotlb_gather *gather)
+{
+	if (may_queue(shadow, gather))
 		return iommu_unmap_fast(shadow->backing, iova, size, gather);
 	return iommu_unmap(shadow->backing, iova, size);
+}
+
+static noinline size_t unmap_and_sync(struct iommu_domain *backing, dma_addr_t iova, size_t count)
+{
+	struct iommu_iotlb_gather gather;
+	size_t size;
+
+	iommu_iotlb_gather_init(&gather);
+	size = backing->ops->unmap_pages(backing, iova, PAGE_SIZE, count, &gather);
+	iommu_iotlb_sync(backing, &gather);
+	return size;
 }
 
 static noinline size_t unmap_any(struct shadow_domain *shadow, unsigned long device_addr,
@@ -268,6 +354,9 @@ static noinline size_t unmap_any(struct shadow_domain *shadow, unsigned long dev
 {
 	dma_addr_t iova;
 
+	guard(rcu)();
+	if (is_plain(shadow, device_addr, size))
+		return backing_unmap(shadow, shadow->iova + device_addr, size, gather);
 	if (!is_in_aperture(shadow, device_addr, size))
 		return 0;
 	if (domain_has_routes(shadow) && route_unmap(shadow, device_addr, &size))
@@ -288,12 +377,19 @@ size_t domain_unmap_pages(struct iommu_domain *domain, unsigned long device_addr
 			  size_t count, struct iommu_iotlb_gather *gather)
 {
 	struct shadow_domain *shadow = to_shadow(domain);
-	size_t size = count * page_size;
+	struct iommu_domain *backing;
 
-	guard(rcu)();
-	if (likely(is_plain(shadow, device_addr, size)))
-		return backing_unmap(shadow, shadow->iova + device_addr, size, gather);
-	return unmap_any(shadow, device_addr, size, gather);
+	scoped_guard(inline_rcu) {
+		if (unlikely(!is_direct_range(shadow, device_addr, count * PAGE_SIZE) ||
+			     domain_has_routes(shadow)))
+			break;
+		backing = shadow->backing;
+		if (!may_queue(shadow, gather))
+			return unmap_and_sync(backing, shadow->iova + device_addr, count);
+		return backing->ops->unmap_pages(backing, shadow->iova + device_addr, PAGE_SIZE,
+						 count, gather);
+	}
+	return unmap_any(shadow, device_addr, count * PAGE_SIZE, gather);
 }
 
 static noinline phys_addr_t look_up_any(struct shadow_domain *shadow, dma_addr_t device_addr)
@@ -301,6 +397,7 @@ static noinline phys_addr_t look_up_any(struct shadow_domain *shadow, dma_addr_t
 	unsigned long flags;
 	phys_addr_t phys;
 
+	guard(rcu)();
 	if (!is_in_aperture(shadow, device_addr, 1))
 		return 0;
 	if (domain_has_routes(shadow)) {
@@ -321,9 +418,10 @@ phys_addr_t domain_iova_to_phys(struct iommu_domain *domain, dma_addr_t device_a
 {
 	struct shadow_domain *shadow = to_shadow(domain);
 
-	guard(rcu)();
-	if (likely(is_plain(shadow, device_addr, 1)))
-		return iommu_iova_to_phys(shadow->backing, shadow->iova + device_addr);
+	scoped_guard(inline_rcu)
+		if (likely(is_plain(shadow, device_addr, 1)))
+			return shadow->backing->ops->iova_to_phys(shadow->backing,
+								  shadow->iova + device_addr);
 	return look_up_any(shadow, device_addr);
 }
 

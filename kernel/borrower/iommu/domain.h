@@ -58,9 +58,8 @@ struct shadow_domain {
 	bool unparking;			/* new mappings go to @backing; under the table's lock */
 	bool flushed;			/* parked, with no invalidation outstanding */
 	struct xarray table;		/* see table.c */
-	phys_addr_t *recent_leaf;	/* its page has its index as private data */
+	phys_addr_t **slice_leaves;	/* a quicker way to those of the slice, which stay */
 	unsigned long table_used;	/* entries; under its lock */
-	unsigned long covered;		/* the table has room for the slice from this address on */
 
 	bool user;			/* a user-space driver chooses the addresses */
 	bool fixed;			/* the lender cannot make routes */
@@ -71,6 +70,7 @@ struct shadow_domain {
 	unsigned long slice_start;
 	unsigned long slice_end;
 	unsigned long plain_end;	/* the same, unless mappings are counted */
+	unsigned long direct_end;	/* the same while it is live, if domain_can_be_direct() */
 	dma_addr_t iova;		/* of device address 0, which may lie before it */
 
 	/* In chunks; see chunk.c for the lock */
@@ -114,9 +114,12 @@ static inline bool domain_has_routes(const struct shadow_domain *shadow)
 	return !RB_EMPTY_ROOT(&shadow->routes);
 }
 
-static inline unsigned long table_covered(const struct shadow_domain *shadow)
+/* For an address in the slice. */
+static inline phys_addr_t **table_slice_leaf(struct shadow_domain *shadow,
+					     unsigned long device_addr)
 {
-	return smp_load_acquire(&shadow->covered); /* pairs with table_cover() */
+	return &shadow->slice_leaves[device_addr / TABLE_LEAF_SPAN -
+				     shadow->slice_start / TABLE_LEAF_SPAN];
 }
 
 /* Where a device address lies in the NTB's domain, or zero if nowhere. */
@@ -193,6 +196,7 @@ void domain_go_live(struct shadow_domain *shadow, const struct slice *slice);
 int domain_unpark(struct shadow_domain *shadow, const struct slice *slice);
 
 /* domain.c */
+bool domain_can_be_direct(const struct iommu_domain *backing);
 int domain_map_pages(struct iommu_domain *domain, unsigned long device_addr, phys_addr_t phys,
 		     size_t page_size, size_t count, int prot, gfp_t gfp, size_t *mapped);
 phys_addr_t domain_backing_phys(struct shadow_domain *shadow, unsigned long device_addr);

@@ -87,15 +87,21 @@ static bool shadow_capable(struct device *dev, enum iommu_cap cap)
 	return cap == IOMMU_CAP_CACHE_COHERENCY || cap == IOMMU_CAP_DEFERRED_FLUSH;
 }
 
-/* As lazy as the real IOMMU, unless queued addresses could exhaust the space. */
+/*
+ * As lazy as the real IOMMU, unless queued addresses could exhaust the space and a driver suffer
+ * from that. They take no room in a space that grows, and a shared drive's requests just wait.
+ */
 static int shadow_def_domain_type(struct device *dev)
 {
 	struct borrower_loan *loan = dma_loan_of(dev);
-	struct ntb_map_peer *peer = loan->core.peer;
-	u64 space = loan->slice.grows ? peer->window_size / 4 : loan->slice.range.size;
+	u64 need = (u64)num_possible_cpus() * QUEUED_PER_CPU;
 
-	if (peer && peer->lazy && space >= (u64)num_possible_cpus() * QUEUED_PER_CPU)
+	if (!loan->core.peer || !loan->core.peer->lazy)
+		return IOMMU_DOMAIN_DMA;
+	if (loan->slice.grows || loan->core.shared || loan->slice.range.size >= need)
 		return IOMMU_DOMAIN_DMA_FQ;
+	dev_notice_ratelimited(dev, "IOTLB invalidation is strict; to be lazy on %u CPUs it needs a DMA window of %s\n",
+			       num_possible_cpus(), smartio_size(need));
 	return IOMMU_DOMAIN_DMA;
 }
 
@@ -118,6 +124,9 @@ static void shadow_get_resv_regions(struct device *dev, struct list_head *head)
 		if (!user_owned || !description->holes[i].soft)
 			reserve(head, description->holes[i].device_addr, description->holes[i].size);
 
+	if (dma_loan_of(dev)->shared.pooled_size)
+		reserve(head, slice->device_addr, dma_loan_of(dev)->shared.pooled_size);
+
 	/* See slice_place(). */
 	if (!user_owned && slice->grows && slice_end < SZ_4G)
 		reserve(head, slice_end, SZ_4G - slice_end);
@@ -125,7 +134,7 @@ static void shadow_get_resv_regions(struct device *dev, struct list_head *head)
 
 static struct iommu_domain *shadow_domain_alloc_paging(struct device *dev)
 {
-	return slice_domain_alloc();
+	return slice_domain_alloc(dma_loan_of(dev));
 }
 
 static int blocked_attach_dev(ATTACH_DEV_PARAMS(domain, dev))

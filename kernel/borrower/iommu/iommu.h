@@ -15,13 +15,17 @@ bool physical_dma_is_direct(struct device *dev);
 void chunks_reap(struct ntb_map_peer *peer);
 void chunks_exit(void);
 
+/* pages.c */
+void slice_choose_pages(struct borrower_loan *loan);
+bool slice_shrink_pages(struct borrower_loan *loan, const struct smartio_error *error);
+
 /* slice.c */
 int slice_alloc(struct borrower_loan *loan, u64 size, struct smartio_error *error);
 void slice_place(struct borrower_loan *loan);
 void slice_free(struct borrower_loan *loan);
 int slice_block(struct borrower_loan *loan);
 void slice_fence(struct borrower_loan *loan);
-struct iommu_domain *slice_domain_alloc(void);
+struct iommu_domain *slice_domain_alloc(struct borrower_loan *loan);
 
 /* resume.c */
 void slice_suspend(struct borrower_loan *loan);

@@ -78,6 +78,7 @@ void domain_park(struct shadow_domain *shadow, const struct slice *slice)
 		return;
 
 	set_backing(shadow, slice, false);
+	WRITE_ONCE(shadow->direct_end, 0);
 	WRITE_ONCE(shadow->parked, true);
 	synchronize_rcu_expedited();
 	iommu_flush_iotlb_all(shadow->backing);
@@ -98,6 +99,8 @@ void domain_go_live(struct shadow_domain *shadow, const struct slice *slice)
 	set_backing(shadow, slice, true);
 	smp_store_release(&shadow->flushed, false); /* after @backing */
 	smp_store_release(&shadow->parked, false); /* after all else */
+	if (domain_can_be_direct(shadow->backing))
+		smp_store_release(&shadow->direct_end, shadow->plain_end); /* likewise */
 }
 
 /* Put the mappings back. After a failure the domain is still parked. */

@@ -12,6 +12,7 @@
 #include <linux/random.h>
 #include <linux/slab.h>
 
+#include "iommu/iommu.h"
 #include "iommu/route.h"
 
 static struct route *route_of(const struct rb_node *node)
@@ -154,6 +155,8 @@ static int make_route(struct shadow_domain *shadow, struct borrower_loan *loan,
 		return -ENOMEM;
 
 	err = parked ? 0 : target_request_route(loan, target, route, &error);
+	if (err && slice_shrink_pages(loan, &error))
+		err = -EAGAIN;
 	if (!err || (err != -EDEADLK && loan_put_off(loan, err))) {
 		route_add(shadow, route, !parked && !err);
 		return ROUTE_MADE;
@@ -356,6 +359,8 @@ int routes_restate(struct shadow_domain *shadow, struct borrower_loan *loan)
 	if (target) {
 		/* After a time-out the lender may have it or not, and only a new attempt tells. */
 		err = target_request_route(loan, target, route, &error);
+		if (err && slice_shrink_pages(loan, &error))
+			return -ERESTART;
 		if (err)
 			return err == -ETIMEDOUT ? -ENOLINK : -EAGAIN;
 		route->generation = shadow->route_generation;

@@ -11,12 +11,16 @@
 
 int slice_alloc(struct borrower_loan *loan, u64 size, struct smartio_error *error)
 {
+	struct smartio_error ignored = {};
 	int err;
 
 	chunks_reap(loan->core.peer);
 
 	/* A fence has to wait for this, or the NTB's domain could go away under it. */
 	guard(mutex)(&loan->slice.lock);
+	if (size >= WIRE_HUGE_PAGE &&
+	    !ntb_map_range_alloc(loan->core.peer, &loan->slice.range, size, WIRE_HUGE_PAGE, &ignored))
+		return 0;
 	err = ntb_map_range_alloc(loan->core.peer, &loan->slice.range, size, slice_align(size),
 				  error);
 	return err ? smartio_wrap(error, err, FOR_SLICE) : 0;
@@ -141,16 +145,23 @@ static int check_user_domain(struct shadow_domain *shadow, struct borrower_loan 
 	return 0;
 }
 
+/* It may begin and end within a leaf. */
+static size_t leaves_size(const struct slice *slice)
+{
+	return (slice->range.size / TABLE_LEAF_SPAN + 2) * sizeof(phys_addr_t *);
+}
+
 static void adopt(struct shadow_domain *shadow, struct borrower_loan *loan)
 {
 	struct slice *slice = &loan->slice;
 
+	if (!shadow->user)
+		memset(shadow->slice_leaves, 0, leaves_size(slice));
 	table_drop(shadow, 0, ULONG_MAX);
 	shadow->table_used = 0;
 	routes_free(shadow);
 	shadow->loan = loan;
 	shadow->fixed = loan->description.fixed;
-	shadow->covered = ALIGN(shadow->slice_end, TABLE_LEAF_SPAN);
 	atomic_long_set(&shadow->mapped, 0);
 	chunks_set_stating(shadow, !slice->suspended);
 	if (!slice->suspended)
@@ -234,6 +245,7 @@ static void slice_domain_free(struct iommu_domain *domain)
 	}
 	routes_free(shadow);
 	table_drop(shadow, 0, ULONG_MAX);
+	kvfree(shadow->slice_leaves);
 	kfree(shadow);
 }
 
@@ -246,16 +258,20 @@ static const struct iommu_domain_ops slice_domain_ops = {
 	.free = slice_domain_free,
 };
 
-struct iommu_domain *slice_domain_alloc(void)
+struct iommu_domain *slice_domain_alloc(struct borrower_loan *loan)
 {
 	struct shadow_domain *shadow = kzalloc(sizeof(*shadow), GFP_KERNEL);
 
 	if (!shadow)
 		return ERR_PTR(-ENOMEM);
+	shadow->slice_leaves = kvzalloc(leaves_size(&loan->slice), GFP_KERNEL);
+	if (!shadow->slice_leaves) {
+		kfree(shadow);
+		return ERR_PTR(-ENOMEM);
+	}
 
 	shadow->parked = true;
 	shadow->flushed = true;
-	shadow->covered = ULONG_MAX;
 	xa_init_flags(&shadow->table, XA_FLAGS_LOCK_IRQ);
 	xa_init(&shadow->chunks);
 	spin_lock_init(&shadow->route_lock);

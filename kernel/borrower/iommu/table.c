@@ -9,11 +9,10 @@
 
 int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t size)
 {
-	unsigned long index, flags, covered;
+	unsigned long index, flags;
 	void *leaf;
 	int err;
 
-	covered = table_covered(shadow);
 	for (index = device_addr / TABLE_LEAF_SPAN;
 	     index * TABLE_LEAF_SPAN < device_addr + size; index++) {
 		if (xa_load(&shadow->table, index))
@@ -21,7 +20,6 @@ int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t 
 		leaf = (void *)get_zeroed_page(GFP_ATOMIC);
 		if (!leaf)
 			return -ENOMEM;
-		set_page_private(virt_to_page(leaf), index);
 		xa_lock_irqsave(&shadow->table, flags);
 		err = __xa_insert(&shadow->table, index, leaf, GFP_ATOMIC);
 		xa_unlock_irqrestore(&shadow->table, flags);
@@ -30,12 +28,6 @@ int table_cover(struct shadow_domain *shadow, unsigned long device_addr, size_t 
 		if (err && err != -EBUSY)
 			return err;
 	}
-
-	/* The slice's addresses are handed out from the top. Of two that race, either is right. */
-	if (covered != index * TABLE_LEAF_SPAN)
-		return 0;
-	/* After the leaves, which others now take for granted. */
-	smp_store_release(&shadow->covered, ALIGN_DOWN(device_addr, TABLE_LEAF_SPAN));
 	return 0;
 }
 
@@ -46,31 +38,23 @@ static phys_addr_t *entry_of(struct shadow_domain *shadow, unsigned long device_
 	return leaf ? leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN) : NULL;
 }
 
-/* Most mappings fall into the leaf of the one before. A chunk's leaves can go at any time. */
-static __always_inline phys_addr_t *recent_entry(struct shadow_domain *shadow,
-						 unsigned long device_addr)
-{
-	phys_addr_t *leaf = READ_ONCE(shadow->recent_leaf), *entry;
-
-	if (leaf && page_private(virt_to_page(leaf)) == device_addr / TABLE_LEAF_SPAN)
-		return leaf + PHYS_PFN(device_addr % TABLE_LEAF_SPAN);
-	entry = entry_of(shadow, device_addr);
-	if (domain_in_slice(shadow, device_addr))
-		WRITE_ONCE(shadow->recent_leaf, PTR_ALIGN_DOWN(entry, PAGE_SIZE));
-	return entry;
-}
-
 /* For pages that are about to be mapped, whose entries nobody else looks at. */
 void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, size_t size,
 		     int prot)
 {
-	unsigned long at, end = device_addr + size;
-	phys_addr_t *entry = NULL;
+	unsigned long at, next, end = device_addr + size;
+	phys_addr_t *entry;
 
-	for (at = device_addr; at < end; at += PAGE_SIZE) {
-		entry = entry && at % TABLE_LEAF_SPAN ? entry + 1 : recent_entry(shadow, at);
-		if (entry)
-			WRITE_ONCE(*entry, offset_in_page(prot));
+	for (at = device_addr; at < end; at = next) {
+		next = min(end, ALIGN(at + 1, TABLE_LEAF_SPAN));
+		entry = entry_of(shadow, at);
+		if (!entry)
+			continue;
+		memset64(entry, offset_in_page(prot), PHYS_PFN(next - at));
+
+		/* A chunk's leaves can go at any time. */
+		if (domain_in_slice(shadow, at))
+			WRITE_ONCE(*table_slice_leaf(shadow, at), PTR_ALIGN_DOWN(entry, PAGE_SIZE));
 	}
 }
 
@@ -101,13 +85,12 @@ void table_set(struct shadow_domain *shadow, unsigned long device_addr, phys_add
 	*entry = phys | offset_in_page(*entry);
 }
 
-/* Free the leaves from @start to before @end. */
+/* Free the leaves from @start to before @end. Whoever drops the slice's clears @slice_leaves. */
 void table_drop(struct shadow_domain *shadow, unsigned long start, unsigned long end)
 {
 	unsigned long index, flags;
 	void *leaf;
 
-	WRITE_ONCE(shadow->recent_leaf, NULL);
 	xa_for_each_start(&shadow->table, index, leaf, DIV_ROUND_UP(start, TABLE_LEAF_SPAN)) {
 		if (index >= end / TABLE_LEAF_SPAN)
 			break;

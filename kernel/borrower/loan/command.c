@@ -60,7 +60,8 @@ static struct borrower_loan *start_loan(struct ntb_map_peer *peer, const struct 
 		return ERR_PTR(already_borrowed(loan, terms->address, error));
 
 	entry = catalog_find(peer, terms->address);
-	if (peer && !terms->read_only && !terms->queues && !(entry && entry->shared))
+	if (peer && !terms->read_only && !terms->queues && !terms->poll_queues &&
+	    !(entry && entry->shared))
 		return loan_start(peer, terms, NULL, error);
 	if (!entry)
 		return ERR_PTR(peer ? smartio_fail(error, -ENODEV, NOT_OFFERED) :

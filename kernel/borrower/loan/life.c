@@ -27,10 +27,10 @@ static void open_work(struct work_struct *work)
 static void fail_work(struct work_struct *work)
 {
 	struct borrower_loan *loan = container_of(work, struct borrower_loan, fail_work);
+	enum smartio_reason why = xchg(&loan->fail_reason, 0) ?: SMARTIO_REASON_LENDER_SILENT;
 
 	guard(mutex)(&borrower_lock);
-	loan_outage(loan, ntb_map_peer_is_up(loan->core.peer) ? SMARTIO_REASON_LENDER_SILENT :
-							   SMARTIO_REASON_LINK_DOWN);
+	loan_outage(loan, ntb_map_peer_is_up(loan->core.peer) ? why : SMARTIO_REASON_LINK_DOWN);
 }
 
 static void abandon_work(struct work_struct *work)

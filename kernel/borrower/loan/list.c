@@ -90,7 +90,15 @@ int loan_tell_relay(struct borrower_loan *loan, bool relayed, struct smartio_err
 			    error);
 }
 
-/* With small pages, since a route may come to lie anywhere among a driver's mappings. */
+/* A route may come to lie anywhere among a driver's mappings, if there can be any. */
+static u8 page_flags(const struct borrower_loan *loan, const struct ntb_map_range *range)
+{
+	if (!loan->description.fixed && !loan->core.peer->physical &&
+	    (READ_ONCE(loan->slice.user_owned) || !READ_ONCE(loan->slice.large_pages)))
+		return WIRE_MAP_SMALL_PAGES;
+	return range->size >= WIRE_HUGE_PAGE ? WIRE_MAP_HUGE_PAGES : 0;
+}
+
 struct wire_map loan_describe_range(struct borrower_loan *loan, u64 device_addr,
 				    const struct ntb_map_range *range)
 {
@@ -99,8 +107,7 @@ struct wire_map loan_describe_range(struct borrower_loan *loan, u64 device_addr,
 		.device_addr = cpu_to_le64(device_addr),
 		.window_offset = cpu_to_le64(range->window_offset),
 		.size = cpu_to_le64(range->size),
-		.flags = loan->description.fixed || loan->core.peer->physical ? 0 :
-			 WIRE_MAP_SMALL_PAGES,
+		.flags = page_flags(loan, range),
 	};
 }
 

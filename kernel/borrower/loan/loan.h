@@ -116,6 +116,7 @@ struct slice {
 	struct ntb_map_range range;
 	u64 device_addr;		/* of its first byte */
 	bool grows;			/* a kernel driver gets chunks beyond it */
+	bool large_pages;		/* on the lender, for that driver; see pages.c */
 	struct mutex lock;		/* all below */
 	struct shadow_domain *domain;	/* whose mappings are in it */
 	bool fenced;
@@ -162,6 +163,7 @@ struct loan_terms {
 	bool relayed;			/* its MSIs are, from the start */
 	bool read_only;			/* these two are for a shared drive */
 	unsigned int queues;
+	unsigned int poll_queues;
 	bool chose_direct;		/* the operator asked for direct interrupts */
 };
 
@@ -205,6 +207,7 @@ struct borrower_loan {
 	struct work_struct open_work;
 	struct work_struct close_work;
 	struct work_struct fail_work;	/* suspends, on behalf of atomic context */
+	enum smartio_reason fail_reason;	/* for that, unless the lender has not answered */
 	struct work_struct resume_work;
 	struct work_struct abandon_work;
 	struct delayed_work deadline_work;

@@ -254,6 +254,7 @@ int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
 	loan->shared.read_only = terms->read_only;
 	loan->shared.dma_window = terms->dma_window;
 	loan->shared.queues = terms->queues;
+	loan->shared.poll_queues = terms->poll_queues;
 	loan->terms.reconnect_timeout = min(terms->reconnect_timeout, entry->reconnect_limit);
 	entry->loan = loan;
 	return 0;

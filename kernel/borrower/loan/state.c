@@ -218,6 +218,7 @@ int loan_come_alive(struct borrower_loan *loan)
 	guard(mutex)(&borrower_lock);
 	if (loan_attempt_is_void(loan))
 		return -ENOLINK;
+	WRITE_ONCE(loan->fail_reason, 0);
 	xchg(&loan->dead, false);
 	return 0;
 }

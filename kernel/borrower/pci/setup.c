@@ -63,6 +63,7 @@ static int map_slice(struct borrower_loan *loan, struct smartio_error *error)
 	struct slice *slice = &loan->slice;
 	int err = loan->core.peer->physical ? physical_check_holes(loan, error) : 0;
 
+	slice_choose_pages(loan);
 	if (loan->description.fixed) {
 		err = err ?: fix_slice(loan, error);
 	} else if (loan->core.peer->physical) {

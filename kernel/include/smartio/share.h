@@ -76,13 +76,15 @@ struct smartio_shared_loan {
 	const struct smartio_loan *core;
 	u64 address;
 	bool read_only;
+	unsigned int poll_queues;
 	struct device *dma_dev;		/* for the DMA API, once it is attached */
 	void *client;			/* the driver's */
 
 	/* As asked for, or zero; the driver sets what has been granted */
 	u64 dma_window;
-	unsigned int queues;
+	unsigned int queues;		/* that grant includes the poll queues */
 
+	u64 pooled_size;		/* of the slice's start, kept from the DMA API; see page_pool.h */
 	u8 entry;			/* ntb_map_entry_of() the drive, for the IRQs */
 	char control[SMARTIO_DISK_PATH_SIZE];	/* the path of its control device */
 

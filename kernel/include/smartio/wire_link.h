@@ -13,7 +13,7 @@
 #include <uapi/linux/smartio_error.h>
 #include <uapi/linux/smartio_sizes.h>
 
-#define WIRE_VERSION		7
+#define WIRE_VERSION		8
 
 #define WIRE_MAGIC		0x4f49544e
 #define WIRE_NAME_SIZE		64

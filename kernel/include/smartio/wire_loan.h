@@ -235,9 +235,11 @@ struct wire_hole {
 	u8 reserved[7];
 };
 
-/* In a mapping without this, a route can replace only whole large pages. */
+/* A route can replace only whole pages of a mapping. With neither flag, those are large. */
 #define WIRE_MAP_SMALL_PAGES	0x01
+#define WIRE_MAP_HUGE_PAGES	0x04
 #define WIRE_LARGE_PAGE		SZ_2M
+#define WIRE_HUGE_PAGE		SZ_1G
 #define WIRE_UNROUTE_ALL	0x02
 
 struct wire_map {

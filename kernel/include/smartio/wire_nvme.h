@@ -15,6 +15,9 @@
 #define WIRE_NVME_LOCKS_MAX		1024	/* of one client */
 #define WIRE_NVME_TRANSFER_MAX		SZ_128K	/* of a forwarded command */
 #define WIRE_NVME_PAGE_SIZE		SZ_4K	/* the controller's */
+#define WIRE_NVME_SQ_SIZE		(WIRE_NVME_ENTRIES_MAX * sizeof(struct nvme_command))
+/* The part of a slice that one page of the manager's page lists stands for */
+#define WIRE_NVME_LIST_SPAN		(WIRE_NVME_PAGE_SIZE / sizeof(__le64) * WIRE_NVME_PAGE_SIZE)
 
 enum wire_nvme_type {
 	/* To the manager */
@@ -51,14 +54,14 @@ struct wire_nvme_join {
 	__le64 size;
 	__le16 queues;
 	u8 flags;
-	u8 reserved[5];
+	u8 poll_queues;		/* of those */
+	u8 reserved[4];
 	struct wire_path path;	/* the client's leg */
 };
 
 struct wire_nvme_queue {
 	__le64 loan;
-	__le64 sq_offset;	/* in the slice */
-	__le64 cq_offset;
+	__le64 cq_offset;	/* in the slice */
 	__le32 msi_offset;	/* in the client's interrupt range */
 	__le32 msi_data;	/* or, if it has no MSI window, the signal to raise */
 	__le16 index;
@@ -72,6 +75,9 @@ struct wire_nvme_welcome {
 	__le64 loan;
 	__le64 device_addr;		/* of the slice */
 	__le64 doorbells_offset;	/* in the manager's window */
+	__le64 sqs_offset;		/* likewise; one submission queue follows another */
+	__le64 lists_device_addr;	/* entry N has the page after page N of what is listed */
+	__le64 listed_size;		/* of the slice's end */
 	__le32 doorbells_size;
 	__le32 doorbell_stride;		/* in bytes */
 	__le32 max_transfer;		/* in bytes */

@@ -15,6 +15,8 @@
 
 /* Its chunks, and its slice. */
 #define MAPPINGS_MAX	(WIRE_CHUNKS_MAX + 1)
+/* From each size of page that a mapping can ask for to the next */
+#define LARGER_BY	(WIRE_HUGE_PAGE / WIRE_LARGE_PAGE)
 
 static int add_hole(struct lender_loan *loan, u64 device_addr, u64 size, bool soft)
 {
@@ -116,7 +118,7 @@ int lender_dma_attach(struct lender_loan *loan, struct smartio_error *error)
 		return PTR_ERR(domain);
 
 	/* AMD-Vi has pages of every size, which routes could not replace. */
-	domain->pgsize_bitmap &= GENMASK(PAGE_SHIFT, 0) | WIRE_LARGE_PAGE | SZ_1G;
+	domain->pgsize_bitmap &= GENMASK(PAGE_SHIFT, 0) | WIRE_LARGE_PAGE | WIRE_HUGE_PAGE;
 
 	err = attach_groups(loan->offer, domain);
 	if (err) {
@@ -181,11 +183,10 @@ static int map_runs(struct lender_loan *loan, const struct lender_mapping *mappi
 		    u64 end)
 {
 	phys_addr_t aperture = mapping->range.aperture - mapping->span.device_addr;
-	u64 at, size, step;
+	u64 at, size, step = mapping->page_size * LARGER_BY / 2;
 	int err;
 
 	for (at = start; loan->domain && (size = next_run(loan, &at, end)); at += size) {
-		step = mapping->small_pages ? WIRE_LARGE_PAGE / 2 : SZ_512M;
 		size = min(size, step - at % step);
 		err = iommu_map(loan->domain, at, aperture + at, size, NTB_MAP_MMIO_PROT,
 				GFP_KERNEL);
@@ -277,7 +278,8 @@ int lender_dma_map(struct lender_loan *loan, const struct wire_map *map,
 	if (!mapping)
 		return -ENOMEM;
 	mapping->span = span;
-	mapping->small_pages = map->flags & WIRE_MAP_SMALL_PAGES;
+	mapping->page_size = map->flags & WIRE_MAP_SMALL_PAGES ? WIRE_PAGE_SIZE :
+			     map->flags & WIRE_MAP_HUGE_PAGES ? WIRE_HUGE_PAGE : WIRE_LARGE_PAGE;
 	list_add(&mapping->node, &loan->mappings);
 	loan->mapping_bytes += span.size;
 

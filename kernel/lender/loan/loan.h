@@ -33,7 +33,7 @@ struct lender_mapping {
 	struct list_head node;
 	struct lender_span span;
 	struct ntb_map_range range;
-	bool small_pages;
+	u64 page_size;		/* the largest that it has */
 };
 
 /* What a loan's routes to one function, or to one import, have in common. */

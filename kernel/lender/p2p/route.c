@@ -138,10 +138,10 @@ static struct lender_route *route_find(struct lender_loan *loan, const struct le
 
 static bool splits_large_page(struct lender_loan *loan, u64 edge)
 {
-	struct lender_span page = { ALIGN_DOWN(edge, WIRE_LARGE_PAGE), WIRE_LARGE_PAGE };
-	struct lender_mapping *mapping = lender_mapping_find(loan, &page);
+	struct lender_span byte = { edge, 1 };
+	struct lender_mapping *mapping = lender_mapping_find(loan, &byte);
 
-	return edge != page.device_addr && mapping && !mapping->small_pages;
+	return mapping && !IS_ALIGNED(edge, mapping->page_size);
 }
 
 static int check_place(struct lender_loan *loan, const struct lender_span *span,

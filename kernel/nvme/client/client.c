@@ -13,6 +13,8 @@
 #include "client/client.h"
 
 #define SLICE_PER_QUEUE	SZ_64M
+/* The pools of single pages may have this fraction of the slice. */
+#define POOLED_SHARE	8
 
 static DEFINE_IDA(instances);
 
@@ -26,12 +28,16 @@ static void pause_queues(struct client *client, enum client_state state)
 	client->state = state;
 }
 
-static void drop_doorbells(struct client *client)
+static void unmap_manager(struct client *client)
 {
 	if (client->doorbells)
 		iounmap(client->doorbells);
+	if (client->sqs && client->peer)
+		iounmap(client->sqs);
 	client->doorbells = NULL;
+	client->sqs = NULL;
 	ntb_map_range_free(&client->doorbell_range);
+	ntb_map_range_free(&client->sq_range);
 }
 
 /* Take all of this node from the drive's reach, and fail what is left. */
@@ -52,7 +58,7 @@ static void close_paths(struct client *client, enum smartio_reason why)
 
 	for_each_queue(queue, client)
 		queue_close(queue);
-	drop_doorbells(client);
+	unmap_manager(client);
 	forward_fail(client);
 	complete_all(&client->started);
 	complete_all(&client->closed);
@@ -96,6 +102,7 @@ static int receive_paths(struct client *client, const struct wire_nvme_welcome *
 	if (signal != WIRE_NO_SIGNAL && signal >= WIRE_SIGNALS)
 		return -EPROTO;
 	client->welcome.doorbells_offset = body->doorbells_offset;
+	client->welcome.sqs_offset = body->sqs_offset;
 	client->welcome.doorbell_signal = body->doorbell_signal;
 	client->loan->entry = body->entry;
 	return 0;
@@ -106,8 +113,10 @@ static int receive_welcome(struct client *client, const struct wire_nvme_welcome
 	u32 stride = le32_to_cpu(body->doorbell_stride), size = le32_to_cpu(body->doorbells_size);
 	u16 queues = le16_to_cpu(body->queues), entries = le16_to_cpu(body->entries), i;
 
-	if (client->welcome.queues || !queues || queues > client->loan->queues || entries < 2 ||
-	    entries > WIRE_NVME_ENTRIES_MAX || stride < sizeof(u32) || !is_power_of_2(stride) ||
+	if (client->welcome.queues || queues <= client->poll_queues ||
+	    queues > client->loan->queues || entries < 2 || entries > WIRE_NVME_ENTRIES_MAX ||
+	    stride < sizeof(u32) || !is_power_of_2(stride) ||
+	    le64_to_cpu(body->listed_size) > client->loan->dma_window ||
 	    le32_to_cpu(body->max_transfer) < WIRE_NVME_PAGE_SIZE ||
 	    !IS_ALIGNED(le64_to_cpu(body->device_addr), QUEUE_SPACE_MIN) ||
 	    le64_to_cpu(body->device_addr) > S64_MAX)
@@ -199,13 +208,19 @@ static int check_open(struct client *client, struct smartio_error *error)
 /* Settle the size of the slice, and the most queues that it and the CPUs have use for. */
 static int plan(struct smartio_shared_loan *loan, struct smartio_error *error)
 {
-	unsigned int most = min(num_possible_cpus(), WIRE_NVME_QUEUES_MAX);
-	unsigned int queues = loan->queues ?: most;
-	u64 least = (u64)(loan->queues ?: 1) * QUEUE_SPACE_MIN;
-	u64 size = (u64)queues * SLICE_PER_QUEUE;
+	unsigned int most = min(num_possible_cpus(), WIRE_NVME_QUEUES_MAX - 1);
+	unsigned int polled = loan->poll_queues, queues;
+	u64 least, size;
 
-	if (queues > most)
+	if (polled > most)
+		return smartio_fail(error, -EINVAL, POLL_QUEUES_EXCEED_CPUS, most);
+	most = min(num_possible_cpus(), WIRE_NVME_QUEUES_MAX - polled);
+	if (loan->queues > most)
 		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_CPUS, most);
+
+	queues = (loan->queues ?: most) + polled;
+	least = (u64)((loan->queues ?: 1) + polled) * QUEUE_SPACE_MIN;
+	size = (u64)queues * SLICE_PER_QUEUE;
 	if (loan->dma_window && loan->dma_window < least)
 		return smartio_fail(error, -EINVAL, QUEUES_EXCEED_WINDOW,
 				    smartio_size(QUEUE_SPACE_MIN));
@@ -224,6 +239,7 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 		.loan = cpu_to_le64(client->id),
 		.address = cpu_to_le64(loan->address),
 		.flags = loan->queues ? WIRE_NVME_JOIN_EXACT : 0,
+		.poll_queues = loan->poll_queues,
 		.path = WIRE_PATH_EMPTY,
 	};
 	u64 window_offset = 0;
@@ -260,25 +276,38 @@ static int join(struct client *client, struct local_path *local, struct smartio_
 
 	client->state = CLIENT_WELCOMED;
 	loan->queues = le16_to_cpu(client->welcome.queues);
+	if (loan->queues * SMARTIO_POOL_SIZE <= loan->dma_window / POOLED_SHARE)
+		loan->pooled_size = loan->queues * SMARTIO_POOL_SIZE;
 	return 0;
 }
 
-/* @own_phys is for this node's own drive. */
-static int map_doorbells(struct client *client, phys_addr_t own_phys, struct smartio_error *error)
+/* Map the doorbells and the submission queues. @local is for this node's own drive. */
+static int map_manager(struct client *client, const struct local_path *local,
+		       struct smartio_error *error)
 {
-	u32 size = le32_to_cpu(client->welcome.doorbells_size);
-	int err = !client->peer ? 0 :
-		  ntb_map_range_import(client->peer, &client->doorbell_range,
-				       le64_to_cpu(client->welcome.doorbells_offset), size, error);
+	const struct wire_nvme_welcome *welcome = &client->welcome;
+	size_t sqs_size = PAGE_ALIGN(le16_to_cpu(welcome->queues) * WIRE_NVME_SQ_SIZE);
+	u32 size = le32_to_cpu(welcome->doorbells_size);
+	int err;
 
+	if (!client->peer) {
+		client->sqs = (void __force __iomem *)local->sqs;
+		client->doorbells = ioremap(local->doorbells, size);
+		return client->doorbells ? 0 : -ENOMEM;
+	}
+
+	err = ntb_map_range_import(client->peer, &client->doorbell_range,
+				   le64_to_cpu(welcome->doorbells_offset), size, error) ?:
+	      ntb_map_range_import(client->peer, &client->sq_range,
+				   le64_to_cpu(welcome->sqs_offset), sqs_size, error);
 	if (err)
 		return err;
-	client->doorbells = ioremap(client->peer ? client->doorbell_range.aperture : own_phys,
-				    size);
-	return client->doorbells ? 0 : -ENOMEM;
+	client->doorbells = ioremap(client->doorbell_range.aperture, size);
+	client->sqs = ioremap_wc(client->sq_range.aperture, sqs_size);
+	return client->doorbells && client->sqs ? 0 : -ENOMEM;
 }
 
-/* Give a paused queue its doorbells and its IRQ, and tell the manager where it is. */
+/* Give a paused queue its ways to the drive and its IRQ, and tell the manager where it is. */
 static int place_queue(struct client *client, unsigned int index)
 {
 	u32 stride = le32_to_cpu(client->welcome.doorbell_stride);
@@ -287,18 +316,19 @@ static int place_queue(struct client *client, unsigned int index)
 	u64 offset = queue->device_addr - le64_to_cpu(client->welcome.device_addr);
 	struct wire_nvme_queue body = {
 		.loan = cpu_to_le64(client->id),
-		.sq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, sq)),
 		.cq_offset = cpu_to_le64(offset + offsetof(struct queue_memory, cq)),
 		.index = cpu_to_le16(index),
 	};
-	struct msi_msg msi;
+	bool polled = index >= le16_to_cpu(client->welcome.queues) - client->poll_queues;
+	struct msi_msg msi = {};
 	int err;
 
 	snprintf(queue->name, sizeof(queue->name), "snvme%dq%u", client->instance, id);
+	queue->sq = client->sqs + index * WIRE_NVME_SQ_SIZE;
 	queue->sq_doorbell = client->doorbells + sq_doorbell_offset(id, stride);
 	queue->cq_doorbell = client->doorbells + cq_doorbell_offset(id, stride);
 	queue->doorbell_signal = le16_to_cpu(client->welcome.doorbell_signal);
-	err = queue_request_irq(queue, &msi);
+	err = polled ? 0 : queue_request_irq(queue, &msi);
 	if (err)
 		return err;
 	cpus_steer(client, index);
@@ -335,7 +365,7 @@ static int open_queues(struct client *client, const struct local_path *local,
 	err = !client->queues ? -ENOMEM :
 	      smartio_shared_attach(client->loan, le64_to_cpu(client->welcome.device_addr),
 				    local->pdev, local->domain, error) ?:
-	      map_doorbells(client, local->doorbells, error);
+	      map_manager(client, local, error);
 	while (!err && client->queue_count < client->loan->queues)
 		err = add_queue(client);
 	memalloc_noio_restore(flags);
@@ -374,6 +404,7 @@ static int client_open(struct smartio_shared_loan *loan, struct smartio_error *e
 	kref_init(&client->ref);
 	client->loan = loan;
 	client->read_only = loan->read_only;
+	client->poll_queues = loan->poll_queues;
 	client->peer = loan->core->peer ? ntb_map_peer_get(loan->core->peer) : NULL;
 	client->id = loan->core->id;
 	client->instance = instance;
@@ -406,7 +437,7 @@ static void client_freeze(struct smartio_shared_loan *loan)
 	pause_queues(client, CLIENT_SUSPENDED);
 	for_each_queue(queue, client)
 		queue_free_irq(queue);
-	drop_doorbells(client);
+	unmap_manager(client);
 }
 
 static int client_rejoin(struct smartio_shared_loan *loan, u64 window_offset,
@@ -441,7 +472,7 @@ static int client_restart(struct smartio_shared_loan *loan, struct smartio_error
 	if (client->state != CLIENT_SUSPENDED)
 		return smartio_fail(error, -ENODEV, LOAN_ENDED);
 
-	err = map_doorbells(client, 0, error);
+	err = map_manager(client, NULL, error);
 	for (i = 0; !err && i < client->queue_count; i++) {
 		queue_rewind(&client->queues[i]);
 		err = place_queue(client, i);

@@ -85,6 +85,37 @@ blk_status_t command_permit(struct request *rq)
 	return BLK_STS_OK;
 }
 
+/* Where the manager's list has the pages of this data after the first, or zero if it has not. */
+static u64 find_list(const struct client *client, u64 device_addr, unsigned int size)
+{
+	const struct wire_nvme_welcome *welcome = &client->welcome;
+	u64 listed_size = le64_to_cpu(welcome->listed_size);
+	u64 offset = device_addr + listed_size -
+		     (le64_to_cpu(welcome->device_addr) + client->loan->dma_window);
+
+	/* The drive would take the last entry of a page for the address of the next. */
+	if (offset >= listed_size || offset % WIRE_NVME_LIST_SPAN + size > WIRE_NVME_LIST_SPAN)
+		return 0;
+	return le64_to_cpu(welcome->lists_device_addr) +
+	       offset / WIRE_NVME_PAGE_SIZE * sizeof(__le64);
+}
+
+static void point_at_data(const struct client *client, struct command *command,
+			  union command_list *list, u64 list_device_addr)
+{
+	union nvme_data_ptr *dptr = &command->sqe.common.dptr;
+	u64 device_addr = command->data_device_addr, listed = 0;
+
+	if (device_addr % WIRE_NVME_PAGE_SIZE + command->data_size > 2 * WIRE_NVME_PAGE_SIZE)
+		listed = find_list(client, device_addr, command->data_size);
+	if (!listed) {
+		set_prps(dptr, device_addr, command->data_size, list->prps, list_device_addr);
+		return;
+	}
+	dptr->prp1 = cpu_to_le64(device_addr);
+	dptr->prp2 = cpu_to_le64(listed);
+}
+
 /* Fill in the request's zeroed entry, but for its ID. Its data and metadata have been mapped. */
 blk_status_t command_build(struct request *rq, union command_list *list, u64 list_device_addr)
 {
@@ -95,9 +126,8 @@ blk_status_t command_build(struct request *rq, union command_list *list, u64 lis
 
 	if (blk_rq_is_passthrough(rq))
 		command->sqe = command->passed->sqe;
-	if (command->data.sgl)
-		set_prps(&rw->dptr, sg_dma_address(command->data.sgl), blk_rq_bytes(rq), list->prps,
-			 list_device_addr);
+	if (command->data_size)
+		point_at_data(ns->client, command, list, list_device_addr);
 	rw->metadata = cpu_to_le64(command->metadata_device_addr);
 	rw->nsid = ns->wire.id;
 

@@ -245,6 +245,7 @@ int disks_prepare(struct client *client)
 
 	set->ops = &queue_mq_ops;
 	set->nr_hw_queues = le16_to_cpu(client->welcome.queues);
+	set->nr_maps = client->poll_queues ? HCTX_MAX_TYPES : 1;
 	set->queue_depth = le16_to_cpu(client->welcome.entries) - 1;
 	set->cmd_size = sizeof(struct command);
 	set->numa_node = NUMA_NO_NODE;

@@ -314,6 +314,8 @@ bool locks_park(struct namespace *ns, struct request *rq)
 	struct command *command = blk_mq_rq_to_pdu(rq);
 	struct locks *locks = &ns->client->locks;
 
+	if (list_empty(&ns->locks))
+		return false;
 	scoped_guard(rcu)
 		if (likely(!lacking(ns, rq)))
 			return false;

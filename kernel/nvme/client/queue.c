@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0
 /* One I/O queue of a client: its rings, and each request from submission to its end. */
 #include <linux/dma-mapping.h>
+#include <smartio/arch.h>
 
 #include "client/queue.h"
 
@@ -25,101 +26,72 @@ static void issue(struct queue *queue, struct command *command)
 
 	command->sqe.common.command_id = (queue->generation++ % ID_GENERATIONS) << ID_TAG_BITS |
 					 command->tag;
-	queue->memory->sq[queue->sq_tail] = command->sqe;
+	smartio_write_combined(&queue->sq[queue->sq_tail], &command->sqe, sizeof(command->sqe));
 	if (++queue->sq_tail == queue->entries)
 		queue->sq_tail = 0;
 }
 
-/* With @reaped, the completion queue's doorbell too. */
+/*
+ * Whoever has issued a command calls this before it drops the lock: another CPU could not push
+ * the command out of this one's write-combining buffer.
+ */
+static void push(struct queue *queue)
+{
+	if (queue->sq_rung != queue->sq_tail)
+		wmb(); /* the commands before their doorbell */
+}
+
+/* The same, and ring for them. With @reaped, the completion queue's doorbell too. */
 static void ring(struct queue *queue, bool reaped)
 {
+	struct ntb_map_peer *peer = queue->client->peer;
+
 	lockdep_assert_held(&queue->lock);
 	if (queue->state != QUEUE_LIVE || (!reaped && queue->sq_rung == queue->sq_tail))
 		return;
 
 	if (reaped)
 		writel(queue->cq_head, queue->cq_doorbell);
-	if (queue->sq_rung != queue->sq_tail)
+	push(queue);
+
+	/* Where a link that failed has lost a command, the drive would find an old one. */
+	if (queue->sq_rung != queue->sq_tail && (!peer || ntb_map_peer_is_up(peer)))
 		writel(queue->sq_tail, queue->sq_doorbell);
 	queue->sq_rung = queue->sq_tail;
 	if (queue->doorbell_signal != WIRE_NO_SIGNAL)
-		ntb_map_signal_raise(queue->client->peer, queue->doorbell_signal);
-}
-
-/* The disk's virtual boundary has segments meet at page boundaries, so the result has no gap. */
-static blk_status_t map_data(struct queue *queue, struct request *rq)
-{
-	struct command *command = blk_mq_rq_to_pdu(rq);
-	struct sg_table data = { .sgl = command->segments };
-
-	if (sg_alloc_table_chained(&data, blk_rq_nr_phys_segments(rq), data.sgl, INLINE_SEGMENTS))
-		return BLK_STS_RESOURCE;
-	command->data = data;
-	command->data.orig_nents = smartio_rq_map_sg(rq, data.sgl);
-	if (!dma_map_sgtable(queue->client->loan->dma_dev, &command->data, rq_dma_dir(rq), 0))
-		return BLK_STS_OK;
-	sg_free_table_chained(&data, INLINE_SEGMENTS);
-	command->data.sgl = NULL;
-	return BLK_STS_RESOURCE;
-}
-
-/* The drive takes it in one piece, and would go past a short one. */
-static blk_status_t map_metadata(struct queue *queue, struct request *rq)
-{
-	struct device *dev = queue->client->loan->dma_dev;
-	struct command *command = blk_mq_rq_to_pdu(rq);
-	const struct namespace *ns = rq->q->queuedata;
-	struct bio_vec metadata;
-
-	if (blk_integrity_rq(rq))
-		metadata = rq_integrity_vec(rq);
-	else if (blk_rq_is_passthrough(rq) && command->passed->metadata.bv_len)
-		metadata = command->passed->metadata;
-	else
-		return BLK_STS_OK;
-
-	if (blk_integrity_rq(rq) &&
-	    metadata.bv_len < le16_to_cpu(ns->wire.metadata_size) *
-			      (blk_rq_bytes(rq) >> ns->wire.block_shift))
-		return BLK_STS_IOERR;
-
-	command->metadata_device_addr = dma_map_bvec(dev, &metadata, rq_dma_dir(rq), 0);
-	if (dma_mapping_error(dev, command->metadata_device_addr))
-		return BLK_STS_RESOURCE;
-	command->metadata_size = metadata.bv_len;
-	return BLK_STS_OK;
-}
-
-static void unmap_data(struct queue *queue, struct request *rq)
-{
-	struct command *command = blk_mq_rq_to_pdu(rq);
-
-	if (command->metadata_size)
-		dma_unmap_page(queue->client->loan->dma_dev, command->metadata_device_addr,
-			       command->metadata_size, rq_dma_dir(rq));
-	if (!command->data.sgl)
-		return;
-	dma_unmap_sgtable(queue->client->loan->dma_dev, &command->data, rq_dma_dir(rq), 0);
-	command->data.orig_nents = blk_rq_nr_phys_segments(rq);
-	sg_free_table_chained(&command->data, INLINE_SEGMENTS);
+		ntb_map_signal_raise(peer, queue->doorbell_signal);
 }
 
 /* Move it to @done, which is for complete_all_of() once the lock is dropped. */
 static void finish(struct queue *queue, struct command *command, blk_status_t result,
 		   struct list_head *done)
 {
-	unmap_data(queue, blk_mq_rq_from_pdu(command));
+	command_unmap(queue, blk_mq_rq_from_pdu(command));
 	queue->by_tag[command->tag] = NULL;
 	command->result = result;
 	list_move_tail(&command->node, done);
 }
 
-static void complete_all_of(struct list_head *done)
+static void queue_complete(struct request *rq)
+{
+	struct command *command = blk_mq_rq_to_pdu(rq);
+
+	blk_mq_end_request(rq, command->result);
+}
+
+/* The caller ends those that go into @batch, which may be NULL. */
+static void complete_all_of(struct list_head *done, struct io_comp_batch *batch)
 {
 	struct command *command, *next;
+	struct request *rq;
 
-	list_for_each_entry_safe(command, next, done, node)
-		blk_mq_complete_request(blk_mq_rq_from_pdu(command));
+	list_for_each_entry_safe(command, next, done, node) {
+		rq = blk_mq_rq_from_pdu(command);
+		if (!blk_mq_complete_request_remote(rq) &&
+		    (command->result ||
+		     !blk_mq_add_to_batch(rq, batch, false, blk_mq_end_request_batch)))
+			queue_complete(rq);
+	}
 }
 
 static bool may_retry(struct command *command)
@@ -189,12 +161,15 @@ static bool reap(struct queue *queue, struct list_head *done)
 static irqreturn_t queue_interrupt(int irq, void *data)
 {
 	struct queue *queue = data;
+	DEFINE_IO_COMP_BATCH(batch);
 	LIST_HEAD(done);
 	bool any;
 
 	scoped_guard(spinlock_irqsave, &queue->lock)
 		any = reap(queue, &done);
-	complete_all_of(&done);
+	complete_all_of(&done, &batch);
+	if (batch.complete)
+		batch.complete(&batch);
 	return IRQ_RETVAL(any);
 }
 
@@ -204,16 +179,13 @@ static blk_status_t prepare(struct queue *queue, struct request *rq)
 	struct command *command = blk_mq_rq_to_pdu(rq);
 	blk_status_t status = command_permit(rq);
 
-	memset_after(command, 0, passed);
+	memset(&command->fresh, 0, sizeof(command->fresh));
 	command->tag = rq->tag;
-	if (!status && (req_op(rq) == REQ_OP_READ || req_op(rq) == REQ_OP_WRITE ||
-			(blk_rq_is_passthrough(rq) && rq->bio)))
-		status = map_data(queue, rq);
-	status = status ?: map_metadata(queue, rq) ?:
+	status = status ?: command_map(queue, rq) ?:
 		 command_build(rq, list,
 			       queue->device_addr + ((void *)list - (void *)queue->memory));
 	if (status)
-		unmap_data(queue, rq);
+		command_unmap(queue, rq);
 	return status;
 }
 
@@ -227,8 +199,13 @@ static struct queue *queue_of(struct blk_mq_hw_ctx *hctx)
 static blk_status_t submit(struct queue *queue, struct request *rq)
 {
 	struct command *command = blk_mq_rq_to_pdu(rq);
-	blk_status_t status = prepare(queue, rq);
+	blk_status_t status;
 
+	if (queue->state == QUEUE_CLOSED)
+		return BLK_STS_IOERR;
+	if (locks_park(rq->q->queuedata, rq))
+		return BLK_STS_OK;
+	status = prepare(queue, rq);
 	if (status)
 		return status;
 	blk_mq_start_request(rq);
@@ -241,15 +218,14 @@ static blk_status_t submit(struct queue *queue, struct request *rq)
 static blk_status_t queue_request(struct blk_mq_hw_ctx *hctx, const struct blk_mq_queue_data *data)
 {
 	struct queue *queue = queue_of(hctx);
-	blk_status_t status = BLK_STS_OK;
+	blk_status_t status;
 
 	guard(spinlock_irqsave)(&queue->lock);
-	if (queue->state == QUEUE_CLOSED)
-		status = BLK_STS_IOERR;
-	else if (!locks_park(hctx->queue->queuedata, data->rq))
-		status = submit(queue, data->rq);
+	status = submit(queue, data->rq);
 	if (data->last)
 		ring(queue, false);
+	else
+		push(queue);
 	return status;
 }
 
@@ -261,11 +237,55 @@ static void queue_commit(struct blk_mq_hw_ctx *hctx)
 	ring(queue, false);
 }
 
-static void queue_complete(struct request *rq)
+#ifdef HAVE_RQ_LIST
+/* What is refused stays in the list, and comes again by itself. */
+static void queue_requests(struct rq_list *list)
 {
-	struct command *command = blk_mq_rq_to_pdu(rq);
+	struct rq_list refused = {};
+	struct blk_mq_hw_ctx *hctx;
+	struct request *rq;
 
-	blk_mq_end_request(rq, command->result);
+	while (!rq_list_empty(list)) {
+		hctx = rq_list_peek(list)->mq_hctx;
+
+		guard(spinlock_irqsave)(&queue_of(hctx)->lock);
+		do {
+			rq = rq_list_pop(list);
+			if (submit(queue_of(hctx), rq))
+				rq_list_add_tail(&refused, rq);
+		} while (!rq_list_empty(list) && rq_list_peek(list)->mq_hctx == hctx);
+		ring(queue_of(hctx), false);
+	}
+	*list = refused;
+}
+#endif
+
+static int queue_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *batch)
+{
+	struct queue *queue = queue_of(hctx);
+	LIST_HEAD(done);
+	bool any;
+
+	scoped_guard(spinlock_irqsave, &queue->lock)
+		any = reap(queue, &done);
+	complete_all_of(&done, batch);
+	return any;
+}
+
+static void queue_map_cpus(struct blk_mq_tag_set *set)
+{
+	const struct client *client = container_of(set, struct client, tag_set);
+	struct blk_mq_queue_map *plain = &set->map[HCTX_TYPE_DEFAULT];
+	struct blk_mq_queue_map *polled = &set->map[HCTX_TYPE_POLL];
+
+	plain->nr_queues = set->nr_hw_queues - client->poll_queues;
+	blk_mq_map_queues(plain);
+	if (!client->poll_queues)
+		return;
+	set->map[HCTX_TYPE_READ].nr_queues = 0;
+	polled->nr_queues = client->poll_queues;
+	polled->queue_offset = plain->nr_queues;
+	blk_mq_map_queues(polled);
 }
 
 /* Deleting its queue is the only abort that a drive must honour, and troubles no other client. */
@@ -285,7 +305,7 @@ static enum blk_eh_timer_return queue_timeout(struct request *rq)
 			command->late = false;
 		}
 	}
-	complete_all_of(&done);
+	complete_all_of(&done, NULL);
 
 	if (overdue) {
 		client_log(warn, queue->client, "a command on %s timed out", queue->name);
@@ -297,6 +317,11 @@ static enum blk_eh_timer_return queue_timeout(struct request *rq)
 const struct blk_mq_ops queue_mq_ops = {
 	.queue_rq = queue_request,
 	.commit_rqs = queue_commit,
+#ifdef HAVE_RQ_LIST
+	.queue_rqs = queue_requests,
+#endif
+	.poll = queue_poll,
+	.map_queues = queue_map_cpus,
 	.complete = queue_complete,
 	.timeout = queue_timeout,
 };
@@ -332,7 +357,7 @@ void queue_rewind(struct queue *queue)
 		queue->cq_head = 0;
 		queue->cq_phase = true;
 	}
-	complete_all_of(&done);
+	complete_all_of(&done, NULL);
 }
 
 /* Some of what has waited may no longer be allowed. */
@@ -354,7 +379,7 @@ void queue_resume(struct queue *queue)
 		}
 		ring(queue, false);
 	}
-	complete_all_of(&done);
+	complete_all_of(&done, NULL);
 }
 
 void queue_init(struct queue *queue, struct client *client)
@@ -373,6 +398,7 @@ int queue_open(struct queue *queue)
 					   &queue->device_addr, GFP_KERNEL);
 	if (!queue->memory)
 		return -ENOMEM;
+	smartio_pool_open(&queue->pool, queue->client->loan, queue - queue->client->queues);
 	guard(spinlock_irqsave)(&queue->lock);
 	queue->state = QUEUE_PAUSED;
 	return 0;
@@ -406,9 +432,10 @@ void queue_close(struct queue *queue)
 		list_for_each_entry_safe(command, next, &queue->pending, node)
 			finish(queue, command, BLK_STS_IOERR, &done);
 	}
-	complete_all_of(&done);
+	complete_all_of(&done, NULL);
 
 	queue_free_irq(queue);
+	smartio_pool_close(&queue->pool);
 	if (queue->memory)
 		dma_free_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory),
 				  queue->memory, queue->device_addr);

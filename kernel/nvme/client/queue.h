@@ -11,6 +11,7 @@
 #include <linux/blk-mq.h>
 #include <linux/miscdevice.h>
 #include <linux/msi.h>
+#include <smartio/page_pool.h>
 
 #include "manager/service.h"
 
@@ -21,14 +22,13 @@
 #define QUEUE_SPACE_MIN	SZ_2M
 #define INLINE_SEGMENTS	2
 
-/* What a command has the drive read beside its data. It does not cross a page. */
+/* A discard's ranges, or a page list that the manager lacks. It does not cross a page. */
 union command_list {
 	__le64 prps[PRPS_MAX];
 	struct nvme_dsm_range ranges[RANGES_MAX];
 };
 
 struct queue_memory {
-	struct nvme_command sq[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
 	struct nvme_completion cq[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
 	union command_list lists[WIRE_NVME_ENTRIES_MAX] __aligned(WIRE_NVME_PAGE_SIZE);
 } __aligned(PAGE_SIZE);
@@ -43,22 +43,37 @@ struct passed_command {
 	u64 result;
 };
 
+enum data_mapping {
+	DATA_UNMAPPED,
+	DATA_POOLED,
+	DATA_CONTIGUOUS,
+	DATA_SCATTERED,
+};
+
 /* A request's private part. */
 struct command {
-	struct passed_command *passed;	/* set by whoever passes it through; all else is zeroed */
+	struct passed_command *passed;	/* set by whoever passes it through */
 	struct list_head node;		/* in its queue's pending list */
-	struct nvme_command sqe;
-	struct sg_table data;		/* contiguous for the drive; no list unless it is mapped */
+
+	/* Zeroed for each request */
+	struct_group(fresh,
+		struct nvme_command sqe;
+		dma_addr_t data_device_addr;	/* it is contiguous for the drive */
+		unsigned int data_size;
+		enum data_mapping mapping;
+		dma_addr_t metadata_device_addr;
+		unsigned int metadata_size;	/* that is mapped */
+		blk_status_t result;
+		u8 tag;
+		u8 failures;
+		u8 restarts;
+		bool issued;			/* it is in the present rings */
+		bool late;			/* issued after its timer was started */
+		bool timed_out;
+	);
+
+	struct sg_table data;
 	struct scatterlist segments[INLINE_SEGMENTS];
-	dma_addr_t metadata_device_addr;
-	unsigned int metadata_size;	/* that is mapped */
-	blk_status_t result;
-	u8 tag;
-	u8 failures;
-	u8 restarts;
-	bool issued;			/* it is in the present rings */
-	bool late;			/* issued after its timer was started */
-	bool timed_out;
 };
 
 enum queue_state {
@@ -71,11 +86,12 @@ struct queue {
 	struct client *client;
 	struct queue_memory *memory;
 	dma_addr_t device_addr;		/* of @memory */
+	struct nvme_command __iomem *sq;
 	void __iomem *sq_doorbell;
 	void __iomem *cq_doorbell;
 	u16 doorbell_signal;		/* see struct wire_nvme_welcome */
 	unsigned int entries;
-	int irq;
+	int irq;			/* none if it is polled */
 	char name[DISK_NAME_LEN];
 	void (*overdue)(struct client *client);
 
@@ -88,7 +104,10 @@ struct queue {
 	u8 generation;
 	struct list_head pending;	/* oldest first */
 	struct command *by_tag[WIRE_NVME_ENTRIES_MAX];
+	struct smartio_page_pool pool;
 };
+
+static_assert(WIRE_NVME_ENTRIES_MAX < SMARTIO_POOL_PAGES);
 
 /* One of the manager's slots, and the disk that shows it. */
 struct namespace {
@@ -175,6 +194,8 @@ struct client {
 	enum smartio_reason end_reason;
 	struct ntb_map_range doorbell_range;
 	void __iomem *doorbells;
+	struct ntb_map_range sq_range;
+	void __iomem *sqs;
 
 	struct completion started;	/* or closed */
 	struct completion closed;
@@ -189,6 +210,7 @@ struct client {
 	struct forwarder forwarder;
 	struct locks locks;
 	struct blk_mq_tag_set tag_set;
+	unsigned int poll_queues;	/* the last ones */
 	unsigned int queue_count;
 	struct queue *queues;
 };
@@ -235,6 +257,10 @@ void locks_restate(struct client *client);
 void locks_init(struct locks *locks);
 void locks_close(struct namespace *ns);
 void locks_drop(struct namespace *ns);
+
+/* mapping.c */
+blk_status_t command_map(struct queue *queue, struct request *rq);
+void command_unmap(struct queue *queue, struct request *rq);
 
 /* queue.c */
 extern const struct blk_mq_ops queue_mq_ops;

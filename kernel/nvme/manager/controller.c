@@ -52,12 +52,15 @@ int controller_create_cq(struct controller *controller, const struct queue_place
 		.prp1 = cpu_to_le64(place->cq_device_addr),
 		.cqid = cpu_to_le16(place->id),
 		.qsize = cpu_to_le16(controller->entries - 1),
-		.cq_flags = cpu_to_le16(NVME_QUEUE_PHYS_CONTIG | NVME_CQ_IRQ_ENABLED),
-		.irq_vector = cpu_to_le16(place->id),
+		.cq_flags = cpu_to_le16(NVME_QUEUE_PHYS_CONTIG |
+					(place->polled ? 0 : NVME_CQ_IRQ_ENABLED)),
+		.irq_vector = cpu_to_le16(place->polled ? 0 : place->id),
 	} };
 	int ret = execute(controller, &command, NULL);
 	struct msi_msg msi = place->msi;
 
+	if (place->polled)
+		return ret;
 	if (!ret && place->relay_to)
 		ret = controller_relay_add(controller, place, &msi);
 	if (!ret)

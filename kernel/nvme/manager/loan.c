@@ -8,9 +8,28 @@ static DECLARE_WAIT_QUEUE_HEAD(loan_ended);
 /* A link event unmaps a client's slice, with interrupts off. */
 static DEFINE_SPINLOCK(paths_lock);
 
-static u64 slice_device_addr(const struct manager_loan *loan)
+/*
+ * The queues come first and go last, so that no doorbell can follow a command that was lost.
+ * They can be read, since a CPU may do that of its own accord to write-combined memory.
+ */
+static int show_queues(struct manager_loan *loan)
 {
-	return PFN_PHYS(loan->device_addrs->pfn_lo);
+	struct commands *commands = &loan->commands;
+	int err = ntb_map_range_map_vmalloc(&commands->range, commands->memory,
+					    IOMMU_READ | IOMMU_WRITE);
+
+	if (err)
+		return err;
+	err = doorbells_show(loan);
+	if (err)
+		ntb_map_conceal(&commands->range);
+	return err;
+}
+
+static void hide_queues(struct manager_loan *loan)
+{
+	doorbells_hide(loan);
+	ntb_map_conceal(&loan->commands.range);
 }
 
 /* Its queues exist. Open the doorbells, and say so. */
@@ -22,7 +41,7 @@ int loan_let_ring(struct manager_loan *loan)
 	if (READ_ONCE(loan->end_reason) || loan->detached)
 		return 0;
 
-	err = !loan->core.peer ? 0 : doorbells_show(loan);
+	err = !loan->core.peer ? 0 : show_queues(loan);
 	if (err)
 		return err;
 	loan->may_ring = true;
@@ -45,7 +64,7 @@ void loan_silence(struct manager_loan *loan)
 	loan->may_ring = false;
 	loan_tell(loan, WIRE_NVME_PAUSE);
 	if (loan->core.peer)
-		doorbells_hide(loan);
+		hide_queues(loan);
 }
 
 /* Its queues are gone. It gets new ones when it has emptied its rings and asks. */
@@ -150,6 +169,8 @@ static int open_paths(struct manager_loan *loan, const struct wire_nvme_join *bo
 		return smartio_fail(error, -EOPNOTSUPP, LENDER_CANNOT_RELAY);
 
 	err = drive_narrow_path(drive, peer, &body->path, error) ?: doorbells_alloc(loan, error) ?:
+	      ntb_map_range_alloc(peer, &loan->commands.range, loan->commands.sqs_size, PAGE_SIZE,
+				  error) ?:
 	      ntb_map_range_import(peer, &loan->slice, window_offset, loan->slice_size, error) ?:
 	      ntb_map_admit(peer, drive->share->pdev, error);
 	if (err)
@@ -165,6 +186,7 @@ static void close_paths(struct manager_loan *loan)
 		ntb_map_expel(loan->core.peer, loan->drive->share->pdev);
 	loan->admitted = false;
 	ntb_map_range_free(&loan->slice);
+	ntb_map_range_free(&loan->commands.range);
 	doorbells_free(loan);
 }
 
@@ -187,6 +209,7 @@ static void loan_free(struct manager_loan *loan)
 
 	forward_forget(loan);
 	loan_drop_locks(loan);
+	commands_free(loan);
 	while (loan->queue_count--)
 		__clear_bit(loan->queues[loan->queue_count].id, drive->queue_ids);
 	if (loan->device_addrs)
@@ -222,20 +245,22 @@ static int take_queue_ids(struct manager_loan *loan, const struct wire_nvme_join
 	struct drive *drive = loan->drive;
 	unsigned int total = drive->controller.queue_count;
 	unsigned int free = total + 1 - bitmap_weight(drive->queue_ids, QUEUE_IDS);
-	unsigned int count = le16_to_cpu(body->queues), id;
+	unsigned int count = le16_to_cpu(body->queues), polled = body->poll_queues, id;
 
 	if (!free)
 		return smartio_fail(error, -ENOSPC, QUEUES_TAKEN, total);
 
 	/* Queues cannot be taken back, so leave some for those who come later. */
 	if (!(body->flags & WIRE_NVME_JOIN_EXACT))
-		count = min3(count, free, max(total / smartio_share_audience(drive->share), 1U));
+		count = max(min3(count, free, total / smartio_share_audience(drive->share) + polled),
+			    polled + 1);
 	if (count > free)
 		return smartio_fail(error, -ENOSPC, QUEUES_SHORT, free, total);
 
 	while (loan->queue_count < count) {
 		id = find_first_zero_bit(drive->queue_ids, QUEUE_IDS);
 		__set_bit(id, drive->queue_ids);
+		loan->queues[loan->queue_count].polled = loan->queue_count >= count - polled;
 		loan->queues[loan->queue_count++].id = id;
 	}
 	loan->core.queues = count;
@@ -254,7 +279,7 @@ static int equip(struct manager_loan *loan, const struct wire_nvme_join *body,
 	if (!loan->device_addrs)
 		return smartio_fail(error, -ENOSPC, NO_DEVICE_ADDRS,
 				    smartio_size(loan->slice_size));
-	return loan->core.peer ? open_paths(loan, body, error) : 0;
+	return commands_alloc(loan, error) ?: loan->core.peer ? open_paths(loan, body, error) : 0;
 }
 
 static void welcome(struct manager_loan *loan)
@@ -267,6 +292,9 @@ static void welcome(struct manager_loan *loan)
 	body.loan = cpu_to_le64(loan->core.id);
 	body.device_addr = cpu_to_le64(slice_device_addr(loan));
 	body.doorbells_offset = cpu_to_le64(loan->doorbells.range.window_offset);
+	body.sqs_offset = cpu_to_le64(loan->commands.range.window_offset);
+	body.lists_device_addr = cpu_to_le64(commands_lists_device_addr(loan));
+	body.listed_size = cpu_to_le64(loan->commands.listed_size);
 	body.doorbells_size = cpu_to_le32(controller_doorbells_size(controller));
 	body.doorbell_stride = cpu_to_le32(controller->admin.stride);
 	body.doorbell_signal = cpu_to_le16(loan->doorbells.signal.peer ?
@@ -290,7 +318,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	int err;
 
 	guard(mutex)(&manager_lock);
-	if (loan_find(peer, body->loan) || !body->queues ||
+	if (loan_find(peer, body->loan) || le16_to_cpu(body->queues) <= body->poll_queues ||
 	    le16_to_cpu(body->queues) > WIRE_NVME_QUEUES_MAX || !size || size > S64_MAX ||
 	    !IS_ALIGNED(size | le64_to_cpu(body->window_offset), WIRE_GRANULE))
 		return -EPROTO;
@@ -321,6 +349,7 @@ int manager_join(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 		local->pdev = drive->share->pdev;
 		local->domain = drive->domain;
 		local->doorbells = doorbells_phys(drive);
+		local->sqs = loan->commands.memory;
 	}
 	scoped_guard(spinlock, &loans_lock)
 		list_add_tail(&loan->node, &manager_loans);
@@ -359,7 +388,7 @@ static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 
 	scoped_guard(spinlock, &loans_lock) {
 		for (i = 0; i < loan->queue_count; i++)
-			loan->queues[i].sq_device_addr = 0;
+			loan->queues[i].cq_device_addr = 0;
 		loan->detached = false;
 		loan->idle = false;
 	}
@@ -370,15 +399,16 @@ static int rejoin(struct ntb_map_peer *peer, const struct wire_nvme_join *body,
 	return 0;
 }
 
-static bool ring_fits(const struct manager_loan *loan, u64 offset, size_t entry_size)
+static bool cq_fits(const struct manager_loan *loan, u64 offset)
 {
 	return IS_ALIGNED(offset, WIRE_NVME_PAGE_SIZE) && offset < loan->slice_size &&
-	       loan->drive->controller.entries * entry_size <= loan->slice_size - offset;
+	       loan->drive->controller.entries * sizeof(struct nvme_completion) <=
+	       loan->slice_size - offset;
 }
 
 static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue *body)
 {
-	u64 sq_offset = le64_to_cpu(body->sq_offset), cq_offset = le64_to_cpu(body->cq_offset);
+	u64 cq_offset = le64_to_cpu(body->cq_offset);
 	u64 slice = slice_device_addr(loan), msi = le32_to_cpu(body->msi_offset);
 	unsigned int index = le16_to_cpu(body->index);
 	bool relayed = loan->core.peer && !loan->core.peer->msi_aperture;
@@ -386,16 +416,13 @@ static int receive_queue(struct manager_loan *loan, const struct wire_nvme_queue
 
 	if (relayed && le32_to_cpu(body->msi_data) >= WIRE_SIGNALS)
 		return -EPROTO;
-	if (index >= loan->queue_count || loan->queues[index].sq_device_addr ||
-	    !ring_fits(loan, sq_offset, sizeof(struct nvme_command)) ||
-	    !ring_fits(loan, cq_offset, sizeof(struct nvme_completion)) ||
-	    msi >= WIRE_MSI_WINDOW_SIZE || !IS_ALIGNED(msi, sizeof(u32)))
+	if (index >= loan->queue_count || loan->queues[index].cq_device_addr ||
+	    !cq_fits(loan, cq_offset) || msi >= WIRE_MSI_WINDOW_SIZE || !IS_ALIGNED(msi, sizeof(u32)))
 		return -EPROTO;
 
 	msi += loan->core.peer ? slice + loan->slice_size :
 				 loan->drive->controller.own_msi_device_addr;
 	place = &loan->queues[index];
-	place->sq_device_addr = slice + sq_offset;
 	place->cq_device_addr = slice + cq_offset;
 	place->msi.address_lo = lower_32_bits(msi);
 	place->msi.address_hi = upper_32_bits(msi);
@@ -409,7 +436,7 @@ static bool has_placed_queues(const struct manager_loan *loan)
 	unsigned int i;
 
 	for (i = 0; i < loan->queue_count; i++)
-		if (!loan->queues[i].sq_device_addr)
+		if (!loan->queues[i].cq_device_addr)
 			return false;
 	return true;
 }

@@ -29,8 +29,9 @@ struct controller {
 
 struct queue_place {
 	u16 id;
-	u64 sq_device_addr;		/* zero until the client has said */
-	u64 cq_device_addr;
+	bool polled;			/* it has no interrupt */
+	u64 sq_device_addr;
+	u64 cq_device_addr;		/* zero until the client has said */
 	struct msi_msg msi;
 	struct ntb_map_peer *relay_to;	/* if set, the message's data is a signal of this peer */
 };
@@ -145,6 +146,16 @@ struct doorbells {
 	u16 tails[WIRE_NVME_QUEUES_MAX];
 };
 
+/* What the drive reads on this node for one client: its submission queues, then page lists. */
+struct commands {
+	void *memory;
+	struct iova *device_addrs;
+	size_t mapped;			/* bytes of those */
+	size_t sqs_size;
+	u64 listed_size;		/* of the slice's end */
+	struct ntb_map_range range;	/* for the submission queues alone */
+};
+
 /* A client's loan, as its manager sees it. */
 struct manager_loan {
 	struct smartio_loan core;
@@ -160,6 +171,7 @@ struct manager_loan {
 	bool admitted;
 	struct ntb_map_range slice;
 	struct doorbells doorbells;
+	struct commands commands;
 	bool may_ring;
 	struct list_head locks;		/* on partitions; see arbiter.c */
 	unsigned int lock_count;
@@ -189,6 +201,11 @@ struct manager_loan {
 	struct queue_place queues[WIRE_NVME_QUEUES_MAX];
 };
 
+static inline u64 slice_device_addr(const struct manager_loan *loan)
+{
+	return PFN_PHYS(loan->device_addrs->pfn_lo);
+}
+
 /* list.c */
 extern struct workqueue_struct *share_wq;
 extern struct mutex manager_lock;
@@ -214,6 +231,11 @@ int controller_open(struct controller *controller, struct pci_dev *pdev,
 int controller_enable_events(struct controller *controller);
 void controller_ask_for_event(struct controller *controller);
 void controller_close(struct controller *controller);
+
+/* commands.c */
+int commands_alloc(struct manager_loan *loan, struct smartio_error *error);
+void commands_free(struct manager_loan *loan);
+u64 commands_lists_device_addr(const struct manager_loan *loan);
 
 /* doorbells.c */
 phys_addr_t doorbells_phys(const struct drive *drive);

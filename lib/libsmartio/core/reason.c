@@ -143,12 +143,13 @@ static const char * const remedies[SMARTIO_REASON_COUNT] = {
 	[SMARTIO_REASON_NO_NAMESPACE] =
 		"attach one without zones or metadata, with blocks of up to 4 KiB",
 	[SMARTIO_REASON_OWN_NODE] = "share it, or give it to a job with smartio-borrow run",
-	[SMARTIO_REASON_NOT_SHARED] = "borrow it without --read-only and --queues",
+	[SMARTIO_REASON_NOT_SHARED] = "borrow it without --read-only, --queues and --poll-queues",
 	[SMARTIO_REASON_SHARED_PERSISTENT] = "borrow it without --persistent",
 	[SMARTIO_REASON_SHARED_DRIVER] = "borrow it without --driver and --interrupts",
 	[SMARTIO_REASON_SHARED_NO_IOMMU] = "enable that",
 	[SMARTIO_REASON_SHARED_UNREMAPPED] = "turn that on",
 	[SMARTIO_REASON_QUEUES_EXCEED_CPUS] = "ask for fewer --queues",
+	[SMARTIO_REASON_POLL_QUEUES_EXCEED_CPUS] = "ask for fewer --poll-queues",
 	[SMARTIO_REASON_QUEUES_EXCEED_WINDOW] = "give a larger --dma-window",
 	[SMARTIO_REASON_QUEUES_TAKEN] =
 		"have another node return it, or borrow it there with fewer --queues",

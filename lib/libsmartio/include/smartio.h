@@ -443,6 +443,8 @@ const char *smartio_device_get_control(const struct smartio_device *device);
 /* Whether those were asked to refuse writes, and how many I/O queues they have, or 0. */
 bool smartio_device_get_read_only(const struct smartio_device *device);
 uint32_t smartio_device_get_queues(const struct smartio_device *device);
+/* How many of those queues are for polled I/O. */
+uint32_t smartio_device_get_poll_queues(const struct smartio_device *device);
 /* The node that has a busy device, the driver that holds a lost one, or NULL. */
 const char *smartio_device_get_holder(const struct smartio_device *device);
 /* The most bytes that the loan can map for DMA at once, or 0 without a loan. */
@@ -495,6 +497,8 @@ void smartio_borrow_options_set_dma_window(struct smartio_borrow_options *option
 void smartio_borrow_options_set_read_only(struct smartio_borrow_options *options, bool read_only);
 /* For a shared drive: take exactly this many I/O queues. With 0 its lender chooses. */
 void smartio_borrow_options_set_queues(struct smartio_borrow_options *options, uint32_t count);
+/* And this many more, which have no interrupt and serve io_uring's polled I/O. */
+void smartio_borrow_options_set_poll_queues(struct smartio_borrow_options *options, uint32_t count);
 /* Returns 0, or -EINVAL for a value that this release does not know. */
 int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options,
 					  enum smartio_interrupts interrupts);
@@ -547,6 +551,12 @@ void smartio_loan_free(struct smartio_loan *loan);
  * name fits several devices, or only a part of one; or the kernel's refusal.
  */
 int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags);
+
+/*
+ * The same for several at once, whose resets then overlap. The list ends with NULL. If one is
+ * in use or misnamed, none is returned. The message names each that the kernel has refused.
+ */
+int smartio_return_all(struct smartio_ctx *ctx, const char * const *devices, unsigned int flags);
 
 /*
  * Sync and take down what is stacked on the disks of @devices: mounts in every

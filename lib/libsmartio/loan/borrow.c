@@ -19,6 +19,7 @@ struct smartio_borrow_options {
 	uint64_t dma_window;
 	enum smartio_interrupts interrupts;
 	uint32_t queues;
+	uint32_t poll_queues;
 	uint32_t reconnect_timeout;
 	bool has_timeout;
 	bool read_only;
@@ -65,6 +66,11 @@ void smartio_borrow_options_set_read_only(struct smartio_borrow_options *options
 void smartio_borrow_options_set_queues(struct smartio_borrow_options *options, uint32_t count)
 {
 	options->queues = count;
+}
+
+void smartio_borrow_options_set_poll_queues(struct smartio_borrow_options *options, uint32_t count)
+{
+	options->poll_queues = count;
 }
 
 int smartio_borrow_options_set_interrupts(struct smartio_borrow_options *options,
@@ -145,6 +151,8 @@ static int request_borrow(struct smartio_ctx *ctx, struct target *target,
 		ok = !nla_put_u64(msg, SMARTIO_BORROW_A_DEVICE_DMA_WINDOW, options->dma_window);
 	if (ok && options->queues)
 		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_QUEUES, options->queues);
+	if (ok && options->poll_queues)
+		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_POLL_QUEUES, options->poll_queues);
 	if (ok && options->has_timeout)
 		ok = !nla_put_u32(msg, SMARTIO_BORROW_A_DEVICE_RECONNECT_TIMEOUT,
 				  options->reconnect_timeout);

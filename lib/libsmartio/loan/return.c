@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Returning a device, and making it ready for that. */
+#include <pthread.h>
+#include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "lease/lease.h"
@@ -53,23 +56,90 @@ static int check_loan(struct smartio_ctx *ctx, const struct smartio_list *device
 	return err;
 }
 
-static int give_back(struct smartio_ctx *ctx, const struct smartio_list *devices, const char *name,
-		     const struct target *target, bool force)
-{
-	int err = check_loan(ctx, devices, target);
-	char user[MESSAGE_SIZE] = "";
+struct giving {
+	struct smartio_ctx ctx;		/* Its thread's. */
+	const char *name;
+	struct target target;
+	char user[MESSAGE_SIZE];	/* Who is overridden, if anyone. */
+	bool force;
+	bool has_thread;
+	pthread_t thread;
+	int err;
+};
 
-	if (err == -EBUSY && !force)
-		return sio_fail(ctx, err, "%s, or use --force", ctx->error);
-	if (err && !force)
+static int prepare(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		   struct giving *giving)
+{
+	int err = sio_find_target(ctx, devices, giving->name, giving->force, &giving->target);
+
+	if (err)
 		return err;
-	if (err == -EBUSY)
-		sio_override_user(ctx, user);
-	err = sio_request_return(ctx, target, force, false);
-	sio_refresh_cdi(ctx, "");
-	if (!err && *user)
-		sio_warn(ctx, "%s: taken by force, although %s", name, user);
+	err = check_loan(ctx, devices, &giving->target);
+	if (err == -EBUSY && giving->force)
+		sio_override_user(ctx, giving->user);
+	else if (err == -EBUSY)
+		sio_set_error(ctx, "%s, or use --force", ctx->error);
+	return sio_blame(ctx, giving->force ? 0 : err, giving->name);
+}
+
+static void *give_back(void *data)
+{
+	struct giving *giving = data;
+	struct smartio_ctx *ctx = &giving->ctx;
+
+	giving->err = sio_blame(ctx, sio_request_return(ctx, &giving->target, giving->force, false),
+				giving->name);
+	if (!giving->err && *giving->user)
+		sio_warn(ctx, "%s: taken by force, although %s", giving->name, giving->user);
+	return NULL;
+}
+
+/* Most of a return is waiting for a reset, so they all wait together. */
+static void give_all_back(struct giving *all, size_t count)
+{
+	sigset_t signals, old;
+
+	sigfillset(&signals);
+	pthread_sigmask(SIG_SETMASK, &signals, &old);
+	for (size_t i = 1; i < count; i++)
+		all[i].has_thread = !pthread_create(&all[i].thread, NULL, give_back, &all[i]);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+
+	for (size_t i = 0; i < count; i++)
+		if (all[i].has_thread)
+			pthread_join(all[i].thread, NULL);
+		else
+			give_back(&all[i]);
+}
+
+static int gather(struct smartio_ctx *ctx, const struct giving *all, size_t count)
+{
+	int err = 0;
+
+	for (const struct giving *giving = all; giving < all + count; giving++) {
+		if (giving->ctx.warned)
+			sio_warn(ctx, "%s", giving->ctx.warning);
+		if (!giving->err)
+			continue;
+		sio_set_error(ctx, "%s%s%s", err ? ctx->error : "", err ? "; " : "",
+			      giving->ctx.error);
+		ctx->reason = err ? ctx->reason : giving->ctx.reason;
+		err = err ? err : giving->err;
+	}
 	return err;
+}
+
+/* Whether one of the first @count is of the same loan as the next. */
+static bool is_repeated(const struct smartio_list *devices, const struct giving *all, size_t count)
+{
+	const struct smartio_device *named = sio_find_loan(devices, &all[count].target);
+
+	for (size_t row = 0; named && row < smartio_list_get_count(devices); row++)
+		for (size_t i = 0; sio_loan_member(devices, row, named) && i < count; i++)
+			if (sio_find_loan(devices, &all[i].target) ==
+			    smartio_list_get_device(devices, row))
+				return true;
+	return false;
 }
 
 static int list_devices(struct smartio_ctx *ctx, const char *name, struct smartio_list **devices)
@@ -79,21 +149,40 @@ static int list_devices(struct smartio_ctx *ctx, const char *name, struct smarti
 	return sio_blame(ctx, err ? err : smartio_list_devices(ctx, devices), name);
 }
 
+int smartio_return_all(struct smartio_ctx *ctx, const char * const *devices, unsigned int flags)
+{
+	struct smartio_list *list = NULL;
+	size_t named = 0, count = 0;
+	struct giving *all;
+	int err;
+
+	while (devices[named])
+		named++;
+	if (!named)
+		return 0;
+	all = calloc(named, sizeof(*all));
+	err = all ? sio_blame(ctx, sio_check_flags(ctx, flags, SMARTIO_FORCE), *devices) :
+		    sio_no_memory(ctx);
+	if (!err)
+		err = list_devices(ctx, *devices, &list);
+	for (size_t i = 0; !err && i < named; i++) {
+		all[count] = (struct giving) { .name = devices[i], .force = flags & SMARTIO_FORCE };
+		err = prepare(ctx, list, &all[count]);
+		count += !err && !is_repeated(list, all, count);
+	}
+	if (!err) {
+		give_all_back(all, count);
+		sio_refresh_cdi(ctx, "");
+		err = gather(ctx, all, count);
+	}
+	smartio_list_free(list);
+	free(all);
+	return err;
+}
+
 int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int flags)
 {
-	int err = sio_blame(ctx, sio_check_flags(ctx, flags, SMARTIO_FORCE), device);
-	struct smartio_list *devices = NULL;
-	bool force = flags & SMARTIO_FORCE;
-	struct target target;
-
-	if (!err)
-		err = list_devices(ctx, device, &devices);
-	if (!err)
-		err = sio_find_target(ctx, devices, device, force, &target);
-	if (!err)
-		err = sio_blame(ctx, give_back(ctx, devices, device, &target, force), device);
-	smartio_list_free(devices);
-	return err;
+	return smartio_return_all(ctx, (const char *[]){ device, NULL }, flags);
 }
 
 /* Takes down what is on the disks of the devices with these local names, all together. */

@@ -4,6 +4,7 @@
 #define SMARTIO_ARCH_H
 
 #include <linux/iommu.h>
+#include <linux/io.h>
 #include <linux/irqdomain.h>
 #include <linux/msi.h>
 #include <linux/pci-ecam.h>
@@ -55,6 +56,12 @@ static inline void smartio_root_bus_added(struct pci_bus *bus)
 
 	set_dev_node(&bus->dev, sysdata->node);
 	set_dev_node(bus->bridge, sysdata->node);
+}
+
+/* A few words, to write-combined memory. */
+static __always_inline void smartio_write_combined(void __iomem *to, const void *from, size_t size)
+{
+	__iowrite64_copy(to, from, size / sizeof(u64));
 }
 
 /* Only GICv3's ITS is. Nothing else that it exports tells it from other MSI controllers. */

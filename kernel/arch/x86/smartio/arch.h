@@ -5,6 +5,7 @@
 
 #include <asm/apicdef.h>
 #include <asm/irqdomain.h>
+#include <linux/io.h>
 #include <linux/irqdomain.h>
 #include <linux/msi.h>
 #include <linux/pci.h>
@@ -27,6 +28,16 @@ static inline bool smartio_dma_is_coherent(struct device *dev)
 
 static inline void smartio_dma_set_coherent(struct device *dev)
 {
+}
+
+/* A few words, to write-combined memory. __iowrite64_copy() is a call and a loop here. */
+static __always_inline void smartio_write_combined(void __iomem *to, const void *from, size_t size)
+{
+	size_t at;
+
+#pragma GCC unroll 8
+	for (at = 0; at < size; at += sizeof(u64))
+		__raw_writeq(*(const u64 *)(from + at), to + at);
 }
 
 /* What the architecture expects a root bus's sysdata to point at. */

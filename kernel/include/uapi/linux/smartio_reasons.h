@@ -294,3 +294,7 @@ SMARTIO_REASON(NO_HEALTH, "only an NVMe drive has a SMART log")
 SMARTIO_REASON(SHARED_HEALTH, "it is shared")
 SMARTIO_REASON(JOB_DIED, "the process that had leased it has died")
 SMARTIO_REASON(NOT_TAKEN_BACK, "it could not be taken back, and is no longer on offer")
+
+/* Poll queues and large pages */
+SMARTIO_REASON(POLL_QUEUES_EXCEED_CPUS, "this node has use for at most %u poll queues")
+SMARTIO_REASON(NEEDS_SMALL_PAGES, "its DMA to another device needs small pages on its lender")

@@ -101,6 +101,11 @@ def give_back(device: str) -> None:
     base.call("return", device, 0)
 
 
+def give_all_back(devices: list[str]) -> None:
+    names = (ctypes.c_char_p * (len(devices) + 1))(*map(str.encode, devices))
+    base.call("return_all", names, 0)
+
+
 def list_devices(times: int) -> None:
     found = ctypes.c_void_p()
     for _ in range(times):
@@ -189,6 +194,18 @@ def load(path: str, options: str, cpus: int = 1) -> list[list[int]]:
     if any(job.returncode for job in jobs):
         raise RuntimeError(f"I/O on {path} has failed")
     return [[int(word) for word in output.split()] for output in outputs]
+
+
+spinners: list["subprocess.Popen[bytes]"] = []
+
+
+def keep_busy(busy: bool) -> None:
+    """In user mode, so that an interrupt finds no idle kernel to wake."""
+    if busy:
+        spinners.append(subprocess.Popen(["sh", "-c", "while :; do :; done"]))
+    else:
+        spinners[-1].kill()
+        spinners.pop().wait()
 
 
 def read_register(address: str, times: int) -> None:

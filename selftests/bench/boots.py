@@ -20,6 +20,8 @@ VIRTIO_NET = "0000:00:05.0"
 SLOW_DRIVE = ("node0:-drive id=slow,if=none,format=raw,file=null-co://,"
               "file.read-zeroes=on,file.latency-ns=500000 "
               "-device nvme,bus=spare,drive=slow,serial=slow")
+# Or khugepaged would copy the agent's memory in the middle of a count.
+QUIET = "--append transparent_hugepage=madvise"
 
 
 def _network(folder: Path) -> list[str]:
@@ -56,8 +58,10 @@ BOOTS = {
     "timed": ("--nodes 3 --cpus 1 --memory 1536M --device node0:nvme "
               "--device node0:igb --device node0:xhci --device node2:igb "
               "--append usb_storage.delay_use=0", _network),
-    "lazy": ("--cpus 1", _plugin),
-    "strict": ("--cpus 1 --append iommu.strict=1", _plugin),
+    "lazy": (f"--cpus 1 {QUIET}", _plugin),
+    "strict": (f"--cpus 1 {QUIET} --append iommu.strict=1", _plugin),
+    "many": (f"--cpus 8 --memory 2G {QUIET}",
+             lambda folder: _plugin(folder) + _fillers(folder)),
     "wide": ("--cpus 2 --device node0:nvme", _fillers),
 }
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 import places
 from hosts import CLUSTER, Failure, Host, LeftOut, Rig, output
-from places import BORROWED, LOCAL
+from places import BORROWED, LOCAL, SHARED
 from results import Goal, Row
 
 IOS = 500
@@ -45,15 +45,16 @@ def _lender_counters(rig: Rig) -> Counts:
     return counts
 
 
-def link_counters(rig: Rig) -> Counts:
-    """The emulated link's, of both directions."""
-    counts = Counts()
-    if rig.emulated:
-        for row in json.loads(output(CLUSTER, "stats", "--json")):
+def link_rows(rig: Rig) -> list[Counts]:
+    """The emulated link's counters, for each direction."""
+    return [Counts(row) for row
+            in json.loads(output(CLUSTER, "stats", "--json"))
             if {row.pop("from"), row.pop("to")} == {rig.lender.login,
-                                                    rig.borrower.login}:
-                counts.update(row)
-    return counts
+                                                    rig.borrower.login}]
+
+
+def link_counters(rig: Rig) -> Counts:
+    return sum(link_rows(rig) if rig.emulated else [], Counts())
 
 
 def policy(rig: Rig) -> str:
@@ -92,10 +93,8 @@ def crossings(rig: Rig) -> list[Row]:
             for key, row in (lender | link).items():
                 row.add(BORROWED, spent[key] / IOS)
 
-            # Uncopied, the reader's own page is mapped for each read: in the
-            # shadow's domain, and by that in the NTB's.
-            in_place = mapped[str(run.buffer)] / 2
-            copies.add(BORROWED, max(1 - in_place / IOS, 0))
+            # Uncopied, the reader's own page is mapped for each read.
+            copies.add(BORROWED, max(1 - mapped[str(run.buffer)] / IOS, 0))
     return [*lender.values(), *[copies] * bool(translated), *link.values()]
 
 
@@ -106,10 +105,11 @@ def invalidations(rig: Rig) -> list[Row]:
         raise LeftOut("needs VT-d, and histogram triggers")
     mode = policy(rig)
     row = Row(f"IOTLB invalidations, {mode}", "per 10,000 I/Os",
-              Goal(most=1.05))
+              Goal(most=1.05), Goal(SHARED, least=0.9))
+    # A shared drive maps its pages by other means, and must be as prompt.
     # A flush queue is emptied by a timer, so both cases get the same pace.
     options = f"-n {IOS} -p {2_000_000}" if mode == "lazy" else f"-n {IOS}"
-    for case in rig.turns(LOCAL, BORROWED):
+    for case in rig.turns(LOCAL, BORROWED, SHARED):
         with places.disk(rig, case, rig.drive) as disk, \
                 _histogram(hosts, INVALIDATION, "qw0") as descriptors:
             disk.run(options)

@@ -9,10 +9,10 @@ import places
 from counts import link_counters
 from emulator import Meter
 from hosts import Host, LeftOut, Rig, library, output
-from places import LOCAL
+from places import LOCAL, RELAYED
 from results import Goal, Row
 
-DIRECT, RELAYED = "direct", "relayed"
+DIRECT = "direct"
 IOS = 1000
 # PCIe's own hot-plug waits 5 s before each removal.
 ACPI_HOT_PLUG = "-global ICH9-LPC.acpi-pci-hotplug-with-bridge-support=on"

@@ -49,7 +49,8 @@ def payload() -> bytes:
     with tempfile.TemporaryDirectory() as folder, \
             tarfile.open(fileobj=archive, mode="w") as tar:
         load = Path(folder, "load")
-        output("cc", "-O2", "-static", "-s", "-o", load, HERE / "load.c")
+        output("cc", "-O2", "-static", "-s", "-o", load, HERE / "load.c",
+               "-luring")
         for path in (HERE / "agent.py", load,
                      HERE.parent / "helpers/node_agent.py"):
             tar.add(path, path.name)

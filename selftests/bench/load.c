@@ -9,6 +9,7 @@
 #define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
+#include <liburing.h>
 #include <linux/aio_abi.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -24,7 +25,7 @@
 #define HUGE_PAGE	(2UL << 20)
 #define DEPTH_MAX	32
 #define PAGEMAP_FRAME	((1ULL << 55) - 1)
-#define USAGE		"usage: load [-w] [-s] [-b BYTES] [-d DEPTH] [-p NS] -n COUNT|-t NS DISK"
+#define USAGE		"usage: load [-w] [-s|-P] [-b BYTES] [-d DEPTH] [-p NS] -n COUNT|-t NS DISK"
 
 /* What an AIO context points at. */
 struct ring {
@@ -34,6 +35,8 @@ struct ring {
 static uint64_t block = 4096, depth = 1;
 static uint64_t period;		/* from one start to the next, at depth 1 */
 static bool spin;		/* wait in user mode, so that the kernel never idles */
+static bool polled;		/* with io_uring, which asks the driver for completions */
+static struct io_uring uring;
 static aio_context_t context;
 static struct iocb requests[DEPTH_MAX];
 
@@ -45,11 +48,44 @@ static uint64_t now(void)
 	return time.tv_sec * 1000000000ULL + time.tv_nsec;
 }
 
-static void submit(struct iocb *request)
+static void add_polled(const struct iocb *request)
 {
-	request->aio_offset = (int64_t)(random() % (SPAN / block) * block);
-	if (syscall(SYS_io_submit, context, 1, &request) != 1)
-		err(1, "io_submit");
+	struct io_uring_sqe *entry = io_uring_get_sqe(&uring);
+
+	io_uring_prep_rw(request->aio_lio_opcode == IOCB_CMD_PREAD ? IORING_OP_READ : IORING_OP_WRITE,
+			 entry, (int)request->aio_fildes, NULL, block, request->aio_offset);
+	entry->addr = request->aio_buf;
+	entry->user_data = request->aio_data;
+}
+
+/* With one system call. */
+static void submit(const struct io_event *events, uint64_t count)
+{
+	struct iocb *batch[DEPTH_MAX];
+
+	for (uint64_t i = 0; i < count; i++) {
+		batch[i] = &requests[events[i].data];
+		batch[i]->aio_offset = (int64_t)(random() % (SPAN / block) * block);
+		if (polled)
+			add_polled(batch[i]);
+	}
+	if (count && (polled ? io_uring_submit(&uring) :
+			       syscall(SYS_io_submit, context, count, batch)) != (long)count)
+		errx(1, "cannot submit");
+}
+
+static long reap_polled(struct io_event *events)
+{
+	struct io_uring_cqe *entry;
+	unsigned int head;
+	long count = 0;
+
+	if (io_uring_wait_cqe(&uring, &entry))
+		errx(1, "cannot poll");
+	io_uring_for_each_cqe(&uring, head, entry)
+		events[count++] = (struct io_event) { .data = entry->user_data, .res = entry->res };
+	io_uring_cq_advance(&uring, count);
+	return count;
 }
 
 static long reap(struct io_event *events)
@@ -59,7 +95,8 @@ static long reap(struct io_event *events)
 
 	while (spin && __atomic_load_n(&ring->tail, __ATOMIC_ACQUIRE) == ring->head)
 		;
-	count = syscall(SYS_io_getevents, context, 1, depth, events, NULL);
+	count = polled ? reap_polled(events) :
+			 syscall(SYS_io_getevents, context, 1, depth, events, NULL);
 	if (count < 0)
 		err(1, "io_getevents");
 	for (long i = 0; i < count; i++)
@@ -74,19 +111,22 @@ static uint64_t run(uint64_t limit, uint64_t duration)
 	uint64_t start = now(), started = 0, done = 0;
 	struct io_event events[DEPTH_MAX];
 
-	while (started < depth && started < limit)
-		submit(&requests[started++]);
+	for (; started < depth && started < limit; started++)
+		events[started].data = started;
+	submit(events, started);
 
 	while (done < started) {
-		long count = reap(events);
+		uint64_t count = reap(events);
 
 		done += count;
 		while (period && now() < start + done * period)
 			;
 		if (duration && now() > start + duration)
 			continue;
-		for (long i = 0; i < count && started < limit; i++, started++)
-			submit(&requests[events[i].data]);
+		if (count > limit - started)
+			count = limit - started;
+		submit(events, count);
+		started += count;
 	}
 	return done;
 }
@@ -109,8 +149,9 @@ static char *prepare(int fd, bool writing)
 	size_t size = (block * depth + HUGE_PAGE - 1) / HUGE_PAGE * HUGE_PAGE;
 	char *buffer = aligned_alloc(HUGE_PAGE, size);
 
-	if (!buffer || syscall(SYS_io_setup, depth, &context))
-		err(1, "cannot set up");
+	if (!buffer || (polled ? io_uring_queue_init(depth, &uring, IORING_SETUP_IOPOLL) :
+				 syscall(SYS_io_setup, depth, &context)))
+		errx(1, "cannot set up");
 	if (block * depth >= HUGE_PAGE / 2)
 		madvise(buffer, size, MADV_HUGEPAGE);
 	else
@@ -135,13 +176,14 @@ int main(int argc, char **argv)
 	int option, fd;
 	char *buffer;
 
-	while ((option = getopt(argc, argv, "wsb:d:p:n:t:")) != -1) {
+	while ((option = getopt(argc, argv, "wsPb:d:p:n:t:")) != -1) {
 		uint64_t number = optarg ? strtoull(optarg, NULL, 0) : 0;
 
 		if (option == '?')
 			errx(2, USAGE);
 		writing |= option == 'w';
 		spin |= option == 's';
+		polled |= option == 'P';
 		block = option == 'b' ? number : block;
 		depth = option == 'd' ? number : depth;
 		period = option == 'p' ? number : period;
@@ -149,7 +191,7 @@ int main(int argc, char **argv)
 		duration = option == 't' ? number : duration;
 	}
 	if (optind != argc - 1 || !limit == !duration || !block || block > SPAN || !depth ||
-	    depth > DEPTH_MAX)
+	    depth > DEPTH_MAX || (spin && polled))
 		errx(2, USAGE);
 
 	/* O_EXCL refuses a disk that is mounted. */

@@ -2,6 +2,7 @@
 """What it costs to make, move, list and hold loans."""
 
 import contextlib
+from collections.abc import Iterator
 
 import places
 from hosts import Host, LeftOut, Rig
@@ -19,7 +20,7 @@ KERNEL_MEMORY = "Slab", "Percpu", "VmallocUsed"
 def borrow(rig: Rig) -> list[Row]:
     """the time to borrow and to move a drive, against unbind and bind"""
     row = Row("Time to a usable disk", "ms", Goal(most=1.5),
-              Goal(MOVED, most=3))
+              Goal(MOVED, most=2))
     parts = Row("Time to return a drive", "ms", Goal(against=None))
     # Once untimed, so that each host has loaded the driver.
     with places.offered(rig, rig.drive) as remote:
@@ -55,6 +56,27 @@ def _borrow_alone(host: Host, remote: str) -> float:
     return spent
 
 
+def _fillers(rig: Rig, count: int) -> list[str]:
+    fillers = rig.lender("shell", f"lspci -Dnd {FILLER_ID} | cut -d' ' -f1")
+    rig.lender("each", "unbind", fillers.split())
+    return list(fillers.split()[:count])
+
+
+@contextlib.contextmanager
+def holding(rig: Rig, count: int) -> Iterator[None]:
+    """So many idle loans."""
+    addresses = _fillers(rig, count)
+    remotes = [rig.remote(address) for address in addresses]
+    with contextlib.ExitStack() as undo:
+        if addresses:
+            rig.lender("at_once", "lend", addresses)
+            undo.callback(rig.lender, "at_once", "stop", addresses)
+            rig.borrower("each", "borrow", remotes, "none")
+            undo.callback(rig.borrower, "give_all_back", remotes)
+            rig.borrower("await_modprobes")
+        yield
+
+
 def scale(rig: Rig) -> list[Row]:
     """borrow, return and list with 40 functions against 4; kernel memory"""
     if not rig.folder:
@@ -63,17 +85,17 @@ def scale(rig: Rig) -> list[Row]:
     cases = {f"{count} functions": count for count in (MANY, FEW)}
     times = {verb: Row(f"Time to {verb}", "ms per function",
                        Goal(f"{MANY} functions", f"{FEW} functions", most=1.5))
-             for verb in ("borrow", "return", "list")}
+             for verb in ("borrow", "list")}
     memory = Row("Kernel memory on both hosts", "KiB per device",
                  Goal(against=None, most=256))
     tables = Row("IOMMU page tables on both hosts", "KiB per device",
-                 Goal(against=None))
+                 Goal(against=None, most=48))
+    together = Row(f"Time to return {MANY} functions", "ms",
+                   Goal(against=None, most=1000))
 
-    fillers = rig.lender("shell", f"lspci -Dnd {FILLER_ID} | cut -d' ' -f1")
-    rig.lender("each", "unbind", fillers.split())
     for case in rig.turns(*cases):
         count = cases[case]
-        addresses = fillers.split()[:count]
+        addresses = _fillers(rig, count)
         remotes = [rig.remote(address) for address in addresses]
         before = (_memory(hosts, *KERNEL_MEMORY),
                   _memory(hosts, "SecPageTables"))
@@ -89,6 +111,7 @@ def scale(rig: Rig) -> list[Row]:
                                       before[0]) / count)
                 tables.add(BORROWED, (_memory(hosts, "SecPageTables") -
                                       before[1]) / count)
-            times["return"].add(case, rig.borrower(
-                "timed", "each", "give_back", remotes) / count)
-    return [*times.values(), memory, tables]
+            spent = rig.borrower("timed", "give_all_back", remotes)
+            if count == MANY:
+                together.add(BORROWED, spent)
+    return [*times.values(), together, memory, tables]

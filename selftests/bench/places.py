@@ -10,6 +10,7 @@ from typing import ContextManager
 from hosts import Host, Rig
 
 LOCAL, BORROWED, SHARED = "local", "borrowed", "shared"
+RELAYED, POLLED = "relayed", "shared, polled"
 NVME_TCP, USBIP = "NVMe/TCP", "usbip"
 NVMET = "/sys/kernel/config/nvmet"
 NVME_PORT = 4420
@@ -72,11 +73,23 @@ def _native(rig: Rig, case: str, address: str) -> Iterator[Disk]:
 
 
 @contextlib.contextmanager
-def _shared(rig: Rig, address: str) -> Iterator[Disk]:
+def _relayed(rig: Rig, address: str) -> Iterator[Disk]:
+    with offered(rig, address) as remote:
+        shadow = rig.borrower("shell",
+                              f"smartio-borrow {remote} --interrupts relayed")
+        try:
+            yield Disk(rig.borrower, rig.borrower("disk", shadow))
+        finally:
+            rig.borrower("give_back", remote)
+
+
+@contextlib.contextmanager
+def _shared(rig: Rig, address: str, options: str = "") -> Iterator[Disk]:
     with contextlib.ExitStack() as undo:
         rig.lender("shell", f"smartio-lend share {address}")
         undo.callback(rig.lender, "shell", f"smartio-lend stop {address}")
-        path = rig.borrower("shell", f"smartio-borrow {rig.remote(address)}")
+        path = rig.borrower("shell",
+                            f"smartio-borrow {rig.remote(address)} {options}")
         undo.callback(rig.borrower, "shell",
                       f"smartio-borrow return {rig.remote(address)}")
         yield Disk(rig.borrower, path)
@@ -139,5 +152,7 @@ def _usbip(rig: Rig, address: str) -> Iterator[Disk]:
 def disk(rig: Rig, case: str, address: str) -> ContextManager[Disk]:
     if case in (LOCAL, BORROWED):
         return _native(rig, case, address)
-    ways = {SHARED: _shared, NVME_TCP: _nvme_tcp, USBIP: _usbip}
+    if case in (SHARED, POLLED):
+        return _shared(rig, address, "--poll-queues 1" * (case == POLLED))
+    ways = {RELAYED: _relayed, NVME_TCP: _nvme_tcp, USBIP: _usbip}
     return ways[case](rig, address)

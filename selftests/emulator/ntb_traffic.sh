@@ -171,17 +171,23 @@ start_drive()
 
 drive_reads_far_ram()
 {
-	local before moved
+	local before moved read runs
 
 	head -c "$TRANSFER" /dev/urandom >"$SCRATCH/data"
 	put "$OUT" <"$SCRATCH/data"
 	before=$(counter node0 node1 dma_bytes)
+	read=$(counter node0 node1 dma_read_bytes)
+	runs=$(counter node0 node1 dma_reads)
 	ring_io 0
 	cmp -n "$TRANSFER" "$SCRATCH/data" "${SMARTIO_CLUSTER:?}/node0.dev0.img"
 
 	# The data, the command, the page that lists the pages, and the completion
 	moved=$(($(counter node0 node1 dma_bytes) - before))
 	assert_eq "$moved" $((TRANSFER + 64 + PAGE + 16))
+
+	# Only the completion is posted, and the data is one run.
+	assert_eq $(($(counter node0 node1 dma_read_bytes) - read)) $((moved - 16))
+	assert_eq $(($(counter node0 node1 dma_reads) - runs)) 3
 }
 
 drive_writes_to_frozen_host()

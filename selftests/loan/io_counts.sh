@@ -20,13 +20,29 @@ invalidations()
 		holds "IOTLB invalidations, lazy" '.ratio.median < 2'
 }
 
+trips()
+{
+	jq -e '[.rows[] | select(.name == "Round trips") | .cases.shared.median] | ., . == [1, 2, 1]' \
+		"$SCRATCH/performance.json"
+}
+
+shared_invalidations()
+{
+	jq -e 'first(.rows[] | select(.name | startswith("IOTLB invalidations"))) |
+		., .goals[1].ratio.median > if .name | endswith("strict") then 0.99 else 0.5 end' \
+		"$SCRATCH/performance.json"
+}
+
 require_emulated
 all_main
 always check "the counts are taken" \
-	"$SELFTESTS/bench/bench" --attach --rounds 1 --output "$SCRATCH" crossings invalidations
+	"$SELFTESTS/bench/bench" --attach --rounds 1 --output "$SCRATCH" crossings trips \
+	invalidations
 check "an I/O costs the lender no interrupt" holds "Lender interrupts" .met
 check "an I/O costs no control message" holds "Control messages" .met
 check "the data is not copied" holds "Data copies" .met
 check "no CPU reads across the link" holds "CPU reads" .met
 check "the IOTLB is invalidated as for a local drive" invalidations
+check "and as often for a shared drive" shared_invalidations
+check "a shared drive's reads wait for one round trip, and its writes for two" trips
 finish

@@ -98,6 +98,30 @@ map_resource()
 	edu "$BORROWER" "$SOURCE" copies
 }
 
+# The device's other mappings lie in the page that the route splits.
+splits_large_pages()
+{
+	local choice=/sys/module/smartio_borrower/parameters/large_pages position before
+
+	undo "$BORROWER" "echo -1 >$choice"
+	on "$BORROWER" "echo 1 >$choice"
+	position=$(log_position "$BORROWER")
+	aim node0 node2
+	wait_for 30 logged "$BORROWER" "$position" "suspended: .*needs small pages"
+	wait_for 30 logged "$BORROWER" "$position" "from node0 resumed"
+
+	# Its driver may have been bound anew.
+	edu "$BORROWER" "$SOURCE" peer "$TARGET"
+	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
+	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
+	before=$(dma_bytes)
+	copy
+	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
+	assert_eq "$(crossed "$before" 1)" "node0>node2"
+	edu "$BORROWER" "$SOURCE" copies
+	assert_eq "$(devices 'map(.suspensions) | add')" 1
+}
+
 windows_are_empty()
 {
 	local node
@@ -218,6 +242,7 @@ node1 node0 node1>node0
 END
 main scenario "the drive's queues can be in that BAR too" \
 	drive_to_bar nvme-queues node0 node2 "node0>node2"
+main scenario "a route among large pages costs its loan one suspension" splits_large_pages
 scenario "a target in the same lender is returned" \
 	target_goes node0 node0 node1 "smartio-borrow return node0/ADDRESS"
 main scenario "a target in another lender is reclaimed" \

@@ -13,7 +13,8 @@ from .errors import Failure, Misuse
 # The layout of struct ntb_stats
 COUNTERS = ["reads", "posted_writes", "msis", "doorbells", "dma_bytes",
             "unsupported_requests", "completion_timeouts", "malformed_packets",
-            "early_doorbells", "lost_writes"]
+            "early_doorbells", "lost_writes", "dma_reads", "dma_read_bytes",
+            "crossings"]
 
 
 def _answers(node: str) -> bool:

@@ -12,6 +12,7 @@ system_ss.add(files(
   'ntb-host.c',
   'ntb-inbound.c',
   'ntb-intel.c',
+  'ntb-latency.c',
   'ntb-link.c',
   'ntb-outbound.c',
   'ntb-posted.c',

@@ -128,7 +128,10 @@ static bool serve_ring(struct ntb_link *link, uint64_t end)
 		struct ntb_packet packet =
 			far->ring[near->served % NTB_RING_SIZE];
 		uint64_t value;
-		MemTxResult result = carry_out(link, &packet, &value);
+		MemTxResult result;
+
+		ntb_latency_await(&packet);
+		result = carry_out(link, &packet, &value);
 
 		/* We are beneath the very device addressed: try again later. */
 		if (result == MEMTX_ACCESS_ERROR && near->stalled)

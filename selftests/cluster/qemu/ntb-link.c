@@ -291,6 +291,7 @@ bool ntb_link_realize(struct ntb_link *link, PCIDevice *pci,
 			    link);
 	add_flaws(OBJECT(pci), &link->flaws);
 	ntb_posted_init(link);
+	ntb_latency_init(link);
 	ntb_outbound_add(link);
 	return true;
 }

@@ -49,6 +49,9 @@ struct ntb_stats {
 	uint64_t errors[NTB_ERRORS];
 	uint64_t early_doorbells;	/* of those above, the ones that overtook data */
 	uint64_t lost_writes;
+	uint64_t dma_reads;	/* runs of adjacent addresses */
+	uint64_t dma_read_bytes;	/* the rest of @dma_bytes is posted */
+	uint64_t crossings;	/* one after another; see ntb-latency.c */
 };
 
 struct ntb_translation {
@@ -65,6 +68,11 @@ struct ntb_posted {
 	GRand *dice;
 	GQueue held;
 	QEMUTimer *arrival;
+};
+
+struct ntb_latency {
+	uint32_t one_way_us;
+	uint64_t read_end;	/* of the devices' last read, unless a write has followed it */
 };
 
 /* Faults that a test can give this end. "High" is the upper half of a large window. */
@@ -115,6 +123,7 @@ struct ntb_link {
 	bool cut;
 
 	struct ntb_posted posted;
+	struct ntb_latency latency;
 	struct ntb_flaws flaws;
 
 	PCIDevice *pci;
@@ -178,5 +187,6 @@ bool ntb_link_read(struct ntb_link *link, unsigned int target, uint64_t offset,
 enum ntb_route ntb_link_route_dma(struct ntb_link *link, unsigned int window,
 				  uint64_t offset, uint64_t size, bool is_write,
 				  MemTxAttrs attrs, uint64_t *ram_offset);
+void ntb_link_count_dma(struct ntb_link *link, uint64_t offset, uint64_t size, bool is_write);
 
 #endif

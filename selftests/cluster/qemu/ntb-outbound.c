@@ -139,6 +139,7 @@ bool ntb_send(struct ntb_link *link, struct ntb_packet packet, bool from_cpu)
 		      backlog_below, &limit))
 		return false;
 
+	packet.due_us = ntb_latency_due(link, &packet);
 	near->ring[near->sent % NTB_RING_SIZE] = packet;
 	qatomic_store_release(&near->sent, near->sent + 1);
 	ntb_kick(link);
@@ -293,6 +294,7 @@ void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 	if (!address(link, &packet, attrs, &bus_addr))
 		return;
 
+	ntb_latency_post(link);
 	if (packet.target == NTB_TARGET_DOORBELL) {
 		link->stats->early_doorbells += !g_queue_is_empty(&link->posted.held);
 		link->stats->doorbells += !link->flaws.drop_doorbells &&
@@ -310,7 +312,7 @@ void ntb_link_write(struct ntb_link *link, unsigned int target, uint64_t offset,
 	if (from_cpu)
 		link->stats->posted_writes++;
 	else
-		link->stats->dma_bytes += size;
+		ntb_link_count_dma(link, offset, size, true);
 
 	if (from_cpu && packet.target < NTB_WINDOWS && goes_astray(link, &packet))
 		return;
@@ -359,10 +361,12 @@ static enum ntb_error read_far(struct ntb_link *link, struct ntb_packet packet, 
 	    (link->flaws.drop_high_reads && is_high(link, &packet)))
 		return NTB_UNSUPPORTED_REQUEST;
 
-	if (from_cpu)
+	if (from_cpu) {
 		link->stats->reads++;
-	else
-		link->stats->dma_bytes += packet.size;
+		ntb_latency_read(link);
+	} else {
+		ntb_link_count_dma(link, packet.offset, packet.size, false);
+	}
 
 	ntb_posted_flush(link);
 	if (packet.target < NTB_WINDOWS && from_cpu && !qatomic_read(&ntb_far(link)->holds_writes))

@@ -24,6 +24,7 @@ struct ntb_packet {
 	uint8_t proxy;
 	uint64_t offset;
 	uint64_t value;
+	int64_t due_us;		/* by the machine's monotonic clock, or 0 */
 };
 
 /* Valid once its tag, which is written last, is the request's. */
@@ -55,6 +56,7 @@ struct ntb_shared {
 	bool waiting;		/* for the other end to serve something */
 	bool stalled;		/* waiting, and not serving its own rings */
 	bool holds_writes;
+	uint64_t arrival;	/* the crossings that lead to the end of its last write */
 	uint8_t chip_state[NTB_CHIP_STATE_SIZE] QEMU_ALIGNED(8);
 	struct ntb_leg leg;
 	struct ntb_host host;
@@ -102,6 +104,13 @@ void ntb_posted_init(struct ntb_link *link);
 bool ntb_posted_hold(struct ntb_link *link, const struct ntb_packet *packet, bool anyway);
 void ntb_posted_flush(struct ntb_link *link);
 void ntb_posted_lose(struct ntb_link *link);
+
+/* ntb-latency.c */
+void ntb_latency_init(struct ntb_link *link);
+void ntb_latency_post(struct ntb_link *link);
+void ntb_latency_read(struct ntb_link *link);
+int64_t ntb_latency_due(struct ntb_link *link, const struct ntb_packet *packet);
+void ntb_latency_await(const struct ntb_packet *packet);
 
 /* ntb-errors.c */
 PCIDevice *ntb_requester(MemTxAttrs attrs);

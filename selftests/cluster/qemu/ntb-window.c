@@ -92,13 +92,13 @@ static const MemoryRegionOps discard_ops = {
  * address_space_map() tries the next page, and if that is not adjacent in RAM
  * its caller starts again from there.  Such a page counts once.
  */
-static void count_dma(struct ntb_window *window, uint64_t offset)
+static void count_dma(struct ntb_window *window, uint64_t offset, bool is_write)
 {
 	uint64_t in_page = offset & NTB_PAGE_MASK;
 	uint64_t size = MIN(access_size, NTB_PAGE_SIZE - in_page);
 
 	if (!window->counted_continued || offset != window->counted_offset)
-		window->link->stats->dma_bytes += size;
+		ntb_link_count_dma(window->link, offset, size, is_write);
 	window->counted_continued = !in_page && offset == window->counted_end;
 	window->counted_offset = offset;
 	window->counted_end = offset + size;
@@ -146,7 +146,7 @@ static IOMMUTLBEntry window_translate(IOMMUMemoryRegion *bar, hwaddr offset,
 	BQL_LOCK_GUARD();
 	switch (route_dma(window, offset, flags & IOMMU_WO, &ram_offset)) {
 	case NTB_ROUTE_RAM:
-		count_dma(window, offset);
+		count_dma(window, offset, flags & IOMMU_WO);
 		entry.target_as = &window->link->far_ram_as;
 		entry.translated_addr = ram_offset & ~NTB_PAGE_MASK;
 		break;

@@ -1,0 +1,96 @@
+#!/bin/bash
+# SPDX-License-Identifier: GPL-2.0
+# How loans use the IOMMUs, on a borrower that could have many CPUs, and returning them together.
+
+# shellcheck source=selftests/lib/sharing.sh
+. "$(dirname "$0")/../lib/sharing.sh"
+require_emulated
+
+readonly LARGE_PAGES=/sys/module/smartio_borrower/parameters/large_pages
+
+tables()
+{
+	on "$LENDER" "awk '/^SecPageTables/ { print \$2 }' /proc/meminfo"
+}
+
+# tables_for ADDRESS: the lender's page tables for a loan of it, in KiB.
+tables_for()
+{
+	local before
+
+	lend "$1"
+	before=$(tables)
+	borrow "$1" "--driver none" >/dev/null
+	echo $(($(tables) - before))
+}
+
+# pages ADDRESS large|small
+pages()
+{
+	local size
+
+	size=$(tables_for "$1")
+	assert_eq "$( ((size <= 48)) && echo large || echo small), $size KiB" "$2, $size KiB"
+}
+
+chosen_pages()
+{
+	undo "$BORROWER" "echo -1 >$LARGE_PAGES"
+	on "$BORROWER" "echo 0 >$LARGE_PAGES"
+	pages "$DEVICE" small
+	on "$BORROWER" "echo 1 >$LARGE_PAGES"
+	pages "$(find_device "$EDU")" large
+}
+
+stays_lazy()
+{
+	assert_eq "$(on "$BORROWER" cat /sys/devices/system/cpu/possible)" 0-159
+	lend "$DEVICE"
+	assert_eq "$(on "$BORROWER" "cat $PCI/devices/$(borrow "$DEVICE")/iommu_group/type")" DMA-FQ
+}
+
+shared_stays_lazy()
+{
+	share
+	enlist "$BORROWER"
+	assert_eq "$(on "$BORROWER" "cat /sys/devices/platform/smartio-dma.*/iommu_group/type")" DMA-FQ
+}
+
+strict_with_a_word()
+{
+	local position
+
+	lend "$DEVICE"
+	position=$(log_position "$BORROWER")
+	assert_eq "$(on "$BORROWER" \
+		"cat $PCI/devices/$(borrow "$DEVICE" "--dma-window 64M")/iommu_group/type")" DMA
+	logged "$BORROWER" "$position" "is strict; to be lazy on 160 CPUs it needs a DMA window of 5 GiB"
+}
+
+together_or_not_at_all()
+{
+	local edu disk both
+
+	edu=$(find_device "$EDU")
+	both="$LENDER_NAME/$edu $REMOTE"
+	lend "$DEVICE"
+	lend "$edu"
+	borrow "$edu" "--driver none" >/dev/null
+	disk=$(borrow "$DEVICE" --json | jq -er '.disks[0]')
+
+	assert_error 1 "nosuch0" on "$BORROWER" "smartio-borrow return $both nosuch0"
+	assert_error 1 "--force" on "$BORROWER" "exec 3<$disk; smartio-borrow return $both 3<&-; exit"
+	assert_eq "$(devices 'map(.state)')" '["borrowed","borrowed"]'
+	on "$BORROWER" "smartio-borrow return $both $disk"
+	assert_eq "$(devices 'map(.state)')" '["available","available"]'
+}
+
+all_main
+scenario "a drive's lender maps it with large pages" pages "$DEVICE" large
+scenario "a device that may want a route has small ones" pages "$(find_device "$EDU")" small
+scenario "the operator can choose either" chosen_pages
+scenario "a borrower with 160 CPUs invalidates lazily" stays_lazy
+scenario "for a shared drive too" shared_stays_lazy
+scenario "it says so if a small DMA window makes it strict" strict_with_a_word
+scenario "several devices are returned together, or not at all" together_or_not_at_all
+finish

@@ -44,7 +44,7 @@ chosen_pages()
 
 stays_lazy()
 {
-	assert_eq "$(on "$BORROWER" cat /sys/devices/system/cpu/possible)" 0-159
+	assert_eq "$(on "$BORROWER" cat /sys/devices/system/cpu/possible)" 0-39
 	lend "$DEVICE"
 	assert_eq "$(on "$BORROWER" "cat $PCI/devices/$(borrow "$DEVICE")/iommu_group/type")" DMA-FQ
 }
@@ -64,7 +64,7 @@ strict_with_a_word()
 	position=$(log_position "$BORROWER")
 	assert_eq "$(on "$BORROWER" \
 		"cat $PCI/devices/$(borrow "$DEVICE" "--dma-window 64M")/iommu_group/type")" DMA
-	logged "$BORROWER" "$position" "is strict; to be lazy on 160 CPUs it needs a DMA window of 5 GiB"
+	logged "$BORROWER" "$position" "is strict; to be lazy on 40 CPUs it needs a DMA window of 1280 MiB"
 }
 
 together_or_not_at_all()
@@ -78,7 +78,7 @@ together_or_not_at_all()
 	borrow "$edu" "--driver none" >/dev/null
 	disk=$(borrow "$DEVICE" --json | jq -er '.disks[0]')
 
-	assert_error 1 "nosuch0" on "$BORROWER" "smartio-borrow return $both nosuch0"
+	assert_error 2 "nosuch0" on "$BORROWER" "smartio-borrow return $both nosuch0"
 	assert_error 1 "--force" on "$BORROWER" "exec 3<$disk; smartio-borrow return $both 3<&-; exit"
 	assert_eq "$(devices 'map(.state)')" '["borrowed","borrowed"]'
 	on "$BORROWER" "smartio-borrow return $both $disk"
@@ -89,7 +89,7 @@ all_main
 scenario "a drive's lender maps it with large pages" pages "$DEVICE" large
 scenario "a device that may want a route has small ones" pages "$(find_device "$EDU")" small
 scenario "the operator can choose either" chosen_pages
-scenario "a borrower with 160 CPUs invalidates lazily" stays_lazy
+scenario "a borrower with 40 CPUs invalidates lazily" stays_lazy
 scenario "for a shared drive too" shared_stays_lazy
 scenario "it says so if a small DMA window makes it strict" strict_with_a_word
 scenario "several devices are returned together, or not at all" together_or_not_at_all

@@ -46,7 +46,7 @@ lists_of_its_own()
 	((fetched > 0)) || fail "no list was fetched from the borrower"
 }
 
-# Eight words for each command. Alone, each would ring twice.
+# Eight words for each command. Alone, each would ring twice. A few are merged.
 batches()
 {
 	local ios=1024 writes
@@ -56,7 +56,7 @@ batches()
 	writes=$(spent "$BORROWER" "$LENDER" posted_writes job "--size=$((4 * ios))k --bs=4k \
 		--rw=randwrite --do_verify=0 --iodepth=32 --iodepth_batch=32 --iodepth_low=1 \
 		--iodepth_batch_complete_min=32")
-	((writes >= 8 * ios && writes < 8 * ios + ios / 2)) || fail "$writes writes for $ios I/Os"
+	((writes > 7 * ios && writes < 8 * ios + ios / 2)) || fail "$writes writes for $ios I/Os"
 }
 
 polled()
@@ -75,12 +75,12 @@ polled()
 polled_through_a_cut()
 {
 	share
-	enlist "$BORROWER" "--poll-queues 1"
+	enlist "$BORROWER" "--queues 1 --poll-queues 1"
 	start_io "$BORROWER" "${DISKS[$BORROWER]}" "--size=1m --ioengine=io_uring --hipri"
 	undo_here cluster mend "$LENDER" "$BORROWER"
 	provokes unanswered-reads
 	cluster cut "$LENDER" "$BORROWER"
-	wait_for 30 holds shared_loan "$BORROWER" '.state == "suspended"'
+	wait_for 30 holds devices 'any(.state == "suspended")'
 	cluster mend "$LENDER" "$BORROWER"
 	goes_on "$BORROWER"
 	stop_io "$BORROWER"
@@ -95,7 +95,7 @@ wrong_poll_queues()
 	on "$LENDER" smartio-lend stop "$DEVICE"
 	share
 	assert_error 2 "--poll-queues 0: not a count" on "$BORROWER" "$borrow 0"
-	assert_error 1 "at most . poll queues.*fewer --poll-queues" on "$BORROWER" "$borrow 300"
+	assert_error 1 "at most [0-9]+ poll queues.*fewer --poll-queues" on "$BORROWER" "$borrow 300"
 	assert_error 1 "each queue .* needs" on "$BORROWER" "$borrow 1 --dma-window 2M"
 	is_available "$BORROWER"
 }

@@ -15,6 +15,17 @@ from loans import MANY
 DRIVE, NIC, USB = "0000:01:00.0", "0000:02:00.0", "0000:03:00.0"
 # The same on both hosts, on the root bus
 VIRTIO_NET = "0000:00:05.0"
+MTU = 9000
+# QEMU offers offloads only with a tap. These lie in a network namespace that
+# ends with the nodes, and so need no root.
+WITH_TAPS = ["unshare", "--map-root-user", "--net", "sh", "-ec", f"""
+    ip link add bridge0 up type bridge
+    for tap in tap0 tap1; do
+        ip tuntap add $tap mode tap
+        ip link set $tap master bridge0 mtu {MTU} up
+    done
+    exec "$@"
+    """, "sh"]
 # For counting. Like a real drive, it answers after the system call has
 # returned; an interrupt that lands within the call takes a shorter way out.
 SLOW_DRIVE = ("node0:-drive id=slow,if=none,format=raw,file=null-co://,"
@@ -25,12 +36,11 @@ QUIET = "--append transparent_hugepage=madvise"
 
 
 def _network(folder: Path) -> list[str]:
-    """It bypasses the IOMMU, which is to its advantage."""
-    return [f"node{end}:-netdev dgram,id=peer,local.type=unix,"
-            f"local.path={folder}/{end}.net,remote.type=unix,"
-            f"remote.path={folder}/{1 - end}.net "
-            "-device virtio-net-pci,netdev=peer,addr=0x05,romfile=,"
-            f"mac=52:54:00:00:ff:0{end}" for end in (0, 1)]
+    """It bypasses the IOMMU and has offloads, which is to its advantage."""
+    return [f"node{end}:-netdev tap,id=peer,ifname=tap{end},script=no,"
+            "downscript=no -device virtio-net-pci,netdev=peer,addr=0x05,"
+            f"romfile=,host_mtu={MTU},mac=52:54:00:00:ff:0{end}"
+            for end in (0, 1)]
 
 
 def _plugin(folder: Path) -> list[str]:
@@ -91,7 +101,9 @@ def boot(name: str, rounds: int) -> Iterator[Rig]:
                       SMARTIO_TRANSPORT="cluster")
     with contextlib.ExitStack() as undo:
         folder = Path(undo.enter_context(tempfile.TemporaryDirectory()))
-        output(CLUSTER, "up", "--seed=0", *options.split(),
+        output(CLUSTER, "build")
+        output(*WITH_TAPS * (for_qemu is _network),
+               CLUSTER, "up", "--seed=0", *options.split(),
                *(f"--qemu-args={each}" for each in for_qemu(folder)))
         undo.callback(output, CLUSTER, "down")
 

@@ -19,8 +19,8 @@ KERNEL_MEMORY = "Slab", "Percpu", "VmallocUsed"
 
 def borrow(rig: Rig) -> list[Row]:
     """the time to borrow and to move a drive, against unbind and bind"""
-    row = Row("Time to a usable disk", "ms", Goal(most=1.5),
-              Goal(MOVED, most=2))
+    row = Row("Time to a usable disk", "ms", Goal(most=1.5))
+    moved = Row("Time to move a drive", "ms", Goal(MOVED, most=2))
     parts = Row("Time to return a drive", "ms", Goal(against=None))
     # Once untimed, so that each host has loaded the driver.
     with places.offered(rig, rig.drive) as remote:
@@ -31,17 +31,19 @@ def borrow(rig: Rig) -> list[Row]:
     for case in rig.turns(LOCAL, BORROWED):
         if case == LOCAL:
             rig.lender("disk", rig.drive)
-            row.add(LOCAL, rig.lender("timed", "rebind_disk", rig.drive))
+            rebinding = rig.lender("timed", "rebind_disk", rig.drive)
+            row.add(LOCAL, rebinding)
+            moved.add(LOCAL, rebinding)
             continue
         with places.offered(rig, rig.drive) as remote:
             row.add(BORROWED, rig.borrower("timed", "borrow_disk", remote))
             leaving = rig.borrower("timed", "give_back", remote)
             parts.add(BORROWED, leaving)
             if rig.third:
-                row.add(MOVED,
-                        leaving + rig.third("timed", "borrow_disk", remote))
+                moved.add(MOVED,
+                          leaving + rig.third("timed", "borrow_disk", remote))
                 rig.third("give_back", remote)
-    return [row, parts]
+    return [row, parts, *[moved] * bool(rig.third)]
 
 
 def _memory(hosts: list[Host], *kinds: str) -> int:

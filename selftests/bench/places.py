@@ -11,7 +11,7 @@ from hosts import Host, Rig
 
 LOCAL, BORROWED, SHARED = "local", "borrowed", "shared"
 RELAYED, POLLED = "relayed", "shared, polled"
-NVME_TCP, USBIP = "NVMe/TCP", "usbip"
+NVME_TCP, TCP_POLLED, USBIP = "NVMe/TCP", "NVMe/TCP, polled", "usbip"
 NVMET = "/sys/kernel/config/nvmet"
 NVME_PORT = 4420
 
@@ -96,7 +96,7 @@ def _shared(rig: Rig, address: str, options: str = "") -> Iterator[Disk]:
 
 
 @contextlib.contextmanager
-def _nvme_tcp(rig: Rig, address: str) -> Iterator[Disk]:
+def _nvme_tcp(rig: Rig, address: str, polled: bool) -> Iterator[Disk]:
     """The kernel's target, open to one host with a name made up for it."""
     host_id = uuid.uuid4()
     host = f"nqn.2014-08.org.nvmexpress:uuid:{host_id}"
@@ -126,7 +126,8 @@ def _nvme_tcp(rig: Rig, address: str) -> Iterator[Disk]:
                      "test -d /sys/module/nvme_tcp || modprobe nvme-tcp")
         controller = rig.borrower(
             "connect", f"transport=tcp,traddr={rig.lender_ip},nqn={name},"
-            f"trsvcid={NVME_PORT},hostnqn={host},hostid={host_id}")
+            f"trsvcid={NVME_PORT},hostnqn={host},hostid={host_id},"
+            f"nr_poll_queues={int(polled)}")
         undo.callback(rig.borrower, "write",
                       f"/sys/class/nvme/{controller}/delete_controller", 1)
         yield Disk(rig.borrower, rig.borrower("disk", controller))
@@ -154,5 +155,7 @@ def disk(rig: Rig, case: str, address: str) -> ContextManager[Disk]:
         return _native(rig, case, address)
     if case in (SHARED, POLLED):
         return _shared(rig, address, "--poll-queues 1" * (case == POLLED))
-    ways = {RELAYED: _relayed, NVME_TCP: _nvme_tcp, USBIP: _usbip}
+    if case in (NVME_TCP, TCP_POLLED):
+        return _nvme_tcp(rig, address, case == TCP_POLLED)
+    ways = {RELAYED: _relayed, USBIP: _usbip}
     return ways[case](rig, address)

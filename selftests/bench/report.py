@@ -14,6 +14,13 @@ LICENCE = "SPDX-License-Identifier: GPL-2.0"
 HEADINGS = ["Measure", "Result", "Against", "Ratio", "Target"]
 COLOURS = {True: 0x1a7f37, False: 0xcf222e}
 
+# What performance.rst shows: the first goal of each row that begins so
+HEADLINES = (
+    "Round trips", "Time of a", "Shared drive's instructions",
+    "Instructions, lazy", "Instructions added, lazy", "Instructions added by",
+    "IOMMU page tables", "Time to return 40", "Time to move",
+    "Shared drive 4 KiB read", "NVMe 4 KiB read, depth 1")
+
 Json = dict[str, Any]
 
 
@@ -41,6 +48,12 @@ def goals(results: Json) -> Iterator[tuple[Json, Json]]:
     for row in results["rows"]:
         for goal in row["goals"]:
             yield row, goal
+
+
+def headlines(results: Json) -> Json:
+    return {**results, "rows": [
+        {**row, "goals": row["goals"][:1]} for start in HEADLINES
+        for row in results["rows"] if row["name"].startswith(start)]}
 
 
 def table(results: Json) -> str:

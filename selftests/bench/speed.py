@@ -3,15 +3,18 @@
 
 import contextlib
 import json
+import statistics
 
 import counts
 import places
 from hosts import LeftOut, Rig
-from places import BORROWED, LOCAL, NVME_TCP, SHARED, USBIP
+from places import (BORROWED, LOCAL, NVME_TCP, POLLED, SHARED, TCP_POLLED,
+                    USBIP)
 from results import Goal, Row
 
 SAMPLE = f"-t {300_000_000}"
 MIB = 1 << 20
+BEST, TCP_BEST = "shared, best", "NVMe/TCP, best"
 
 
 def _rates(rig: Rig, address: str, cases: list[str],
@@ -19,8 +22,9 @@ def _rates(rig: Rig, address: str, cases: list[str],
     """The keys are load.c's options. Blocks of 1 MiB make IOPS MiB/s."""
     for case in rig.turns(*cases):
         with places.disk(rig, case, address) as disk:
+            polling = "-P" * (case in (POLLED, TCP_POLLED))
             for options, row in loads.items():
-                row.add(case, disk.run(f"{SAMPLE} {options}").iops)
+                row.add(case, disk.run(f"{SAMPLE} {polling} {options}").iops)
     return list(loads.values())
 
 
@@ -63,11 +67,24 @@ def parallel(rig: Rig) -> list[Row]:
 def shared(rig: Rig) -> list[Row]:
     """one client of a shared drive, against a borrower and NVMe/TCP"""
     _fill(rig)
-    return _rates(rig, rig.drive, [SHARED, BORROWED, *_peer(rig, NVME_TCP)], {
+    cases = [SHARED, POLLED, BORROWED, *_peer(rig, NVME_TCP),
+             *_peer(rig, TCP_POLLED)]
+    rows = _rates(rig, rig.drive, cases, {
         f"-d {depth}": Row(f"Shared drive 4 KiB read, depth {depth}", "IOPS",
+                           Goal(BEST, TCP_BEST, least=least),
                            Goal(SHARED, BORROWED, least=0.95),
-                           Goal(SHARED, NVME_TCP, least=5))
-        for depth in (1, 32)})
+                           Goal(POLLED, SHARED), Goal(SHARED, NVME_TCP),
+                           Goal(TCP_POLLED, NVME_TCP))
+        for depth, least in ((1, 8), (32, 15))})
+
+    # Each polls if that helps it.
+    for row in rows:
+        for best, ways in ((BEST, (SHARED, POLLED)),
+                           (TCP_BEST, (NVME_TCP, TCP_POLLED))):
+            if ways[0] in row.samples:
+                row.samples[best] = max((row.samples[way] for way in ways),
+                                        key=statistics.median)
+    return rows
 
 
 def _usb_reads(rig: Rig, address: str) -> list[Row]:

@@ -53,8 +53,10 @@ void table_note_prot(struct shadow_domain *shadow, unsigned long device_addr, si
 		memset64(entry, offset_in_page(prot), PHYS_PFN(next - at));
 
 		/* A chunk's leaves can go at any time. */
-		if (domain_in_slice(shadow, at))
-			WRITE_ONCE(*table_slice_leaf(shadow, at), PTR_ALIGN_DOWN(entry, PAGE_SIZE));
+		if (!domain_in_slice(shadow, at))
+			continue;
+		/* After it was cleared */
+		smp_store_release(table_slice_leaf(shadow, at), PTR_ALIGN_DOWN(entry, PAGE_SIZE));
 	}
 }
 

@@ -91,7 +91,7 @@ follows_the_loan()
 
 	offer_on node0 "$SECOND"
 	disk=$(borrow "$SECOND" --json | jq -r '.disks[0]')
-	on node1 "addpart $disk 1 2048 2048"
+	add_partition node1 "$disk"
 	wait_for 60 has_node "${disk}p1"
 	on node0 smartio-lend reclaim "$SECOND" --now
 	wait_for 60 has_no_spec

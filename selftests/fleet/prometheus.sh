@@ -30,6 +30,7 @@ well_formed()
 	rename node0 "$ODD_NAME"
 	offer_on node0 "$FIRST"
 	offer_on node1 "$FIRST"
+	undo node1 "smartio-borrow return -- ${ODD_NAME@Q}/$FIRST"
 	on node1 "smartio-borrow -- ${ODD_NAME@Q}/$FIRST"
 	on node1 "set -o pipefail; smartio-lend metrics | promtool check metrics &&
 		smartio-borrow metrics | promtool check metrics"

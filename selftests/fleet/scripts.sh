@@ -20,7 +20,7 @@ names_of_a_drive()
 		"$(jq -c '[.disks, .local_address, 1073741824]' <<<"$loan")"
 
 	errors 1 "not a borrowed device" node1 "smartio-borrow return $(disk_of node1 "$FIRST")"
-	on node1 "addpart $disk 1 2048 2048"
+	add_partition node1 "$disk"
 	errors 1 "only a partition" node1 "smartio-borrow return ${disk}p1"
 	on node1 smartio-borrow return "$disk"
 	on node1 'smartio-borrow return $(smartio-borrow node0/01:00.0 --json | grep -om 1 "nvme.n1")'

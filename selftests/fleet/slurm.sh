@@ -16,7 +16,7 @@ set_up()
 		echo CgroupPlugin=disabled >/etc/slurm/cgroup.conf
 		printf '10.0.0.1%s node%s\n' 0 0 1 1 2 2 >/etc/hosts
 		useradd -u 2000 user
-		ip link add net0 type bridge
+		ip link add net0 address 52:54:00:00:fe:0${1#node} type bridge
 		for nic in /sys/class/net/*/device; do
 			nic=\${nic%/device}; ip link set \${nic##*/} master net0 up
 		done

@@ -39,6 +39,17 @@ wait_for_links()
 	done
 }
 
+# add_partition NODE DISK: with BLKPG, which writes nothing. Debian 13 has no addpart by default.
+add_partition()
+{
+	feed "$1" "perl - $2" <<-'END'
+		open(my $disk, "<", $ARGV[0]) or die $!;
+		my $partition = pack("q q i x132", 1 << 20, 1 << 20, 1);
+		my $request = pack("i i i x4 P", 1, 0, length($partition), $partition);
+		ioctl($disk, 0x1269, $request) or die $!;
+	END
+}
+
 # offer_on NODE ADDRESS [OPTIONS]
 offer_on()
 {

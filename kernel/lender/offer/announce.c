@@ -144,7 +144,7 @@ void lender_log_end(struct lender_offer *offer, const char *name, time64_t began
 	const char *serial = function->notes.serial;
 	time64_t now = ktime_get_real_seconds();
 
-	pci_info(function->pdev, "loan to %s ended: %s (from %ptTZ to %ptTZ%s%s)\n", name,
+	pci_info(function->pdev, "loan to %s ended: %s (from %ptT to %ptT UTC%s%s)\n", name,
 		 smartio_cause(why), &began, &now, *serial ? ", serial " : "", serial);
 }
 

@@ -4,28 +4,30 @@
  * numbers to the next one, and that may be another job's.
  */
 #include <fcntl.h>
-#include <linux/openat2.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "loan/cdi.h"
 
-/* The container decides what is in there, so no link may lead out of it. */
-static int open_folder(const char *root_path, const char *folder)
+/*
+ * The container decides what is in there, so no link may lead out of it. Step by step, since
+ * udev's sandbox forbids openat2().
+ */
+static int open_folder(const char *root, const char *folder)
 {
-	struct open_how how = {
-		.flags = O_PATH | O_DIRECTORY | O_CLOEXEC,
-		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,
-	};
-	int fd, root = open(root_path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	int fd = open(root, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	char path[PATH_MAX], *rest;
 
-	if (root < 0)
-		return -1;
-	fd = (int)syscall(SYS_openat2, root, folder, &how, sizeof(how));
-	close(root);
+	sio_copy(path, sizeof(path), folder);
+	for (char *step = strtok_r(path, "/", &rest); step && fd >= 0;
+	     step = strtok_r(NULL, "/", &rest)) {
+		int parent = fd;
+
+		fd = openat(parent, step, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+		close(parent);
+	}
 	return fd;
 }
 

@@ -16,7 +16,7 @@ claims_early()
 	local log
 
 	printf '[lend]\nid = 1b36:0010\nserial = node0-dev0\n' | feed node0 'cat >/etc/smartio/smartio.conf'
-	ON_TIMEOUT=1500 on node0 "smartio-lend drain && dracut -f"
+	ON_TIMEOUT=1500 on node0 "smartio-lend drain && dracut -f --force-drivers nvme"
 	restart node0
 	wait_for_links
 	log=$(on node0 dmesg)

@@ -71,7 +71,7 @@ static void submit(const struct io_event *events, uint64_t count)
 	}
 	if (count && (polled ? io_uring_submit(&uring) :
 			       syscall(SYS_io_submit, context, count, batch)) != (long)count)
-		errx(1, "cannot submit");
+		errx(1, "an I/O was refused");
 }
 
 static long reap_polled(struct io_event *events)

@@ -54,9 +54,9 @@ holders()
 	lend "$DEVICE"
 	assert_eq "$(devices '.[] | [.serial, .persistent, .since]')" '["node0-dev0",false,null]'
 	shadow=$(borrow "$DEVICE" --persistent)
-	assert_match "$(on "$LENDER" smartio-lend list)" "$DEVICE .* lent +$BORROWER +- +$DATE +- +$MODEL"
-	assert_match "$(on "$BORROWER" smartio-borrow list)" "borrowed +$shadow +- +$DATE +$MODEL"
-	assert_match "$(on "$THIRD" smartio-borrow list)" "busy +- +$BORROWER +$DATE +$MODEL"
+	assert_match "$(on "$LENDER" smartio-lend list)" "$DEVICE .* lent +$BORROWER +- +$DATE +- +- +node0-dev0 +1G +$MODEL"
+	assert_match "$(on "$BORROWER" smartio-borrow list)" "borrowed +$shadow +- +$DATE +- +node0-dev0 +1G +$MODEL"
+	assert_match "$(on "$THIRD" smartio-borrow list)" "busy +- +$BORROWER +$DATE +- +node0-dev0 +1G +$MODEL"
 	assert_eq "$(offers ".[] | [.serial, .reserved_for, .loans, .resets >= 0, $counted]")" \
 		"[\"node0-dev0\",\"$BORROWER\",1,true,true]"
 	assert_eq "$(devices ".[] | [.persistent, $counted]")" '[true,true]'

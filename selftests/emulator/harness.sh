@@ -18,7 +18,7 @@ refused()
 
 bad_options()
 {
-	refused "'newest' is not one of stock, debug, latest" --kernel node1:newest
+	refused "'newest' is not one of stock, debug, 7.2, latest" --kernel node1:newest
 	refused "'riscv' is not one of x86, arm64" --arch node1:riscv
 	refused "x86 has no kernel '64k'" --arch node1:arm64 --kernel 64k
 	refused "node1 is arm64, which has no IOMMU 'amd'" --arch node1:arm64 --iommu amd

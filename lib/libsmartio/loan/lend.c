@@ -17,6 +17,7 @@
 /* How long a driver gets to let go: of a device that is known to be in use, and of any. */
 #define UNBIND_FORCED_MS	10000
 #define UNBIND_MS		180000
+#define HOST_IS_DRAINED		"this host is drained, so nobody gets it before smartio-lend resume"
 
 static const struct smartio_lend_options defaults;
 
@@ -431,8 +432,7 @@ static int lend(struct job *job, const struct smartio_lend_options *options)
 	if (!err && *job->user)
 		sio_warn(job->ctx, "%s: taken by force, although %s", job->address, job->user);
 	if (!err && sio_host_is_draining())
-		sio_warn(job->ctx, "%s: this host is drained, so nobody gets it before smartio-lend resume",
-			 job->address);
+		sio_warn(job->ctx, "%s: " HOST_IS_DRAINED, job->address);
 	if (!err && options->erase && !options->configured)
 		sio_scratch_remember(job->ctx, &job->group);
 	return err;

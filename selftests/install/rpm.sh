@@ -15,7 +15,7 @@ like_rhel()
 	inside 'cd /lib/modules/*/build && echo CONFIG_NTB=m >>.config && cat >>Module.symvers' \
 		<"$(cluster path symvers)"
 	inside 'echo /usr/lib64 >/etc/ld.so.conf.d/lib64.conf && git clone -q /srv/bundle /srv/clone &&
-		printf "#!/bin/sh\nexec /usr/bin/rpm \"\$@\" --nodeps --force-debian\n" >/usr/local/bin/rpm &&
+		printf "#!/bin/sh\nexec /usr/bin/rpm \"\$@\" --nodeps\n" >/usr/local/bin/rpm &&
 		chmod +x /usr/local/bin/rpm'
 }
 

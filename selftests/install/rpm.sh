@@ -17,6 +17,8 @@ like_rhel()
 	inside 'echo /usr/lib64 >/etc/ld.so.conf.d/lib64.conf && git clone -q /srv/bundle /srv/clone &&
 		printf "#!/bin/sh\nexec /usr/bin/rpm \"\$@\" --nodeps\n" >/usr/local/bin/rpm &&
 		chmod +x /usr/local/bin/rpm'
+	# Scriptlets get a mount namespace of their own, which a chroot cannot give.
+	inside 'mkdir -p /etc/rpm && echo "%__transaction_unshare %{nil}" >/etc/rpm/macros.chroot'
 }
 
 modules()

@@ -93,7 +93,7 @@ completion()
 	completes "$LENDER" "smartio-lend $DEVICE --to=node1,n" "node1,node1 node1,node2"
 	completes "$LENDER" "smartio-lend check et" eth0
 	completes "$LENDER" "smartio-lend 0000:00:09" ""
-	completes "$LENDER" "smartio-config " "apply claim help record verify version watch"
+	completes "$LENDER" "smartio-config " "apply claim help record status tidy verify version watch"
 	completes "$LENDER" "smartio-config claim --file /etc/x 0000:01" 01:00.0
 
 	lend "$DEVICE"

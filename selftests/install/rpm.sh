@@ -65,7 +65,7 @@ upgrade()
 
 erase()
 {
-	inside 'rpm -e smartio smartio-{dkms,devel,libvirt,slurm}'
+	inside 'rpm -e smartio smartio-{dkms,devel,libvirt,slurm,debuginfo}'
 	assert_eq "$(modules)" ""
 	assert_eq "$(inside 'find /etc /usr /var/lib/dkms -path "*smartio*" ! -type d')" \
 		/etc/smartio/smartio.conf.rpmsave

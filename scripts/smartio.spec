@@ -75,7 +75,8 @@ ldconfig
 [ "$1" != 1 ] || systemctl enable smartio.service || :
 
 %preun
-[ "$1" != 0 ] || systemctl disable --now smartio.service smartio-metrics.timer || :
+[ "$1" != 0 ] || systemctl disable smartio.service smartio-metrics.timer || :
+[ "$1" != 0 ] || systemctl stop smartio.service smartio-metrics.timer || :
 
 # Restarting the service ends no loan.
 %postun
@@ -96,7 +97,8 @@ done
 dkms remove smartio/%{version} --all || :
 
 %preun slurm
-[ "$1" != 0 ] || systemctl disable --now smartio-slurm.service || :
+[ "$1" != 0 ] || systemctl disable smartio-slurm.service || :
+[ "$1" != 0 ] || systemctl stop smartio-slurm.service || :
 
 %files
 %license COPYING LICENSES/*

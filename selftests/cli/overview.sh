@@ -107,7 +107,8 @@ completion()
 	completes "$LENDER" "smartio-lend reclaim " "$DEVICE"
 	completes "$BORROWER" "smartio-borrow n" ""
 	completes "$BORROWER" "smartio-borrow return " "$shadow $REMOTE"
-	completes "$BORROWER" "smartio-borrow return $REMOTE " ""
+	completes "$BORROWER" "smartio-borrow return $REMOTE " "$shadow $REMOTE"
+	completes "$BORROWER" "smartio-borrow check $REMOTE " ""
 }
 
 # A name with all that dot or a shell gives a meaning to.

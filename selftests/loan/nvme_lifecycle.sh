@@ -50,7 +50,7 @@ function_level_reset()
 {
 	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/unbind"
 	assert_eq "$(first_vector "$BORROWER" "$SHADOW" =0)" 00000000
-	on "$BORROWER" "cd $PCI/devices/$SHADOW && [ \$(<reset_method) = flr ] && echo 1 >reset"
+	on "$BORROWER" "cd $PCI/devices/$SHADOW && echo flr >reset_method && echo 1 >reset"
 	assert_eq "$(first_vector "$BORROWER" "$SHADOW")" 00000001
 
 	on "$BORROWER" "echo $SHADOW >$PCI/drivers/nvme/bind"

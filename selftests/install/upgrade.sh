@@ -37,9 +37,12 @@ stored()
 }
 
 # The modules were built with the root, since DKMS would take a node half an hour.
+# Its ldtarball cannot read a dkms.conf that includes another file.
 install_modules()
 {
-	on "$1" "dkms ldtarball --force /srv/modules.tar.gz && dkms install smartio/$2"
+	on "$1" "{ [ -d /var/lib/dkms/smartio/$2 ] || dkms add smartio/$2; } &&
+		tar -xzf /srv/modules.tar.gz -C /var/lib/dkms/smartio/$2 --strip-components=2 \
+			./dkms_main_tree && dkms install smartio/$2"
 }
 
 upgrade()

@@ -60,6 +60,7 @@ struct giving {
 	struct smartio_ctx ctx;		/* Its thread's. */
 	const char *name;
 	struct target target;
+	const struct smartio_device *loan;	/* Its row in the list, or NULL. */
 	char user[MESSAGE_SIZE];	/* Who is overridden, if anyone. */
 	bool force;
 	bool has_thread;
@@ -74,6 +75,7 @@ static int prepare(struct smartio_ctx *ctx, const struct smartio_list *devices,
 
 	if (err)
 		return err;
+	giving->loan = sio_find_loan(devices, &giving->target);
 	err = check_loan(ctx, devices, &giving->target);
 	if (err == -EBUSY && giving->force)
 		sio_override_user(ctx, giving->user);
@@ -130,15 +132,11 @@ static int gather(struct smartio_ctx *ctx, const struct giving *all, size_t coun
 }
 
 /* Whether one of the first @count is of the same loan as the next. */
-static bool is_repeated(const struct smartio_list *devices, const struct giving *all, size_t count)
+static bool is_repeated(const struct giving *all, size_t count)
 {
-	const struct smartio_device *named = sio_find_loan(devices, &all[count].target);
-
-	for (size_t row = 0; named && row < smartio_list_get_count(devices); row++)
-		for (size_t i = 0; sio_loan_member(devices, row, named) && i < count; i++)
-			if (sio_find_loan(devices, &all[i].target) ==
-			    smartio_list_get_device(devices, row))
-				return true;
+	for (size_t i = 0; all[count].loan && i < count; i++)
+		if (all[i].loan && sio_same_group(all[i].loan, all[count].loan))
+			return true;
 	return false;
 }
 
@@ -168,7 +166,7 @@ int smartio_return_all(struct smartio_ctx *ctx, const char * const *devices, uns
 	for (size_t i = 0; !err && i < named; i++) {
 		all[count] = (struct giving) { .name = devices[i], .force = flags & SMARTIO_FORCE };
 		err = prepare(ctx, list, &all[count]);
-		count += !err && !is_repeated(list, all, count);
+		count += !err && !is_repeated(all, count);
 	}
 	if (!err) {
 		give_all_back(all, count);

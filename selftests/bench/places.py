@@ -126,8 +126,8 @@ def _nvme_tcp(rig: Rig, address: str, polled: bool) -> Iterator[Disk]:
                      "test -d /sys/module/nvme_tcp || modprobe nvme-tcp")
         controller = rig.borrower(
             "connect", f"transport=tcp,traddr={rig.lender_ip},nqn={name},"
-            f"trsvcid={NVME_PORT},hostnqn={host},hostid={host_id},"
-            f"nr_poll_queues={int(polled)}")
+            f"trsvcid={NVME_PORT},hostnqn={host},hostid={host_id}"
+            + ",nr_poll_queues=1" * polled)
         undo.callback(rig.borrower, "write",
                       f"/sys/class/nvme/{controller}/delete_controller", 1)
         yield Disk(rig.borrower, rig.borrower("disk", controller))

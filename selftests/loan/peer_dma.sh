@@ -60,14 +60,26 @@ drive_to_bar()
 	[[ $1 != nvme-queues ]] || assert_eq "$(crossed "$before" 512)" "$4"
 }
 
-# aim SOURCE_NODE TARGET_NODE: sets SOURCE, TARGET, and AT to the device address of the BAR.
-aim()
+# pair SOURCE_NODE TARGET_NODE: sets SOURCE and TARGET.
+pair()
 {
 	load_edu "$BORROWER"
 	SOURCE=$(obtain "$1" "$EDU" edu_test) TARGET=$(obtain "$2" "$DISPLAY" none)
 	admit "$1" "$SOURCE" "$TARGET"
+}
+
+# Sets AT to the device address of the BAR.
+map_target()
+{
 	edu "$BORROWER" "$SOURCE" peer "$TARGET"
 	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
+}
+
+# aim SOURCE_NODE TARGET_NODE
+aim()
+{
+	pair "$@"
+	map_target
 }
 
 # The device copies the BAR's first word to offset 0x100.
@@ -77,17 +89,27 @@ copy()
 	edu "$BORROWER" "$SOURCE" dma "write $((AT + 0x100))"
 }
 
+# Prints the directions that a copy has crossed, and fails if it has not arrived.
+copy_crosses()
+{
+	local before
+
+	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0 >/dev/null
+	before=$(dma_bytes)
+	copy
+	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
+	crossed "$before" 1
+}
+
 # map_resource SOURCE_NODE TARGET_NODE CROSSED
 map_resource()
 {
-	local before messages='map(.messages_sent + .messages_received) | add' count
+	local messages='map(.messages_sent + .messages_received) | add' count ways
 
 	aim "$1" "$2"
-	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
-	before=$(dma_bytes) count=$(BORROWER=$1 links "$messages")
-	copy
-	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
-	assert_eq "$(crossed "$before" 1)" "$3"
+	count=$(BORROWER=$1 links "$messages")
+	ways=$(copy_crosses)
+	assert_eq "$ways" "$3"
 	assert_eq "$(BORROWER=$1 links "$messages")" "$count"
 
 	# The device address is free again, and the next mapping of a page gets it.
@@ -101,23 +123,21 @@ map_resource()
 # The device's other mappings lie in the page that the route splits.
 splits_large_pages()
 {
-	local choice=/sys/module/smartio_borrower/parameters/large_pages position before
+	local choice=/sys/module/smartio_borrower/parameters/large_pages position ways
 
 	undo "$BORROWER" "echo -1 >$choice"
 	on "$BORROWER" "echo 1 >$choice"
 	position=$(log_position "$BORROWER")
-	aim node0 node2
+	pair node0 node2
+
+	# The suspension unbinds this driver, whose files are gone until the loan has resumed.
+	edu "$BORROWER" "$SOURCE" peer "$TARGET"
 	wait_for 30 logged "$BORROWER" "$position" "suspended: .*needs small pages"
 	wait_for 30 logged "$BORROWER" "$position" "from node0 resumed"
 
-	# Its driver may have been bound anew.
-	edu "$BORROWER" "$SOURCE" peer "$TARGET"
-	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
-	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
-	before=$(dma_bytes)
-	copy
-	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
-	assert_eq "$(crossed "$before" 1)" "node0>node2"
+	map_target
+	ways=$(copy_crosses)
+	assert_eq "$ways" "node0>node2"
 	edu "$BORROWER" "$SOURCE" copies
 	assert_eq "$(devices 'map(.suspensions) | add')" 1
 }
@@ -196,7 +216,7 @@ route_rides_through()
 # The next loan's DMA goes by way of the borrower.
 lenders_lose_their_link()
 {
-	local before
+	local ways
 
 	ends_at_once
 	aim node0 node2
@@ -209,13 +229,9 @@ lenders_lose_their_link()
 		is_refused "passes no other NTB's requests"
 		return
 	fi
-	edu "$BORROWER" "$SOURCE" peer "$TARGET"
-	AT=$(on "$BORROWER" cat "$PCI/devices/$SOURCE/peer")
-	peek "$BORROWER" "$TARGET" 0 0=0x600df00d 0x100=0 0
-	before=$(dma_bytes)
-	copy
-	assert_eq "$(peek "$BORROWER" "$TARGET" 0 0x100)" 600df00d
-	assert_match "$(crossed "$before" 1)" "^node0>node1"
+	map_target
+	ways=$(copy_crosses)
+	assert_match "$ways" "^node0>node1"
 }
 
 # reads_do_not_pass TARGET_NODE LOG_PATTERN

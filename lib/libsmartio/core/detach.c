@@ -1,9 +1,10 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /*
- * Work that may sleep in the kernel for ever, where no signal reaches it. It is
- * done by a process that is nobody's child, so that the caller can stop waiting.
+ * Work beside the caller. What may sleep in the kernel for ever, where no signal reaches it,
+ * is done by a process that is nobody's child, so that the caller can stop waiting.
  */
 #include <poll.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -103,4 +104,17 @@ void sio_sync_briefly(void)
 	struct smartio_ctx quiet = {};
 
 	sio_detach(&quiet, &task);
+}
+
+/* The program's signals stay with its own threads. Returns whether it has started. */
+bool sio_start_thread(pthread_t *thread, void *(*work)(void *data), void *data)
+{
+	sigset_t all, old;
+	int err;
+
+	sigfillset(&all);
+	pthread_sigmask(SIG_SETMASK, &all, &old);
+	err = pthread_create(thread, NULL, work, data);
+	pthread_sigmask(SIG_SETMASK, &old, NULL);
+	return !err;
 }

@@ -9,6 +9,7 @@
 #include <errno.h>
 #include <glob.h>
 #include <limits.h>
+#include <pthread.h>
 #include <linux/smartio_sizes.h>
 
 #include "core/reason.h"
@@ -78,6 +79,7 @@ struct detached {
 
 int sio_detach(struct smartio_ctx *ctx, const struct detached *task);
 void sio_sync_briefly(void);
+bool sio_start_thread(pthread_t *thread, void *(*work)(void *data), void *data);
 
 /* host/sysfs.c */
 __printf(3, 4) int sio_read(char *value, size_t size, const char *format, ...);
@@ -103,7 +105,6 @@ int sio_driver_bind(struct smartio_ctx *ctx, const char *address, const char *dr
 int sio_driver_release(struct smartio_ctx *ctx, const char *address, const char *next);
 
 /* host/users.c */
-int sio_check_nodes(struct smartio_ctx *ctx, const char *local);
 int sio_check_users(struct smartio_ctx *ctx, const char *address);
 void sio_override_user(const struct smartio_ctx *ctx, char user[MESSAGE_SIZE]);
 

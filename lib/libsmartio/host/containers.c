@@ -4,6 +4,7 @@
  * numbers to the next one, and that may be another job's.
  */
 #include <fcntl.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -31,23 +32,37 @@ static int open_folder(const char *root, const char *folder)
 	return fd;
 }
 
-/* Removes the node at @path from each /dev other than the host's, if it is that device's. */
-void sio_unplug_from_containers(const char *path, mode_t type, dev_t number)
+/* Adds the root of each process whose /dev is not the host's; without memory, as many as can be. */
+void sio_find_containers(struct names *roots)
 {
-	const char *name = basename(path);
+	struct stat host, st;
+	glob_t processes;
+	char path[64];
+
+	if (stat("/dev", &host) || sio_glob(&processes, "/proc/[0-9]*"))
+		return;
+	for (size_t i = 0; i < processes.gl_pathc; i++) {
+		snprintf(path, sizeof(path), "%s/root/dev", processes.gl_pathv[i]);
+		if (!lstat(path, &st) && st.st_dev != host.st_dev)
+			sio_names_add(roots, dirname(path));
+	}
+	globfree(&processes);
+}
+
+/* Removes the node at @path from each, if it is that device's and not the host's own. */
+void sio_unplug_from_containers(const struct names *roots, const char *path, mode_t type,
+				dev_t number)
+{
+	const char *name = strrchr(path, '/');
 	struct stat host, st;
 	char folder[PATH_MAX];
-	glob_t roots;
 
-	snprintf(folder, sizeof(folder), "%.*s", (int)(name - path), path);
-	if (stat("/dev", &host) || sio_glob(&roots, "/proc/[0-9]*"))
+	if (!name++ || stat("/dev", &host))
 		return;
-	for (size_t i = 0; i < roots.gl_pathc; i++) {
-		char root[64];
-		int fd;
+	snprintf(folder, sizeof(folder), "%.*s", (int)(name - path), path);
+	for (size_t i = 0; i < roots->count; i++) {
+		int fd = open_folder(roots->names[i], folder);
 
-		snprintf(root, sizeof(root), "%s/root", roots.gl_pathv[i]);
-		fd = open_folder(root, folder);
 		if (fd < 0)
 			continue;
 		if (!fstatat(fd, name, &st, AT_SYMLINK_NOFOLLOW) && st.st_dev != host.st_dev &&
@@ -55,5 +70,4 @@ void sio_unplug_from_containers(const char *path, mode_t type, dev_t number)
 			unlinkat(fd, name, 0);
 		close(fd);
 	}
-	globfree(&roots);
 }

@@ -7,7 +7,6 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -49,15 +48,9 @@ static void *enter(void *data)
 /* The caller's signal handlers must not run there. */
 static void pay_visit(struct visit *visit)
 {
-	sigset_t all, old;
 	pthread_t thread;
-	int err;
 
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &old);
-	err = pthread_create(&thread, NULL, enter, visit);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	if (!err)
+	if (sio_start_thread(&thread, enter, visit))
 		pthread_join(thread, NULL);
 }
 

@@ -16,7 +16,7 @@
 
 struct scan {
 	struct udev *udev;
-	const char *address;
+	const struct names *locals;
 	struct names items[LEASE_ITEMS];
 	bool udev_runs;
 	bool unfinished;	/* udev may yet rename something, or change its owner. */
@@ -84,9 +84,13 @@ static void add_if_below(struct scan *scan, const char *link)
 {
 	char target[PATH_MAX] = "", step[SMARTIO_ADDRESS_SIZE + 2];
 
-	snprintf(step, sizeof(step), "/%s/", scan->address);
-	if (readlink(link, target, sizeof(target) - 1) > 0 && strstr(target, step))
-		add_device(scan, link);
+	if (readlink(link, target, sizeof(target) - 1) <= 0)
+		return;
+	for (size_t i = 0; i < scan->locals->count; i++) {
+		snprintf(step, sizeof(step), "/%s/", scan->locals->names[i]);
+		if (strstr(target, step))
+			add_device(scan, link);
+	}
 }
 
 static void visit(struct scan *scan, void (*add)(struct scan *scan, const char *path),
@@ -116,23 +120,31 @@ static void add_multipath(struct scan *scan, const char *path)
 	visit(scan, add_device, "/sys/class/nvme-generic/ng", name, "");
 }
 
+/* The host's lists are long, so they are read once for all functions. */
 static void look(struct scan *scan)
 {
-	char group[16];
+	char **local, **end = scan->locals->names + scan->locals->count, group[16];
+	bool has_function = false;
 
 	sio_items_clear(scan->items);
 	scan->unfinished = false;
-	if (sio_is_disk(scan->address)) {
-		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "");
-		visit(scan, add_device, "/sys/class/block/", basename(scan->address), "p*");
-		return;
+	for (local = scan->locals->names; local < end; local++) {
+		if (sio_is_disk(*local)) {
+			visit(scan, add_device, "/sys/class/block/", basename(*local), "");
+			visit(scan, add_device, "/sys/class/block/", basename(*local), "p*");
+		} else {
+			visit(scan, add_multipath, PCI_DEVICES "/", *local, "/nvme/*/nvme*c*n*");
+			has_function = true;
+		}
 	}
-	visit(scan, add_multipath, PCI_DEVICES "/", scan->address, "/nvme/*/nvme*c*n*");
+	if (!has_function)
+		return;
 	visit(scan, add_if_below, "/sys/class/block", "/*", "");
 	visit(scan, add_if_below, "/sys/dev/char", "/*", "");
 	visit(scan, add_if_below, "/sys/class/net", "/*", "");
-	if (sio_link_name(group, sizeof(group), PCI_DEVICES "/%s/iommu_group", scan->address))
-		visit(scan, add_device, "/sys/class/vfio/", group, "");
+	for (local = scan->locals->names; local < end; local++)
+		if (sio_link_name(group, sizeof(group), PCI_DEVICES "/%s/iommu_group", *local))
+			visit(scan, add_device, "/sys/class/vfio/", group, "");
 }
 
 /* Whether there is what such a device usually has. Its driver may add that after its probe. */
@@ -140,7 +152,7 @@ static bool looks_complete(const struct scan *scan, const char *driver)
 {
 	size_t interfaces = scan->items[SMARTIO_LEASE_INTERFACE].count;
 	size_t nodes = scan->items[SMARTIO_LEASE_DEVICE_NODE].count;
-	uint32_t base_class = sio_pci_number(scan->address, "class") >> 16;
+	uint32_t base_class = sio_pci_number(*scan->locals->names, "class") >> 16;
 
 	if (!*driver || sio_is_vfio(driver))
 		return true;
@@ -153,12 +165,13 @@ static bool looks_complete(const struct scan *scan, const char *driver)
 
 static void settle(struct scan *scan)
 {
+	const char *address = *scan->locals->names;
 	char driver[DRIVER_SIZE];
 	size_t before = SIZE_MAX;
 
 	/* This fails, but only after a probe that is under way has finished. */
-	if (sio_driver_of(scan->address, driver))
-		sio_write(scan->address, PCI_DRIVERS "/%s/bind", driver);
+	if (sio_driver_of(address, driver))
+		sio_write(address, PCI_DRIVERS "/%s/bind", driver);
 
 	for (int polls = SETTLE_POLLS; polls && !scan->no_memory; polls--) {
 		look(scan);
@@ -185,18 +198,26 @@ static int gather(struct smartio_ctx *ctx, struct scan *scan, void (*fill)(struc
 	return scan->no_memory ? sio_no_memory(ctx) : 0;
 }
 
-/* Adds the nodes and interfaces that the device has now to @items. */
+/* Adds the nodes and interfaces that the devices have now to @items. */
+int sio_nodes_look_all(struct smartio_ctx *ctx, const struct names *locals,
+		       struct names items[LEASE_ITEMS])
+{
+	struct scan scan = { .locals = locals };
+
+	return locals->count ? gather(ctx, &scan, look, items) : 0;
+}
+
 int sio_nodes_look(struct smartio_ctx *ctx, const char *local, struct names items[LEASE_ITEMS])
 {
-	struct scan scan = { .address = local };
-
-	return gather(ctx, &scan, look, items);
+	return sio_nodes_look_all(ctx, ONE_NAME(local), items);
 }
 
 /* The same for a function that has just got its driver, once they are there. */
 int sio_nodes_await(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS])
 {
-	struct scan scan = { .address = address, .udev_runs = sio_exists("/run/udev/control") };
+	struct scan scan = {
+		.locals = ONE_NAME(address), .udev_runs = sio_exists("/run/udev/control")
+	};
 
 	return gather(ctx, &scan, settle, items);
 }

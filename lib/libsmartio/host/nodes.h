@@ -16,6 +16,9 @@ struct names {
 	size_t count;
 };
 
+/* Only to be read. */
+#define ONE_NAME(name)	(&(const struct names){ (char *[]){ (char *)(name) }, 1 })
+
 static inline bool sio_is_disk(const char *local)
 {
 	return *local == '/';
@@ -33,12 +36,18 @@ static inline const char *sio_item(const struct names items[LEASE_ITEMS],
 bool sio_names_add(struct names *names, const char *name);
 void sio_names_clear(struct names *names);
 void sio_items_clear(struct names items[LEASE_ITEMS]);
+int sio_nodes_look_all(struct smartio_ctx *ctx, const struct names *locals,
+		       struct names items[LEASE_ITEMS]);
 int sio_nodes_look(struct smartio_ctx *ctx, const char *local, struct names items[LEASE_ITEMS]);
 int sio_nodes_await(struct smartio_ctx *ctx, const char *address, struct names items[LEASE_ITEMS]);
 size_t sio_count_disks(const char *address);
 
 /* openers.c */
-int sio_check_openers(struct smartio_ctx *ctx, const char *local, const struct names *nodes);
+int sio_check_openers(struct smartio_ctx *ctx, const struct names *locals,
+		      const struct names *nodes);
+
+/* users.c */
+int sio_check_nodes(struct smartio_ctx *ctx, const struct names *locals);
 
 /* loan/return.c */
 int sio_unmount_locals(struct smartio_ctx *ctx, const struct names *locals);

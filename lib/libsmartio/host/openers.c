@@ -148,30 +148,49 @@ static int check_patiently(struct smartio_ctx *ctx, const struct search *search)
 	return err;
 }
 
-static void seek(struct search *search, char **paths, size_t count)
+static void seek(struct search *search, const struct names *paths)
 {
-	for (size_t i = 0; i < count; i++) {
-		search->files[search->count].path = paths[i];
-		search->count += examine(AT_FDCWD, paths[i], &search->files[search->count].st);
+	for (size_t i = 0; i < paths->count; i++) {
+		struct sought *file = &search->files[search->count];
+
+		file->path = paths->names[i];
+		search->count += examine(AT_FDCWD, file->path, &file->st);
 	}
 }
 
+/* Returns false without memory. */
+static bool add_bars(struct names *bars, const char *local)
+{
+	bool ok = true;
+	glob_t found;
+
+	if (sio_glob(&found, PCI_DEVICES "/%s/resource[0-9]*", local))
+		return false;
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		ok &= sio_names_add(bars, found.gl_pathv[i]);
+	globfree(&found);
+	return ok;
+}
+
 /* Fails with -EBUSY and the name of one such process. */
-int sio_check_openers(struct smartio_ctx *ctx, const char *local, const struct names *nodes)
+int sio_check_openers(struct smartio_ctx *ctx, const struct names *locals,
+		      const struct names *nodes)
 {
 	struct search search = {};
-	glob_t bars;
+	struct names bars = {};
+	bool ok = true;
 	int err;
 
-	if (sio_glob(&bars, PCI_DEVICES "/%s/resource[0-9]*", local))
-		return sio_no_memory(ctx);
-	search.files = calloc(nodes->count + bars.gl_pathc + 1, sizeof(*search.files));
+	for (size_t i = 0; i < locals->count; i++)
+		ok &= add_bars(&bars, locals->names[i]);
+	if (ok)
+		search.files = calloc(nodes->count + bars.count + 1, sizeof(*search.files));
 	if (search.files) {
-		seek(&search, nodes->names, nodes->count);
-		seek(&search, bars.gl_pathv, bars.gl_pathc);
+		seek(&search, nodes);
+		seek(&search, &bars);
 	}
 	err = search.files ? check_patiently(ctx, &search) : sio_no_memory(ctx);
 	free(search.files);
-	globfree(&bars);
+	sio_names_clear(&bars);
 	return err;
 }

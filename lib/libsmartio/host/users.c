@@ -202,15 +202,15 @@ static int check_disk(struct smartio_ctx *ctx, const char *node)
 	return err;
 }
 
-/* The users that would lose data, or keep the driver from letting go. See nodes.h for @local. */
-int sio_check_nodes(struct smartio_ctx *ctx, const char *local)
+/* The users that would lose data, or keep the driver from letting go. */
+int sio_check_nodes(struct smartio_ctx *ctx, const struct names *locals)
 {
 	struct names items[LEASE_ITEMS] = {};
 	const struct names *disks = &items[SMARTIO_LEASE_DISK];
-	int err = sio_nodes_look(ctx, local, items);
+	int err = sio_nodes_look_all(ctx, locals, items);
 
-	if (!err)
-		err = sio_check_openers(ctx, local, &items[SMARTIO_LEASE_DEVICE_NODE]);
+	if (!err && locals->count)
+		err = sio_check_openers(ctx, locals, &items[SMARTIO_LEASE_DEVICE_NODE]);
 	for (size_t i = 0; !err && i < disks->count; i++)
 		err = check_disk(ctx, disks->names[i]);
 	sio_items_clear(items);
@@ -275,7 +275,7 @@ int sio_check_users(struct smartio_ctx *ctx, const char *address)
 				"bound to %s, so a guest or a program may be using it; unbind it",
 				driver);
 
-	err = sio_check_nodes(ctx, address);
+	err = sio_check_nodes(ctx, ONE_NAME(address));
 	if (!err)
 		err = check_interfaces(ctx, address);
 	if (!err)

@@ -103,6 +103,8 @@ static bool has_node(struct json_object *nodes, struct json_object *node)
 static void unplug(const char *path, struct json_object *next)
 {
 	struct json_object *spec = json_object_from_file(path), *nodes = nodes_of(spec);
+	struct names containers = {};
+	bool searched = false;
 
 	for (size_t i = 0; nodes && i < json_object_array_length(nodes); i++) {
 		struct json_object *node = json_object_array_get_idx(nodes, i);
@@ -112,10 +114,14 @@ static void unplug(const char *path, struct json_object *next)
 		if (!name || !type || has_node(nodes_of(next), node) ||
 		    !strcmp(name, VFIO_FOLDER "vfio"))
 			continue;
-		sio_unplug_from_containers(name, *type == 'b' ? S_IFBLK : S_IFCHR,
+		if (!searched)
+			sio_find_containers(&containers);
+		searched = true;
+		sio_unplug_from_containers(&containers, name, *type == 'b' ? S_IFBLK : S_IFCHR,
 			makedev(json_object_get_int(json_object_object_get(node, "major")),
 				json_object_get_int(json_object_object_get(node, "minor"))));
 	}
+	sio_names_clear(&containers);
 	json_object_put(spec);
 }
 

@@ -19,6 +19,8 @@ int sio_device_items(struct smartio_ctx *ctx, const struct smartio_device *devic
 void sio_refresh_cdi(struct smartio_ctx *ctx, const char *local);
 
 /* host/containers.c */
-void sio_unplug_from_containers(const char *path, mode_t type, dev_t number);
+void sio_find_containers(struct names *roots);
+void sio_unplug_from_containers(const struct names *roots, const char *path, mode_t type,
+				dev_t number);
 
 #endif /* SMARTIO_CDI_H */

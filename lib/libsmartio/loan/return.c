@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: LGPL-2.1-or-later
 /* Returning a device, and making it ready for that. */
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -43,19 +42,6 @@ static int add_locals(struct smartio_ctx *ctx, const struct smartio_list *device
 	return ok ? 0 : sio_no_memory(ctx);
 }
 
-/* A device that is lost or not borrowed passes: the kernel has the answer for it. */
-static int check_loan(struct smartio_ctx *ctx, const struct smartio_list *devices,
-		      const struct target *target)
-{
-	struct names locals = {};
-	int err = add_locals(ctx, devices, target, &locals);
-
-	for (size_t i = 0; !err && i < locals.count; i++)
-		err = sio_check_nodes(ctx, locals.names[i]);
-	sio_names_clear(&locals);
-	return err;
-}
-
 struct giving {
 	struct smartio_ctx ctx;		/* Its thread's. */
 	const char *name;
@@ -68,20 +54,45 @@ struct giving {
 	int err;
 };
 
-static int prepare(struct smartio_ctx *ctx, const struct smartio_list *devices,
-		   struct giving *giving)
+/* A device that is lost or not borrowed passes: the kernel has the answer for it. */
+static int check_loans(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		       const struct giving *all, size_t count)
 {
-	int err = sio_find_target(ctx, devices, giving->name, giving->force, &giving->target);
+	struct names locals = {};
+	int err = 0;
 
-	if (err)
-		return err;
-	giving->loan = sio_find_loan(devices, &giving->target);
-	err = check_loan(ctx, devices, &giving->target);
+	for (size_t i = 0; !err && i < count; i++)
+		err = add_locals(ctx, devices, &all[i].target, &locals);
+	if (!err)
+		err = sio_check_nodes(ctx, &locals);
+	sio_names_clear(&locals);
+	return err;
+}
+
+static int check_or_override(struct smartio_ctx *ctx, const struct smartio_list *devices,
+			     struct giving *giving)
+{
+	int err = check_loans(ctx, devices, giving, 1);
+
 	if (err == -EBUSY && giving->force)
 		sio_override_user(ctx, giving->user);
 	else if (err == -EBUSY)
 		sio_set_error(ctx, "%s, or use --force", ctx->error);
 	return sio_blame(ctx, giving->force ? 0 : err, giving->name);
+}
+
+/* A check reads every process's files. So each gets its own only if one of them has a user. */
+static int check_all(struct smartio_ctx *ctx, const struct smartio_list *devices,
+		     struct giving *all, size_t count)
+{
+	struct smartio_ctx quiet = {};
+	int err = 0;
+
+	if (count > 1 && !check_loans(&quiet, devices, all, count))
+		return 0;
+	for (size_t i = 0; !err && i < count; i++)
+		err = check_or_override(ctx, devices, &all[i]);
+	return err;
 }
 
 static void *give_back(void *data)
@@ -99,13 +110,8 @@ static void *give_back(void *data)
 /* Most of a return is waiting for a reset, so they all wait together. */
 static void give_all_back(struct giving *all, size_t count)
 {
-	sigset_t signals, old;
-
-	sigfillset(&signals);
-	pthread_sigmask(SIG_SETMASK, &signals, &old);
 	for (size_t i = 1; i < count; i++)
-		all[i].has_thread = !pthread_create(&all[i].thread, NULL, give_back, &all[i]);
-	pthread_sigmask(SIG_SETMASK, &old, NULL);
+		all[i].has_thread = sio_start_thread(&all[i].thread, give_back, &all[i]);
 
 	for (size_t i = 0; i < count; i++)
 		if (all[i].has_thread)
@@ -164,10 +170,15 @@ int smartio_return_all(struct smartio_ctx *ctx, const char * const *devices, uns
 	if (!err)
 		err = list_devices(ctx, *devices, &list);
 	for (size_t i = 0; !err && i < named; i++) {
-		all[count] = (struct giving) { .name = devices[i], .force = flags & SMARTIO_FORCE };
-		err = prepare(ctx, list, &all[count]);
+		struct giving *next = &all[count];
+
+		*next = (struct giving) { .name = devices[i], .force = flags & SMARTIO_FORCE };
+		err = sio_find_target(ctx, list, next->name, next->force, &next->target);
+		next->loan = err ? NULL : sio_find_loan(list, &next->target);
 		count += !err && !is_repeated(all, count);
 	}
+	if (!err)
+		err = check_all(ctx, list, all, count);
 	if (!err) {
 		give_all_back(all, count);
 		sio_refresh_cdi(ctx, "");
@@ -187,10 +198,8 @@ int smartio_return(struct smartio_ctx *ctx, const char *device, unsigned int fla
 int sio_unmount_locals(struct smartio_ctx *ctx, const struct names *locals)
 {
 	struct names items[LEASE_ITEMS] = {};
-	int err = 0;
+	int err = sio_nodes_look_all(ctx, locals, items);
 
-	for (size_t i = 0; !err && i < locals->count; i++)
-		err = sio_nodes_look(ctx, locals->names[i], items);
 	if (!err)
 		err = sio_take_down(ctx, &items[SMARTIO_LEASE_DISK]);
 	else

@@ -60,12 +60,12 @@ offer_on()
 # offer_at NODE ADDRESS FILTER, device_at NODE DEVICE FILTER: one row of a list, through jq.
 offer_at()
 {
-	on "$1" smartio-lend list --json | jq -rc ".[] | select(.address == \"$2\") | $3"
+	LENDER=$1 offers ".[] | select(.address == \"$2\") | $3"
 }
 
 device_at()
 {
-	on "$1" smartio-borrow list --json | jq -rc ".[] | select(.device == \"$2\") | $3"
+	BORROWER=$1 devices ".[] | select(.device == \"$2\") | $3"
 }
 
 # gives TEXT COMMAND...: for wait_for.

@@ -158,16 +158,22 @@ static bool reap(struct queue *queue, struct list_head *done)
 	return count;
 }
 
-static irqreturn_t queue_interrupt(int irq, void *data)
+static bool reap_and_complete(struct queue *queue, struct io_comp_batch *batch)
 {
-	struct queue *queue = data;
-	DEFINE_IO_COMP_BATCH(batch);
 	LIST_HEAD(done);
 	bool any;
 
 	scoped_guard(spinlock_irqsave, &queue->lock)
 		any = reap(queue, &done);
-	complete_all_of(&done, &batch);
+	complete_all_of(&done, batch);
+	return any;
+}
+
+static irqreturn_t queue_interrupt(int irq, void *data)
+{
+	DEFINE_IO_COMP_BATCH(batch);
+	bool any = reap_and_complete(data, &batch);
+
 	if (batch.complete)
 		batch.complete(&batch);
 	return IRQ_RETVAL(any);
@@ -262,14 +268,7 @@ static void queue_requests(struct rq_list *list)
 
 static int queue_poll(struct blk_mq_hw_ctx *hctx, struct io_comp_batch *batch)
 {
-	struct queue *queue = queue_of(hctx);
-	LIST_HEAD(done);
-	bool any;
-
-	scoped_guard(spinlock_irqsave, &queue->lock)
-		any = reap(queue, &done);
-	complete_all_of(&done, batch);
-	return any;
+	return reap_and_complete(queue_of(hctx), batch);
 }
 
 static void queue_map_cpus(struct blk_mq_tag_set *set)

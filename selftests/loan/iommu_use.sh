@@ -42,6 +42,20 @@ chosen_pages()
 	pages "$(find_device "$EDU")" large
 }
 
+# The IOMMU core takes the largest page that fits both addresses of a mapping.
+huge_page()
+{
+	local trace=/sys/kernel/tracing/instances/pages iova phys
+
+	lend "$DEVICE"
+	undo "$LENDER" "rmdir $trace"
+	on "$LENDER" "mkdir $trace && echo 1 >$trace/events/iommu/map/enable"
+	round_trip "$BORROWER" "$(borrow "$DEVICE" --json | jq -er '.disks[0]')"
+	read -r iova phys < <(on "$LENDER" cat "$trace/trace" |
+		sed -nE "s/.*iova=(\w+) .*paddr=(\w+) size=$((1 << 30))$/\1 \2/p")
+	assert_eq "$((iova % (1 << 30))) $((phys % (1 << 30)))" "0 0"
+}
+
 stays_lazy()
 {
 	assert_eq "$(on "$BORROWER" cat /sys/devices/system/cpu/possible)" 0-39
@@ -88,6 +102,7 @@ together_or_not_at_all()
 all_main
 scenario "a drive's lender maps it with large pages" pages "$DEVICE" large
 scenario "a device that may want a route has small ones" pages "$(find_device "$EDU")" small
+scenario "a slice of 1 GiB takes one page" huge_page
 scenario "the operator can choose either" chosen_pages
 scenario "a borrower with 40 CPUs invalidates lazily" stays_lazy
 scenario "for a shared drive too" shared_stays_lazy

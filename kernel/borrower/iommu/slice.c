@@ -39,15 +39,17 @@ static bool meets_hole(const struct description *description, u64 device_addr, u
 
 /*
  * dma-iommu hands out addresses from 4 GiB down. A slice that grows lies as high below that as the
- * holes allow, and what is above it is reserved, so that it is used first.
+ * holes and its pages allow, and what is above it is reserved, so that it is used first.
  */
 void slice_place(struct borrower_loan *loan)
 {
-	u64 chunk_size = BIT_ULL(chunk_shift_for(loan)), size = loan->slice.range.size;
-	u64 device_addr = ALIGN_DOWN(SZ_4G - size, chunk_size);
+	u64 step = BIT_ULL(chunk_shift_for(loan)), size = loan->slice.range.size, device_addr;
 
+	if (loan->slice.large_pages && size >= WIRE_HUGE_PAGE)
+		step = max_t(u64, step, WIRE_HUGE_PAGE);
+	device_addr = ALIGN_DOWN(SZ_4G - size, step);
 	while (device_addr && meets_hole(&loan->description, device_addr, size))
-		device_addr -= chunk_size;
+		device_addr -= step;
 	loan->slice.device_addr = device_addr;
 }
 

@@ -27,6 +27,7 @@ base = importlib.import_module("node_agent")
 LOAD = Path(__file__).with_name("load")
 PCI = Path("/sys/bus/pci/devices")
 EVENTS = Path("/sys/kernel/tracing/events")
+LOAN_STATE = "smartio_borrower/smartio_loan_state"
 OUR_MODULES = r"\[(ntb_map|smartio_\w+)\]"
 NETLINK_KOBJECT_UEVENT = 15
 PATIENCE = 30
@@ -53,6 +54,27 @@ def timed(function: str, *arguments: Any) -> float:
     start = time.monotonic()
     globals()[function](*arguments)
     return (time.monotonic() - start) * 1000
+
+
+def staged(function: str, *arguments: Any) -> dict[str, float]:
+    """Milliseconds until the last loan has reached each state, and "done".
+
+    "asked" is when the first of them changed.
+    """
+    has_event(LOAN_STATE)
+    trace = EVENTS.parent / "instances/smartio-bench"
+    trace.mkdir()
+    try:
+        (trace / "trace_clock").write_text("mono")
+        (trace / "events" / LOAN_STATE / "enable").write_text("1")
+        start = time.monotonic()
+        done = timed(function, *arguments)
+        changes = [(state, (float(at) - start) * 1000) for at, state
+                   in re.findall(r"([\d.]+): smartio_loan_state: .*=(\w+)",
+                                 (trace / "trace").read_text())]
+    finally:
+        trace.rmdir()
+    return {"asked": changes[0][1], **dict(changes), "done": done}
 
 
 def each(function: str, items: list[str], *arguments: Any) -> None:

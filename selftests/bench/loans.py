@@ -3,6 +3,7 @@
 
 import contextlib
 from collections.abc import Iterator
+from typing import Any
 
 import places
 from hosts import Host, LeftOut, Rig
@@ -15,6 +16,14 @@ FILLER_ID = "1af4:1044"
 LISTINGS = 20
 # Of /proc/meminfo. Page tables, the IOMMU's too, are in none of them.
 KERNEL_MEMORY = "Slab", "Percpu", "VmallocUsed"
+
+
+def _staged(row: Row, host: Host, *call: Any) -> float:
+    """Time a call, and keep in the row where that time has gone."""
+    stages: dict[str, float] = host("staged", *call)
+    rounds = row.detail.setdefault("ms_until_by_round", [])
+    rounds.append({name: round(at) for name, at in stages.items()})
+    return stages["done"]
 
 
 def borrow(rig: Rig) -> list[Row]:
@@ -36,8 +45,8 @@ def borrow(rig: Rig) -> list[Row]:
             moved.add(LOCAL, rebinding)
             continue
         with places.offered(rig, rig.drive) as remote:
-            row.add(BORROWED, rig.borrower("timed", "borrow_disk", remote))
-            leaving = rig.borrower("timed", "give_back", remote)
+            row.add(BORROWED, _staged(row, rig.borrower, "borrow_disk", remote))
+            leaving = _staged(parts, rig.borrower, "give_back", remote)
             parts.add(BORROWED, leaving)
             if rig.third:
                 moved.add(MOVED,
@@ -113,7 +122,8 @@ def scale(rig: Rig) -> list[Row]:
                                       before[0]) / count)
                 tables.add(BORROWED, (_memory(hosts, "SecPageTables") -
                                       before[1]) / count)
-            spent = rig.borrower("timed", "give_all_back", remotes)
-            if count == MANY:
-                together.add(BORROWED, spent)
+                together.add(BORROWED, _staged(together, rig.borrower,
+                                               "give_all_back", remotes))
+            else:
+                rig.borrower("give_all_back", remotes)
     return [*times.values(), together, memory, tables]

@@ -33,8 +33,8 @@ LINK_TYPES = {"IMPORT", "RELEASE", "BLANK"}
 ENDINGS = {"RETURN", "FENCED", "SETTLED", "RECALL", "ERROR", "LEAVE", "ENDED",
            "SUSPEND", "SUSPENDED", "RESUME", "REJOIN", "RESTATED"}
 # Chance does not get these accepted. unit/wire_fuzz.c goes deep into the first
-# three, and the others must match a value or a moment that the kernel chooses.
-HARD = {"GRANT", "FUNCTION", "CONFIG", "MESSAGE", "PROBE", "DROPPED",
+# four, and the others must match a value or a moment that the kernel chooses.
+HARD = {"GRANT", "FUNCTION", "CONFIG", "HOLE", "MESSAGE", "PROBE", "DROPPED",
         "STARTED", "RESUME", "REJOIN", "RESTATED"}
 
 PLAUSIBLE = {
@@ -56,6 +56,7 @@ PLAUSIBLE = {
     "devfn|bar|probe_bar|reserved.*": [0],
     "key|index|signal|partition|msi_count": [0, 0, 1, 2],
     "queues|queue_ids|functions|count|namespace|access": [1, 1, 2],
+    "flags": [*range(4), *range(8)],
     "ticket|id": range(1, 9),
     ".*": range(4),
 }
@@ -141,18 +142,26 @@ def make(seed, count, *words):
     lasting = [key for key in chosen if TYPES[key][0] not in ENDINGS]
     write = sys.stdout.buffer.write
 
+    def about_loan(name, **given):
+        write(message(*codes[name], addresses, 0, loan=RIGHT_LOAN, **given))
+
+    # What needs a loan in one state is not left to chance.
     if addresses:
-        write(message(*codes["BORROW"], addresses[:1], 0, ticket=0,
-                      flags=random.choice([0, 4]) if int(seed) > 1 else 4))
+        write(message(*codes["BORROW"], addresses[:1], 0, ticket=0, flags=4))
+        for name in "VECTOR_ADD", "VECTOR_DEL":
+            about_loan(name, msi_count=1, index=0)
         write(message(*codes["JOIN"], addresses[1:], 0, size=2 * MIB, flags=0,
                       loan=999))
     for left in range(int(count), 0, -1):
+        if addresses and left == 2 * len(chosen):
+            about_loan("TIMEOUT", seconds=600)
+            about_loan("SUSPEND")
         key = random.choice(lasting if left > 2 * len(chosen) else chosen)
         write(message(*key, addresses or [0x100], random.choice([0, 0, 1, 2])))
     if addresses:
         write(message(*codes["JOIN"], addresses[1:], 0, size=2 * MIB, flags=0,
                       loan=998))
-        write(message(*codes["LEAVE"], addresses, 0, loan=RIGHT_LOAN))
+        about_loan("LEAVE")
 
 
 def judge(misses):

@@ -2,7 +2,6 @@
 /* The end of a trial that reads and writes. A step is left out if one that it needs has failed. */
 #include <linux/delay.h>
 #include <linux/slab.h>
-#include <linux/version.h>
 #include <linux/sort.h>
 #include <linux/version.h>
 

@@ -65,6 +65,7 @@ module_init(borrower_init);
 static void __exit borrower_exit(void)
 {
 	ntb_map_unregister(&borrower_client);
+	catalog_exit();
 	genl_unregister_family(&smartio_borrow_nl_family);
 	lease_exit();
 	chunks_exit();

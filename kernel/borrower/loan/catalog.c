@@ -174,3 +174,13 @@ void catalog_peer_away(struct ntb_map_peer *peer)
 	}
 	ntb_map_peer_put(other);
 }
+
+/* The peers still answer when the module goes, so their offers are still here. */
+void catalog_exit(void)
+{
+	struct catalog_entry *entry, *next;
+
+	guard(mutex)(&borrower_lock);
+	list_for_each_entry_safe(entry, next, &borrower_catalog, node)
+		withdraw(entry);
+}

@@ -332,5 +332,6 @@ void catalog_count_suspension(struct borrower_loan *loan);
 int catalog_offer(struct ntb_map_peer *peer, const struct wire_offer *offer);
 void catalog_withdraw(struct ntb_map_peer *peer, u64 address);
 void catalog_peer_away(struct ntb_map_peer *peer);
+void catalog_exit(void);
 
 #endif /* BORROWER_LOAN_LOAN_H */

@@ -72,10 +72,10 @@ unconfigured()
 	no_unit_has_failed node1
 }
 
-# states: of node0's offers.
+# states_are STATE: both drives that node0 lends.
 states_are()
 {
-	[[ $(on node0 smartio-lend list --json | jq -r '.[].state' | xargs) == "$1 $1" ]]
+	[[ $(on node0 smartio-lend list --json | jq -r '.[:2][].state' | xargs) == "$1 $1" ]]
 }
 
 lender_kept_away()
@@ -211,6 +211,7 @@ upgrade()
 	assert_eq "$(loans)" "$before"
 	on node1 'echo fourth >>/mnt/data && sync /mnt/data && echo 1 >/proc/sys/vm/drop_caches'
 	holds "first second third fourth"
+	on node1 'grep -q last /srv/scratch/words && echo more >>/srv/scratch/words && sync /srv/scratch/words'
 }
 
 check "a lender with no configuration assembles the volumes; a borrower boots without it" \

@@ -39,7 +39,7 @@ start_pacemaker()
 		corosync && { setsid pacemakerd </dev/null >/dev/null 2>&1 & }"
 	on node0 "echo 127.0.0.1 node0 >>/etc/hosts"
 	serve_ssh node0 node0 127.0.0.1 node0
-	wait_for 180 on node0 "crmadmin --dc_lookup --timeout 5000 | grep -q node0"
+	wait_for 180 on node0 "crmadmin --dc_lookup --timeout 5s | grep -q node0"
 	recipe shared-storage.rst "Fencing with Pacemaker"
 	wait_for 60 on node0 "stonith_admin --list node2 | grep -q drive"
 }

@@ -358,8 +358,9 @@ guest: dict[str, Any] = {}
 
 
 def guest_start(command: str, files: str) -> None:
-    shell(f"cp {LOAD} /tmp/root/bin && cd /tmp/root && "
-          "find . | busybox cpio -o -H newc >/tmp/initramfs")
+    # The kernel unpacks one archive after another.
+    shell(f"cd {LOAD.parent} && mkdir -p bin && cp load bin && "
+          "echo bin/load | busybox cpio -o -H newc >>/tmp/initramfs")
     for name in "shell.in", "shell.out", "monitor.in":
         os.mkfifo(f"{files}.{name}")
         guest[name] = open(f"{files}.{name}", "r+b", buffering=0)

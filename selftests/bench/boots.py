@@ -70,7 +70,8 @@ BOOTS = {
               "--append usb_storage.delay_use=0", _network),
     "lazy": (f"--cpus 1 {QUIET}", _plugin),
     "strict": (f"--cpus 1 {QUIET} --append iommu.strict=1", _plugin),
-    "many": (f"--cpus 8 --memory 2G {QUIET}",
+    # With 8 CPUs, each of the loans takes 512 MiB of the window.
+    "many": (f"--cpus 8 --memory 2G --window 32G {QUIET}",
              lambda folder: _plugin(folder) + _fillers(folder)),
     "wide": ("--cpus 2 --device node0:nvme", _fillers),
 }

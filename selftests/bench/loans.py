@@ -82,9 +82,9 @@ def holding(rig: Rig, count: int) -> Iterator[None]:
         if addresses:
             rig.lender("at_once", "lend", addresses)
             undo.callback(rig.lender, "at_once", "stop", addresses)
-            rig.borrower("each", "borrow", remotes, "none")
-            undo.callback(rig.borrower, "give_all_back", remotes)
-            rig.borrower("await_modprobes")
+        for remote in remotes:
+            _borrow_alone(rig.borrower, remote)
+            undo.callback(rig.borrower, "give_back", remote)
         yield
 
 

@@ -138,14 +138,16 @@ def idle(rig: Rig) -> list[Row]:
             "link", rig.lender.name)["interrupts"])
 
     with places.disk(rig, BORROWED, rig.drive):
-        threads = sum(host("our_threads") for host in hosts)
-        for _ in range(rig.rounds):
+        # The first second has the lender's one look at a new loan's deadline.
+        for number in range(1 + rig.rounds):
+            threads = sum(host("our_threads") for host in hosts)
             with _histogram(hosts, "workqueue/workqueue_execute_start",
                             "function.sym") as work:
                 start, before = time.monotonic(), counters()
                 time.sleep(1)
                 seconds, spent = time.monotonic() - start, counters() - before
-            beats.add(BORROWED, spent["heartbeats_sent"] / seconds)
-            other.add(BORROWED, spent["messages"] + spent["interrupts"] +
-                      _ours(work) + threads)
+            if number:
+                beats.add(BORROWED, spent["heartbeats_sent"] / seconds)
+                other.add(BORROWED, spent["messages"] + spent["interrupts"] +
+                          _ours(work) + threads)
     return [beats, other]

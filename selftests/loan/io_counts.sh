@@ -37,11 +37,12 @@ require_emulated
 all_main
 always check "the counts are taken" \
 	"$SELFTESTS/bench/bench" --attach --rounds 1 --output "$SCRATCH" crossings trips \
-	invalidations
+	idle invalidations
 check "an I/O costs the lender no interrupt" holds "Lender interrupts" .met
 check "an I/O costs no control message" holds "Control messages" .met
 check "the data is not copied" holds "Data copies" .met
 check "no CPU reads across the link" holds "CPU reads" .met
+check "an idle loan costs nothing but heartbeats" holds "Idle: messages" .met
 check "the IOTLB is invalidated as for a local drive" invalidations
 check "and as often for a shared drive" shared_invalidations
 check "a shared drive's reads wait for one round trip, and its writes for two" trips

@@ -10,9 +10,13 @@
 #include "offer/life.h"
 #include "offer/state.h"
 
+/* A lease of this node's may have a place or an offer. It changes under lender_lock. */
+static bool sockets_matter;
+
 static int find_open(const struct lender_terms *terms, struct lender_offer **offer,
 		     struct smartio_error *error)
 {
+	smp_store_mb(sockets_matter, true); /* before SOCK_DEAD is read; see socket_closed() */
 	lender_queues_forget_closed();
 	*offer = lender_offer_find(terms->address);
 	if (!*offer || (*offer)->closing || (*offer)->state == OFFER_SHARED)
@@ -199,19 +203,32 @@ static void tidy(struct work_struct *work)
 
 static DECLARE_WORK(tidy_work, tidy);
 
+static bool has_own_lease(const struct lender_offer *offer)
+{
+	const struct lender_place *place;
+
+	list_for_each_entry(place, &offer->queue, node)
+		if (place->lease.sk)
+			return true;
+	return offer->home;
+}
+
 static void forget_closed(struct work_struct *work)
 {
 	struct lender_offer *offer;
+	bool any = false;
 
 	guard(mutex)(&lender_lock);
 	lender_queues_forget_closed();
 	list_for_each_entry(offer, &lender_offers, node) {
+		any |= has_own_lease(offer);
 		if (!offer->home || !offer->home->lease.ticket ||
 		    !sock_flag(offer->home->lease.sk, SOCK_DEAD))
 			continue;
 		offer->home->lease.ticket = 0;
 		queue_work(lender_command_wq, &tidy_work);
 	}
+	WRITE_ONCE(sockets_matter, any);
 }
 
 static DECLARE_WORK(closed_work, forget_closed);
@@ -221,7 +238,11 @@ static int socket_closed(struct notifier_block *nb, unsigned long event, void *d
 {
 	const struct netlink_notify *notify = data;
 
-	if (event == NETLINK_URELEASE && notify->protocol == NETLINK_GENERIC)
+	if (event != NETLINK_URELEASE || notify->protocol != NETLINK_GENERIC)
+		return NOTIFY_DONE;
+
+	smp_mb(); /* after SOCK_DEAD was set; pairs with find_open() */
+	if (READ_ONCE(sockets_matter))
 		queue_work(lender_command_wq, &closed_work);
 	return NOTIFY_DONE;
 }

@@ -38,7 +38,8 @@ def _for_vfio(rig: Rig, case: str) -> Iterator[tuple[Host, str]]:
         remote = undo.enter_context(places.offered(rig, rig.drive))
         address = rig.borrower("shell", f"smartio-borrow {remote} "
                                f"--driver vfio-pci --interrupts {case}")
-        undo.callback(rig.borrower, "give_back", remote)
+        undo.callback(rig.borrower, "shell",
+                      f"smartio-borrow return {remote} --force")
         yield rig.borrower, address
 
 

@@ -226,11 +226,18 @@ def flat(rig: Rig) -> list[Row]:
                        "per 4 KiB read", Goal("8 CPUs", "1 CPU", most=1.05),
                        Goal(many, "1 CPU", most=1.05))
             for place in (BORROWED, SHARED)}
+    costs = collections.defaultdict(list)
     for case in rig.turns("1 CPU", "8 CPUs", many):
         with loans.holding(rig, loans.MANY - 1 if case == many else 0):
             for place, row in rows.items():
                 with places.disk(rig, place, rig.drive) as disk:
                     _warm(disk)
-                    row.add(case, _per_io(profilers[place], disk, "", 1600,
-                                          8 if case == "8 CPUs" else 1).total)
+                    cost = _per_io(profilers[place], disk, "", 1600,
+                                   8 if case == "8 CPUs" else 1)
+                costs[place, case].append(cost)
+                row.add(case, cost.total)
+    for place, row in rows.items():
+        row.detail["added_by_function"] = {
+            case: _added(costs[place, case], costs[place, "1 CPU"], 10)
+            for case in ("8 CPUs", many)}
     return list(rows.values())

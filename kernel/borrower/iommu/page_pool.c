@@ -15,10 +15,12 @@
 
 static void flush_timer(struct timer_list *timer)
 {
-	domain_flush_iotlb_all(container_of(timer, struct smartio_page_pool, timer)->domain);
+	struct smartio_shared_loan *loan = container_of(timer, typeof(*loan), pool_timer);
+
+	domain_flush_iotlb_all(iommu_get_domain_for_dev(loan->dma_dev));
 }
 
-/* With the @index-th SMARTIO_POOL_SIZE of the loan's pooled addresses, if it has that many. */
+/* With the @index-th SMARTIO_POOL_SIZE of the loan's pooled addresses, if any. Begin with 0. */
 void smartio_pool_open(struct smartio_page_pool *pool, struct smartio_shared_loan *loan,
 		       unsigned int index)
 {
@@ -27,7 +29,9 @@ void smartio_pool_open(struct smartio_page_pool *pool, struct smartio_shared_loa
 	pool->domain = iommu_get_domain_for_dev(loan->dma_dev);
 	pool->device_addr = to_shadow(pool->domain)->slice_start + index * SMARTIO_POOL_SIZE;
 	pool->lazy = pool->domain->type == IOMMU_DOMAIN_DMA_FQ;
-	timer_setup(&pool->timer, flush_timer, 0);
+	pool->timer = &loan->pool_timer;
+	if (!index)
+		timer_setup(pool->timer, flush_timer, 0);
 	for (; pool->tail < SMARTIO_POOL_PAGES; pool->tail++)
 		pool->free[pool->tail] = pool->tail;
 	pool->flushed = pool->tail;
@@ -38,7 +42,7 @@ EXPORT_SYMBOL_NS_GPL(smartio_pool_open, SMARTIO_NS);
 void smartio_pool_close(struct smartio_page_pool *pool)
 {
 	if (pool->domain)
-		timer_shutdown_sync(&pool->timer);
+		timer_shutdown_sync(pool->timer);
 	pool->domain = NULL;
 }
 EXPORT_SYMBOL_NS_GPL(smartio_pool_close, SMARTIO_NS);
@@ -78,7 +82,7 @@ void smartio_pool_unmap(struct smartio_page_pool *pool, dma_addr_t device_addr)
 		return;
 
 	smp_mb(); /* a timer that is seen pending flushes after the unmapping */
-	if (!timer_pending(&pool->timer))
-		mod_timer(&pool->timer, jiffies + msecs_to_jiffies(FLUSH_DELAY_MS));
+	if (!timer_pending(pool->timer))
+		mod_timer(pool->timer, jiffies + msecs_to_jiffies(FLUSH_DELAY_MS));
 }
 EXPORT_SYMBOL_NS_GPL(smartio_pool_unmap, SMARTIO_NS);

@@ -15,7 +15,7 @@ struct smartio_page_pool {
 	struct iommu_domain *domain;		/* NULL if it is not open */
 	u64 device_addr;
 	bool lazy;
-	struct timer_list timer;
+	struct timer_list *timer;		/* the loan's, since a flush is for all its pools */
 
 	/* Free pages, oldest first. From @flushed on, the IOTLB may still have them. */
 	u16 free[SMARTIO_POOL_PAGES];

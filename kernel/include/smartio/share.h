@@ -85,6 +85,7 @@ struct smartio_shared_loan {
 	unsigned int queues;		/* that grant includes the poll queues */
 
 	u64 pooled_size;		/* of the slice's start, kept from the DMA API; see page_pool.h */
+	struct timer_list pool_timer;
 	u8 entry;			/* ntb_map_entry_of() the drive, for the IRQs */
 	char control[SMARTIO_DISK_PATH_SIZE];	/* the path of its control device */
 

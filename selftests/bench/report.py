@@ -18,6 +18,7 @@ COLOURS = {True: 0x1a7f37, False: 0xcf222e}
 HEADLINES = (
     "Round trips", "Time of a", "Shared drive's instructions",
     "Instructions, lazy", "Instructions added, lazy", "Instructions added by",
+    "Instructions, borrowed, as", "Instructions, shared, as",
     "IOMMU page tables", "Time to return 40", "Time to move",
     "Shared drive 4 KiB read", "NVMe 4 KiB read, depth 1")
 

@@ -45,7 +45,8 @@ def borrow(rig: Rig) -> list[Row]:
             moved.add(LOCAL, rebinding)
             continue
         with places.offered(rig, rig.drive) as remote:
-            row.add(BORROWED, _staged(row, rig.borrower, "borrow_disk", remote))
+            row.add(BORROWED,
+                    _staged(row, rig.borrower, "borrow_disk", remote))
             leaving = _staged(parts, rig.borrower, "give_back", remote)
             parts.add(BORROWED, leaving)
             if rig.third:

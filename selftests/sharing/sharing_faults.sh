@@ -106,10 +106,10 @@ client_fails()
 	each stop_io "${BYSTANDERS[@]}"
 }
 
-# As when a host stops answering a moment before it dies.
-client_takes_the_controller_down()
+# As when a host stops answering a moment before it dies. The drive fetches no command from it.
+client_is_out_of_reach()
 {
-	local resets ntb
+	local resets ntb position
 
 	ends_at_once
 	begin
@@ -118,9 +118,11 @@ client_takes_the_controller_down()
 	resets=$(offer .resets) ntb=$(link_of node1 "$LENDER" .ntb)
 	undo node1 "setpci -s $ntb COMMAND=4:4"
 	on node1 "setpci -s $ntb COMMAND=0:4"
+	position=$(log_position node1)
 	watch reads node1 "dd if=${DISKS[node1]} of=/dev/null count=1 iflag=direct"
-	wait_for 60 resets_exceed "$resets"
+	wait_for 60 logged node1 "$position" "a command on .* timed out"
 	bystanders_go_on
+	assert_eq "$(offer .resets)" "$resets"
 	cluster kill node1
 	wait_for 60 borrowers_are "${BYSTANDERS[@]}"
 	cluster reboot node1
@@ -207,7 +209,7 @@ scenario "a client joins and leaves under the others' load" join_and_leave
 scenario "a fatal status and a function reset cause no error" controller_resets
 scenario "a client that is cut off, hangs or dies causes the others no error" \
 	client_fails cut freeze kill
-scenario "nor does one whose queue cannot be read" client_takes_the_controller_down
+scenario "nor does one whose memory is out of reach" client_is_out_of_reach
 main scenario "reclaim expels every client, and leaves the drive shared" reclaimed
 scenario "stop --force expels every client" withdrawn "smartio-lend stop $DEVICE --force --now"
 scenario "so does unbinding the drive" withdrawn "echo $DEVICE >$PCI/devices/$DEVICE/driver/unbind"

@@ -23,12 +23,15 @@ with open("/proc/self/pagemap", "rb", buffering=0) as pagemap:
 
 disk = os.open(sys.argv[1], os.O_RDWR | os.O_DIRECT)
 (TRACING / "trace").write_text("")
-(TRACING / "events/iommu/map/enable").write_text("1")
+# A queue's own addresses do not pass the IOMMU core and its tracepoint.
+(TRACING / "kprobe_events").write_text(
+    "p:map smartio_borrower:domain_map_pages paddr=$arg3:x64")
+(TRACING / "events/kprobes/map/enable").write_text("1")
 os.pwritev(disk, [buffer], 0)
 os.preadv(disk, [buffer], 0)
-(TRACING / "events/iommu/map/enable").write_text("0")
+(TRACING / "events/kprobes/map/enable").write_text("0")
 
 mapped = re.findall(rf"-{os.getpid()} .* paddr=(\w+)",
                     (TRACING / "trace").read_text())
-# Each is traced in the loan's domain, and again in the NTB's.
-assert [int(text, 16) for text in mapped] == [frame * mmap.PAGESIZE] * 4
+(TRACING / "kprobe_events").write_text("")
+assert [int(text, 16) for text in mapped] == [frame * mmap.PAGESIZE] * 2

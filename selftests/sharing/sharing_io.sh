@@ -345,7 +345,7 @@ refusals()
 	errors 1 "at most 2 of its queues" node1 "smartio-borrow $REMOTE --queues 3"
 	errors 1 "needs 2 MiB" node1 "smartio-borrow $REMOTE --dma-window 1M"
 	errors 2 "not a count" node1 "smartio-borrow $REMOTE --queues="{0,-1,two,1x,99999999999}
-	errors 1 "not a disk of a shared drive" node1 "smartio-borrow return /dev/null"
+	errors 1 "not a borrowed device" node1 "smartio-borrow return /dev/null"
 	same_state
 
 	assert_eq "$(on node1 "smartio-borrow check $REMOTE --json || :" |

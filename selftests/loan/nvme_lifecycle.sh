@@ -98,7 +98,7 @@ module_unload()
 	wait_for 30 link_is_up
 
 	on "$LENDER" smartio-lend "$DEVICE"
-	cycles "$BORROWER" "$CYCLES" 1
+	cycles "$BORROWER" 0 2
 }
 
 begin_undo

@@ -40,7 +40,7 @@ as_asked()
 	local -A shows=([intel]="dmar0 scalable" [legacy]="dmar0 legacy" [amd]=ivhd0 [none]=no-iommu
 		[smmu]=smmu3.0x0000000009050000)
 	local -A kernels=([stock]='^6\.12\..*(amd|arm)64 .* 4096 ' [debug]='^6\.12\..* lockdep '
-		[latest]='^7\.' [16k]=' 16384 ' [64k]=' 65536 ')
+		[latest]='^7\.' [7.2]='^7\.2\.' [16k]=' 16384 ' [64k]=' 65536 ')
 	local -A archs=([x86]=x86_64 [arm64]=aarch64)
 	local -A chips=([intel]=8086:347e/10 [icelake]=8086:347e/04 [skylake]=8086:201c/04
 		[amd]=1022:148b/00 [switchtec]=11f8:4000/00 [crosslink]="11f8:4000/00 crosslink")

@@ -88,6 +88,7 @@ module_unload()
 	for node in "$LENDER" "$BORROWER"; do
 		undo "$node" "modprobe -a $MODULES"
 	done
+	cycles "$BORROWER" 0 1
 	on "$BORROWER" smartio-borrow "$REMOTE"
 	assert_error 1 "in use" on "$BORROWER" rmmod smartio_borrower
 	assert_error 1 "in use" on "$LENDER" rmmod smartio_lender
@@ -98,7 +99,7 @@ module_unload()
 	wait_for 30 link_is_up
 
 	on "$LENDER" smartio-lend "$DEVICE"
-	cycles "$BORROWER" 0 2
+	cycles "$BORROWER" 1 1
 }
 
 begin_undo

@@ -15,6 +15,10 @@ bool physical_dma_is_direct(struct device *dev);
 void chunks_reap(struct ntb_map_peer *peer);
 void chunks_exit(void);
 
+/* page_pool.c */
+void page_pools_init(struct smartio_shared_loan *loan);
+void page_pools_stop(struct smartio_shared_loan *loan);
+
 /* pages.c */
 void slice_choose_pages(struct borrower_loan *loan);
 bool slice_shrink_pages(struct borrower_loan *loan, const struct smartio_error *error);

@@ -9,6 +9,7 @@
 #include <smartio/page_pool.h>
 
 #include "iommu/domain.h"
+#include "iommu/iommu.h"
 
 /* As in dma-iommu's flush queue */
 #define FLUSH_DELAY_MS	10
@@ -20,7 +21,18 @@ static void flush_timer(struct timer_list *timer)
 	domain_flush_iotlb_all(iommu_get_domain_for_dev(loan->dma_dev));
 }
 
-/* With the @index-th SMARTIO_POOL_SIZE of the loan's pooled addresses, if any. Begin with 0. */
+void page_pools_init(struct smartio_shared_loan *loan)
+{
+	timer_setup(&loan->pool_timer, flush_timer, 0);
+}
+
+/* Before the loan's DMA device goes. */
+void page_pools_stop(struct smartio_shared_loan *loan)
+{
+	timer_shutdown_sync(&loan->pool_timer);
+}
+
+/* With the @index-th SMARTIO_POOL_SIZE of the loan's pooled addresses, if any, until its end. */
 void smartio_pool_open(struct smartio_page_pool *pool, struct smartio_shared_loan *loan,
 		       unsigned int index)
 {
@@ -30,22 +42,11 @@ void smartio_pool_open(struct smartio_page_pool *pool, struct smartio_shared_loa
 	pool->device_addr = to_shadow(pool->domain)->slice_start + index * SMARTIO_POOL_SIZE;
 	pool->lazy = pool->domain->type == IOMMU_DOMAIN_DMA_FQ;
 	pool->timer = &loan->pool_timer;
-	if (!index)
-		timer_setup(pool->timer, flush_timer, 0);
 	for (; pool->tail < SMARTIO_POOL_PAGES; pool->tail++)
 		pool->free[pool->tail] = pool->tail;
 	pool->flushed = pool->tail;
 }
 EXPORT_SYMBOL_NS_GPL(smartio_pool_open, SMARTIO_NS);
-
-/* The loan is fenced, which has flushed it. Harmless on one that is not open. */
-void smartio_pool_close(struct smartio_page_pool *pool)
-{
-	if (pool->domain)
-		timer_shutdown_sync(pool->timer);
-	pool->domain = NULL;
-}
-EXPORT_SYMBOL_NS_GPL(smartio_pool_close, SMARTIO_NS);
 
 /* Map the page that @phys lies in, one way. Return its device address, or DMA_MAPPING_ERROR. */
 dma_addr_t smartio_pool_map(struct smartio_page_pool *pool, phys_addr_t phys,

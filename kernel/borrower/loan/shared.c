@@ -214,6 +214,7 @@ static void shared_insist(struct borrower_loan *loan, enum smartio_reason why)
 static void shared_close(struct borrower_loan *loan)
 {
 	loan->client_ops->close(&loan->shared);
+	page_pools_stop(&loan->shared);
 	if (loan->shared.dma_dev)
 		platform_device_unregister(to_platform_device(loan->shared.dma_dev));
 	ntb_map_vectors_free(&loan->msi.shared);
@@ -255,6 +256,7 @@ int shared_loan_init(struct borrower_loan *loan, struct catalog_entry *entry,
 	loan->shared.dma_window = terms->dma_window;
 	loan->shared.queues = terms->queues;
 	loan->shared.poll_queues = terms->poll_queues;
+	page_pools_init(&loan->shared);
 	loan->terms.reconnect_timeout = min(terms->reconnect_timeout, entry->reconnect_limit);
 	entry->loan = loan;
 	return 0;

@@ -26,7 +26,6 @@ struct smartio_shared_loan;
 
 void smartio_pool_open(struct smartio_page_pool *pool, struct smartio_shared_loan *loan,
 		       unsigned int index);
-void smartio_pool_close(struct smartio_page_pool *pool);
 dma_addr_t smartio_pool_map(struct smartio_page_pool *pool, phys_addr_t phys,
 			    enum dma_data_direction direction);
 void smartio_pool_unmap(struct smartio_page_pool *pool, dma_addr_t device_addr);

@@ -434,7 +434,6 @@ void queue_close(struct queue *queue)
 	complete_all_of(&done, NULL);
 
 	queue_free_irq(queue);
-	smartio_pool_close(&queue->pool);
 	if (queue->memory)
 		dma_free_coherent(queue->client->loan->dma_dev, sizeof(*queue->memory),
 				  queue->memory, queue->device_addr);

@@ -70,6 +70,19 @@ shared_stays_lazy()
 	assert_eq "$(on "$BORROWER" "cat /sys/devices/platform/smartio-dma.*/iommu_group/type")" DMA-FQ
 }
 
+# A page that a queue maps by itself is in no flush queue, and no later I/O comes to push it out.
+last_page_leaves_the_iotlb()
+{
+	local trace=/sys/kernel/tracing/instances/flushes
+
+	share
+	enlist "$BORROWER"
+	undo "$BORROWER" "rmdir $trace"
+	on "$BORROWER" "mkdir $trace && echo 1 >$trace/events/intel_iommu/cache_tag_flush_all/enable"
+	on "$BORROWER" "dd if=${DISKS[$BORROWER]} of=/dev/null bs=4k count=1 iflag=direct status=none"
+	wait_for 10 on "$BORROWER" grep -q cache_tag_flush_all "$trace/trace"
+}
+
 strict_with_a_word()
 {
 	local position
@@ -106,6 +119,7 @@ scenario "a slice of 1 GiB takes one page" huge_page
 scenario "the operator can choose either" chosen_pages
 scenario "a borrower with 40 CPUs invalidates lazily" stays_lazy
 scenario "for a shared drive too" shared_stays_lazy
+scenario "whose last page leaves the IOTLB all the same" last_page_leaves_the_iotlb
 scenario "it says so if a small DMA window makes it strict" strict_with_a_word
 scenario "several devices are returned together, or not at all" together_or_not_at_all
 finish

@@ -15,6 +15,8 @@ claims_early()
 {
 	local log
 
+	undo node0 ": >/etc/smartio/smartio.conf; systemctl restart smartio
+		smartio-lend resume; smartio-lend stop $FIRST --force --now"
 	printf '[lend]\nid = 1b36:0010\nserial = node0-dev0\n' | feed node0 'cat >/etc/smartio/smartio.conf'
 	ON_TIMEOUT=1500 on node0 "smartio-lend drain && dracut -f --force-drivers nvme"
 	restart node0
@@ -28,5 +30,5 @@ claims_early()
 	on node1 smartio-borrow run "node0/$FIRST" -- true
 }
 
-check "the drive never gets its driver, and the host's drain outlasts the reboot" claims_early
+scenario "the drive never gets its driver, and the host's drain outlasts the reboot" claims_early
 finish

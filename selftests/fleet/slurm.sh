@@ -60,11 +60,19 @@ counts()
 	wait_for 120 gives "$1" total smartio-nvme
 }
 
+# is_back NODE ADDRESS: srun does not wait for the epilog, which undoing would cut off.
+is_back()
+{
+	wait_for 120 gives offered offer_at "$@" .state
+}
+
 manual()
 {
 	undo node0 "smartio-lend stop $SECOND --force --now"
 	wipe node0 "$SECOND"
 	follow pool.rst Slurm
+	is_back node0 "$FIRST"
+	is_back node0 "$SECOND"
 }
 
 follows()
@@ -103,6 +111,7 @@ own_drive()
 		srun -w node1 -L smartio-nvme sh -ec 'echo x >\$SMARTIO_DISKS; udevadm settle
 			stat -c %U:%a \$SMARTIO_DISKS; echo \$SMARTIO_DEVICES \$SMARTIO_CDI_DEVICES'" | xargs)" \
 		"user:600 node1/$FIRST smartio/device=node1-$FIRST"
+	is_back node1 "$FIRST"
 }
 
 stop_slurm()
